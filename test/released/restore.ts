@@ -2,10 +2,10 @@ import { gzipSync } from "node:zlib";
 import { DynamoDBClient, paginateScan } from "@aws-sdk/client-dynamodb";
 import type { Fleet } from "../support/fleet.ts";
 import { etcdOf } from "./etcd.ts";
-import { recorded } from "./fixtures.ts";
+import { recorded, storedText } from "./fixtures.ts";
 
 /** Replaces all that a fleet stores with what a release left. The forwarder stays stopped. */
-export async function restore(fleet: Fleet, commit: string): Promise<void> {
+export async function restore(fleet: Fleet, commit: string, hostAddress: string): Promise<void> {
   const { table, bucket } = fleet;
   await fleet.forwarder.stop();
   const TableName = fleet.runner.template.find("AWS::DynamoDB::Table").name;
@@ -14,14 +14,14 @@ export async function restore(fleet: Fleet, commit: string): Promise<void> {
   }
   await bucket.remove(await bucket.list(""));
 
-  for (const [partition, sort, body] of recorded(commit, "table")) {
+  for (const [partition, sort, body] of recorded(commit, "table", hostAddress)) {
     await table.put({ key: { partition, sort }, stamp: "released", body: JSON.stringify(body) }, undefined);
   }
-  for (const [key, body] of recorded(commit, "bucket")) {
+  for (const [key, body] of recorded(commit, "bucket", hostAddress)) {
     const [folder, , spoke] = key.split("/");
-    const value = folder === "credentials" ? fleet.cluster(spoke).kubeconfig("hashgate") : body.value;
-    await bucket.put(key, gzipSync(JSON.stringify({ ...body, value })));
+    const current = folder === "credentials" ? { ...body, value: fleet.cluster(spoke).kubeconfig("hashgate") } : body;
+    await bucket.put(key, gzipSync(storedText(current)));
   }
   const etcd = etcdOf(fleet.dir);
-  for (const [key, object] of recorded(commit, "clusters")) await etcd.put(key, object);
+  for (const [key, object] of recorded(commit, "clusters", hostAddress)) await etcd.put(key, object);
 }

@@ -1,22 +1,24 @@
-// The fleet that `record.ts` has a release build, and that `test/e2e/upgrade.test.ts` takes over.
+// The fleet that `record.ts` has a release build, and that `upgrade.ts` takes over.
 
-export const FLEET = {
-  spokes: [
-    { name: "canary", labels: { ring: "canary" } },
-    { name: "prod", labels: { ring: "prod" } },
-    { name: "held", labels: { ring: "held" } },
-  ],
-  stack: { namespaces: { hashgate: {}, frozen: {} } },
-};
+/** One commit for each version of the stored formats. */
+export const RELEASES = [
+  { commit: "b440cf2", format: 1 },
+  { commit: "9188582", format: 2 },
+];
+
+export function fleetFor(format: number) {
+  const spokes = ["canary", "prod", "held"].map((name) => ({ name, labels: { ring: name } }));
+  const later = format >= 2 && { hashgate: { clusterArns: ["arn:aws:eks:*:*:cluster/*"] }, team: {} };
+  return { spokes, stack: { namespaces: { hashgate: {}, frozen: {}, ...later } } };
+}
+
+const reportsOn = (...names: string[]) =>
+  names.flatMap((name) => [`status ${name}`, `why ${name} --spoke prod`, `history ${name}`]);
 
 /** Commands that only read, on Bundles whose state does not change with the time of day. */
-export const READING_COMMANDS = [
+export const readingCommands = (format: number) => [
   "status",
-  ...["steady", "awaiting", "pinned", "paused", "drifted", "deleting", "big-prune", "broken"].flatMap((name) => [
-    `status ${name}`,
-    `why ${name} --spoke prod`,
-    `history ${name}`,
-  ]),
+  ...reportsOn("steady", "awaiting", "pinned", "paused", "drifted", "deleting", "big-prune", "broken"),
   "history leaving",
   "why dormant",
   "render steady --spoke prod",
@@ -25,6 +27,17 @@ export const READING_COMMANDS = [
   "diff awaiting -f -",
   "hash -f -",
   "backfill steady --dry-run",
+  ...(format >= 2
+    ? [
+        ...reportsOn("promoted", "closed"),
+        "why hook-failed --spoke prod",
+        "history vault",
+        "render vault --spoke prod",
+        "status notes -n team",
+        "diff promoted --from 2 --to 3",
+        "rollback promoted --wave rest --dry-run",
+      ]
+    : []),
 ];
 
 /** Commands that contact the spokes. */

@@ -4,9 +4,12 @@ import { afterAll, describe, expect, it } from "vitest";
 import { customResourceDefinitions } from "../../infra/hub/crds.ts";
 import { synthesize } from "../../infra/local/synthesize.ts";
 import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
-import { RELEASES, recorded } from "../released/fixtures.ts";
-import { FLEET } from "../released/scenario.ts";
+import { recorded } from "../released/fixtures.ts";
+import { fleetFor, RELEASES } from "../released/scenario.ts";
 import { flagsByCommand, propNames } from "../released/surface.ts";
+
+const help = (words: string[]) => String(execFileSync(process.execPath, ["cli/main.ts", ...words, "--help"]));
+let todaysFlags: ReturnType<typeof flagsByCommand>;
 
 const dir = temporaryFolder();
 afterAll(() => removeFolder(dir));
@@ -43,9 +46,9 @@ it.each([
   expect(narrowings(released, now, "spec")).toHaveLength(1);
 });
 
-describe.each(RELEASES)("what %s promised", (release) => {
+describe.each(RELEASES)("what $commit promised", ({ commit, format }) => {
   it("is still in the CRDs", () => {
-    for (const { metadata, spec } of recorded(release, "crds")) {
+    for (const { metadata, spec } of recorded(commit, "crds")) {
       const now = customResourceDefinitions().find((crd) => crd.metadata.name === metadata.name).spec;
       const [{ name, schema }] = spec.versions;
       expect(now).toMatchObject({ group: spec.group, scope: spec.scope, names: spec.names, versions: [{ name }] });
@@ -54,22 +57,22 @@ describe.each(RELEASES)("what %s promised", (release) => {
   });
 
   it("is still in the commands' flags", () => {
-    const now = flagsByCommand((words) => String(execFileSync(process.execPath, ["cli/main.ts", ...words, "--help"])));
-    for (const [command, flags] of recorded(release, "flags")) {
-      expect(now[command], command).toEqual(expect.arrayContaining(flags));
+    todaysFlags ??= flagsByCommand(help);
+    for (const [command, flags] of recorded(commit, "flags")) {
+      expect(todaysFlags[command], command).toEqual(expect.arrayContaining(flags));
     }
   });
 
   it("is still in the construct's props and attributes", () => {
     const now = propNames((path) => readFileSync(path, "utf8"));
-    for (const [group, members] of recorded(release, "construct")) {
+    for (const [group, members] of recorded(commit, "construct")) {
       expect(now[group]).toEqual(expect.arrayContaining(members));
     }
   });
 
   it("keeps the logical ids and names of the table, the bucket, the roles and the policies", () => {
-    const template = synthesize(FLEET.stack, dir);
-    for (const [type, logicalId, name] of recorded(release, "resources")) {
+    const template = synthesize(fleetFor(format).stack, dir);
+    for (const [type, logicalId, name] of recorded(commit, "resources")) {
       expect(template.all(type)).toContainEqual(expect.objectContaining({ logicalId, name }));
     }
   });

@@ -1,0 +1,3 @@
+import { testUpgradeFrom } from "../released/upgrade.ts";
+
+testUpgradeFrom(1);
