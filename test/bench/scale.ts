@@ -1,11 +1,12 @@
 import type { FunctionName } from "../../infra/bundles.ts";
-import { startFleet } from "../support/fleet.ts";
+import { type Fleet, startFleet } from "../support/fleet.ts";
 import { median, progress, putOnHub, putSource, ROUNDS, table, textOf, untilReady } from "./measure.ts";
 import { simulateSpokes, smallShop } from "./simulated-spokes.ts";
 
 const SIZES = (process.env.BENCH_SIZES ?? "10,100,1000,10000,50000").split(",").map(Number);
 /** Up to this many join through the hub. The rest are copies. */
 const MAX_JOINING = Number(process.env.BENCH_JOINING ?? 1000);
+const SPEC = { sources: [{ configMap: { name: "shop" } }], spokeSelector: {} };
 
 const most = (numbers: number[]): number => numbers.reduce((a, b) => Math.max(a, b), 0);
 
@@ -15,14 +16,46 @@ function processorMs(): number {
   return (user + system) / 1000;
 }
 
+/** How long an edit takes to reach the last of the spokes that it changes, and what each of those costs. */
+async function measureChange(fleet: Fleet, spokes, { size, writes }, edit: () => Promise<unknown>) {
+  const [before, since, usedMs, startMs] = [await spokes.totals(), fleet.mark(), processorMs(), Date.now()];
+  await edit();
+  await untilReady(fleet, "shop", size);
+  const after = await spokes.totals();
+  if (after.writes - before.writes !== writes) throw new Error(`${after.writes - before.writes} writes, not ${writes}`);
+  const usedBy = (name?: FunctionName) => since.invocations(name).reduce((sum, { cpuMs = 0 }) => sum + cpuMs, 0);
+  const [functionsMs, deliverMs] = [usedBy(), usedBy("deliver")];
+  return {
+    ms: after.lastWriteMs - startMs,
+    connections: (after.connections - before.connections) / writes,
+    calls: since.calls().length / writes,
+    deliverMs: deliverMs / writes,
+    planningMs: (functionsMs - deliverMs) / writes,
+    restMs: (processorMs() - usedMs - functionsMs) / writes,
+  };
+}
+
+/** The emulators and the workers are as full as after a change to all, so this tells their size from the change's. */
+async function changeAFifth(fleet: Fleet, spokes, size: number): Promise<void> {
+  const patches = [{ target: { kind: "Deployment" }, mergePatch: { spec: { replicas: 2 } } }];
+  const overrides = [{ spokeSelector: { matchLabels: { fifth: "0" } }, patches }];
+  const writes = Math.floor(size / 5);
+  const edit = () => putOnHub(fleet, "Bundle", "shop", { ...SPEC, overrides });
+  const { calls, planningMs, deliverMs, restMs } = await measureChange(fleet, spokes, { size, writes }, edit);
+  table(`A change to ${writes} of those ${size}, for each spoke that it changes`, [
+    ["Calls to AWS", "Processor: planning", "deliver", "rest"],
+    [calls.toFixed(1), ...[planningMs, deliverMs, restMs].map((ms) => `${ms.toFixed(1)} ms`)],
+  ]);
+}
+
 export async function scale(): Promise<void> {
   const fleet = await startFleet({ spokes: 0, onProgress: progress });
-  const spokes = await simulateSpokes(fleet);
+  const spokes = await simulateSpokes(fleet, { labelsOf: (number) => ({ fifth: `${number % 5}` }) });
   try {
     let version = 0;
     const rows = [];
     await putSource(fleet, "shop", textOf(smallShop("shop", version)));
-    await putOnHub(fleet, "Bundle", "shop", { sources: [{ configMap: { name: "shop" } }], spokeSelector: {} });
+    await putOnHub(fleet, "Bundle", "shop", SPEC);
     for (const size of SIZES) {
       const whole = fleet.mark();
       if (size <= MAX_JOINING) await spokes.growTo(size).then(() => untilReady(fleet, "shop", size));
@@ -31,22 +64,7 @@ export async function scale(): Promise<void> {
       const changes = [];
       for (let round = 0; round < (size <= MAX_JOINING ? ROUNDS : 1); round++) {
         const text = textOf(smallShop("shop", ++version));
-        const [before, since, usedMs, startMs] = [await spokes.totals(), fleet.mark(), processorMs(), Date.now()];
-        await putSource(fleet, "shop", text);
-        await untilReady(fleet, "shop", size);
-        const after = await spokes.totals();
-        if (after.writes - before.writes !== size)
-          throw new Error(`${after.writes - before.writes} writes to ${size} spokes`);
-        const usedBy = (name?: FunctionName) => since.invocations(name).reduce((sum, { cpuMs = 0 }) => sum + cpuMs, 0);
-        const [functionsMs, deliverMs] = [usedBy(), usedBy("deliver")];
-        changes.push({
-          ms: after.lastWriteMs - startMs,
-          connections: (after.connections - before.connections) / size,
-          calls: since.calls().length / size,
-          deliverMs: deliverMs / size,
-          planningMs: (functionsMs - deliverMs) / size,
-          restMs: (processorMs() - usedMs - functionsMs) / size,
-        });
+        changes.push(await measureChange(fleet, spokes, { size, writes: size }, () => putSource(fleet, "shop", text)));
         progress(`${size} spokes: ${changes.at(-1).ms} ms`);
       }
       const idle = fleet.mark();
@@ -85,6 +103,7 @@ export async function scale(): Promise<void> {
     ];
     const peaks = ["Largest payload", "Longest history", "Longest invocation", "Largest heap", "Most sockets"];
     table("Simulated spokes", [[...change, "No change: table reads / hub requests", ...peaks], ...rows]);
+    await changeAFifth(fleet, spokes, SIZES.at(-1));
   } finally {
     await fleet.stop();
     await spokes.stop();
