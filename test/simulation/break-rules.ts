@@ -17,8 +17,8 @@ async function isCaught(name: string): Promise<boolean> {
   });
   const { runSchedule } = await import("./schedule.ts");
   const { BrokenPromise } = await import("./referee.ts");
-  const stride = rule.firstSeed ? 10 : 1;
-  for (let seed = rule.firstSeed ?? 1; seed <= MAX_SCHEDULES; seed += stride) {
+  const [first, stride] = rule.firstSeed ? [rule.firstSeed, 10] : [1, 1];
+  for (let seed = first; seed < first + MAX_SCHEDULES; seed += stride) {
     const { failure } = await runSchedule(seed);
     if (!failure) continue;
     if (!(failure instanceof BrokenPromise)) throw failure;

@@ -1,7 +1,7 @@
 /** A rule of the protocol, and the edit to the source that takes it out. */
 export interface Rule {
   file: string;
-  /** Only one kind of schedule can notice: every tenth, from this seed. */
+  /** Only one kind of schedule can notice: every tenth, from this seed. A race that few of them meet has a late one. */
   firstSeed?: number;
   /** Why no schedule can notice that the rule is gone. Such a rule is tried only when it is asked for by name. */
   whyUnseen?: string;
@@ -50,6 +50,11 @@ export const RULES: Record<string, Rule> = {
   "one execution": {
     file: "shared/workflows/deliver/work-order.ts",
     edits: [[" || bundle.execution?.name !== executionName || planHash(bundle) !== round.planHash", ""]],
+  },
+  "dismissal before the snapshot": {
+    file: "shared/workflows/step/reconcile-once.ts",
+    edits: [["!caller && hasOpenRound(bundle)", "false"]],
+    firstSeed: 40_735,
   },
   "unique names": {
     file: "shared/rollout/next-step.ts",

@@ -45,6 +45,10 @@ export async function reconcileOnce(ports: Ports, name: HubName, caller?: string
   for (let snapshots = 0; snapshots < MAX_SNAPSHOTS; snapshots++) {
     const bundle = await row.read();
     if (!bundle || (caller ? bundle.execution?.name !== caller : await hasWorkingExecution(ports, bundle))) return {};
+    if (!caller && hasOpenRound(bundle)) {
+      await dismissExecution(ports, row, bundle);
+      continue;
+    }
     const view = await readBundleView(
       ports.store,
       caller ? await readAlarms(ports, bundle) : bundle,
@@ -76,6 +80,24 @@ async function hasWorkingExecution(ports: Ports, bundle: BundleState): Promise<b
     execution?.activity === "working" &&
     execution.planHash === planHash(bundle) &&
     (await isExecutionAlive(ports, execution))
+  );
+}
+
+/** Whether a worker may still begin on a spoke. Even a dead execution's may: it can have been started late. */
+function hasOpenRound(bundle: BundleState): boolean {
+  const { execution } = bundle;
+  return execution !== undefined && execution.activity !== "waiting" && execution.planHash === planHash(bundle);
+}
+
+/**
+ * Comes before the successor's snapshot, so that each old worker either has its lease in that snapshot, or finds its work
+ * superseded. Otherwise a turn could be given twice. If this function dies next, `dueMs` has the sweep go on.
+ */
+async function dismissExecution(ports: Ports, row: RowHandle<BundleState>, { version }: BundleState): Promise<void> {
+  await row.update((current) =>
+    current?.version === version
+      ? { ...current, version: version + 1, execution: undefined, dueMs: ports.now() }
+      : undefined,
   );
 }
 
