@@ -2,6 +2,7 @@ import { makeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { FINALIZER } from "../../shared/api/names.ts";
 import type { ControlRequest } from "../../shared/api/requests.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
+import { spokeKey } from "../../shared/store/keys.ts";
 import { FUNCTIONS } from "./functions.ts";
 import { BUNDLES, type Contents, describe, NAMESPACE, PLANTED, SPOKES, sourceText } from "./intent.ts";
 import type { World } from "./world.ts";
@@ -67,6 +68,10 @@ export class Operator {
     // A slow planner may have read the Bundle before its deletion, and read this source after.
     if (!wish.exists && !this.#world.hub.get(onHub("Bundle", bundle))) {
       for (const spoke of wish.abandoned.keys()) this.abandon(bundle, spoke);
+    }
+    // A deleted Spoke is delivered to until the planner hears of it, and its record is given up only then.
+    for (const spoke of SPOKES.filter((name) => !this.labels.has(name))) {
+      if (this.#world.table.peek(spokeKey({ namespace: NAMESPACE, name: spoke }))) this.abandon(bundle, spoke);
     }
     this.writeSource(bundle);
   }

@@ -8,7 +8,8 @@ export class MemoryTable implements Table {
   onPut: (row: Row) => void = () => {};
   readonly #partitions = new Map<string, Map<string, Row>>();
 
-  #peek({ partition, sort }: RowKey): Row | undefined {
+  /** For a test, which need not wait. */
+  peek({ partition, sort }: RowKey): Row | undefined {
     return this.#partitions.get(partition)?.get(sort);
   }
 
@@ -17,11 +18,11 @@ export class MemoryTable implements Table {
   }
 
   async get(key: RowKey): Promise<Row | undefined> {
-    return this.#peek(key);
+    return this.peek(key);
   }
 
   async getMany(keys: RowKey[]): Promise<(Row | undefined)[]> {
-    return keys.map((key) => this.#peek(key));
+    return keys.map((key) => this.peek(key));
   }
 
   async query(partition: string, range?: { first: string; last: string }): Promise<Row[]> {
@@ -33,7 +34,7 @@ export class MemoryTable implements Table {
   async put(row: Row, expectedStamp: string | undefined): Promise<boolean> {
     if (Buffer.byteLength(row.body) > MAX_ITEM_BYTES)
       throw new Error("Item size has exceeded the maximum allowed size");
-    const stamp = this.#peek(row.key)?.stamp;
+    const stamp = this.peek(row.key)?.stamp;
     if (stamp !== expectedStamp && stamp !== row.stamp) return false;
     const rows = this.#partitions.get(row.key.partition) ?? new Map();
     this.#partitions.set(row.key.partition, rows.set(row.key.sort, row));
@@ -42,7 +43,7 @@ export class MemoryTable implements Table {
   }
 
   async remove(key: RowKey, expectedStamp: string): Promise<boolean> {
-    if ((this.#peek(key)?.stamp ?? expectedStamp) !== expectedStamp) return false;
+    if ((this.peek(key)?.stamp ?? expectedStamp) !== expectedStamp) return false;
     this.#partitions.get(key.partition)?.delete(key.sort);
     return true;
   }
