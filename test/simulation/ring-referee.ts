@@ -60,6 +60,8 @@ interface SpokeRecord {
   isHealthy: boolean;
   /** Its last write changed its size, and nothing else. */
   isResized?: boolean;
+  /** When its latest lease was taken. An attempt that fails early is recorded by the write that releases the lease. */
+  leasedMs?: number;
   /** Its present change: when the worker that began it took the lease, and whether the one before was still open. */
   begun?: { hash: string; sinceMs: number; isMending: boolean };
 }
@@ -104,9 +106,10 @@ export class RingReferee {
     if (table === "deliveries") {
       const { spoke, change, lease, lastError } = value;
       const record = this.#spokes.get(spoke);
+      record.leasedMs = lease?.sinceMs ?? record.leasedMs;
       if (!change?.isBegun) record.begun = undefined;
       else if (record.begun?.hash !== change.hash) {
-        record.begun = { hash: change.hash, sinceMs: lease?.sinceMs ?? nowMs, isMending: record.begun !== undefined };
+        record.begun = { hash: change.hash, sinceMs: record.leasedMs ?? nowMs, isMending: record.begun !== undefined };
       }
       if (lastError || value.lateWriteUntilMs) this.#story.excused.add(spoke);
     }
