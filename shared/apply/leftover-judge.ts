@@ -53,7 +53,7 @@ export class LeftoverJudge {
       bundle: attempt.bundle,
       isPruning: attempt.options.prune,
       foreignAnnotations: attempt.options.foreignAnnotations,
-      isWantedByOther: this.#others.some(({ ids }) => ids.has(id)),
+      isWantedByOther: this.#takersOf(leftover).length > 0,
       wasMarkedToKeep: attempt.options.keptIds.includes(id),
       holdsData: false,
       isInUse: await this.#isInUse(leftover),
@@ -61,6 +61,15 @@ export class LeftoverJudge {
     const verdict = pruneVerdictFor(leftover, live, facts);
     if (verdict.action !== "delete" || !live) return verdict;
     return pruneVerdictFor(leftover, live, { ...facts, holdsData: await holdsData(attempt, leftover, live) });
+  }
+
+  /** What was handed over stays while a Bundle fails to render, since that may be the one it was left for. */
+  #takersOf(leftover: Leftover): Claim[] {
+    const [id, isHandedOver] = [objectId(leftover), leftover.entry.state === "HandedOver"];
+    const takers = this.#others.filter(
+      ({ claim, ids }) => ids.has(id) || (isHandedOver && claim.doubt === "RenderFailed"),
+    );
+    return takers.map(({ claim }) => claim);
   }
 
   async #isInUse(leftover: Leftover): Promise<boolean> {
@@ -91,7 +100,7 @@ export class LeftoverJudge {
     const attempt = this.#attempt;
     const { bundle } = attempt;
     const id = objectId(leftover);
-    for (const { claim } of this.#others.filter(({ ids }) => ids.has(id))) {
+    for (const claim of this.#takersOf(leftover)) {
       // Only Bundles of one hub namespace watch each other. What another namespace never takes stays until a later delivery.
       if (claim.bundle.namespace === bundle.namespace) attempt.noteHandover(claim);
       if (leftover.entry.state === "HandedOver") continue;

@@ -16,10 +16,11 @@ export interface Claim {
   refs: ObjectRef[];
   /** It is here by a SpokeGrant, and so takes nothing from a Bundle of another hub namespace. */
   isGranted: boolean;
-  /** False if it has no revision yet, no Spoke for this cluster, or a chart that fails. It may come to want anything. */
-  isKnown: boolean;
+  /** Why `refs` is empty although the Bundle may come to want anything. */
+  doubt?: "NoRevision" | "NoSpoke" | "RenderFailed";
   /** Recorded with a conflict and a handover, so that they are looked at again when the Bundle changes. */
   planHash: string;
+  olderRevision?: number;
   claimHash: string;
 }
 

@@ -55,7 +55,7 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
   const isWantedBy = ({ refs }: Claim): boolean => possibleIds(refs).has(item.id);
   const isForeign = owner.namespace !== bundle.namespace;
   // Newest revisions are compared. Two Bundles that each want it in an older one would take it from each other for ever.
-  const isGivenUp = theirs.isKnown && !isWantedBy(theirs) && !(isForeign && ours.isGranted);
+  const isGivenUp = !theirs.doubt && !isWantedBy(theirs) && !(isForeign && ours.isGranted);
   if (isWantedBy(ours) && isGivenUp) return takeFromOwner(attempt, item, owner);
   if (groupKind(item.address) === "Namespace") return shareNamespace(attempt, item);
   if (!isWantedBy(ours)) {
@@ -65,7 +65,8 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
     return newEntry(item.address, "HandedOver");
   }
   const message = `it belongs to the Bundle ${isForeign ? qualifiedName(owner) : owner.name}. Remove it from one of the two.`;
-  const conflict = isForeign ? undefined : { bundle: owner.name, planHash: theirs.planHash };
+  const { planHash, olderRevision } = theirs;
+  const conflict = isForeign ? undefined : { bundle: owner.name, planHash, olderRevision };
   throw new ObjectError("Persistent", "Conflict", message, conflict);
 }
 

@@ -12,8 +12,8 @@ const deliveryErrorSchema = z.object({
   kind: z.enum(["Unreachable", "Transient", "Persistent", "Waiting"]),
   reason: errorReasonSchema,
   message: z.string(),
-  /** The Bundle that owns an object which this one wants. When its plan hash changes, the retry comes at once. */
-  conflict: z.object({ bundle: z.string(), planHash: z.string() }).optional(),
+  /** The Bundle that owns an object which this one wants. When what it claims changes, the retry comes at once. */
+  conflict: z.object({ bundle: z.string(), planHash: z.string(), olderRevision: z.int().optional() }).optional(),
 });
 
 /** What an attempt was meant to achieve. */

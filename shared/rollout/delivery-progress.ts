@@ -16,6 +16,7 @@ import type { SpokeReason } from "../model/reasons.ts";
 import type { Task } from "../model/round.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { nextHealthCheckMs, nextLeaseCheckMs, nextWaitCheckMs, waitTimeout } from "./backoff.ts";
+import { olderClaimedRevision } from "./claims.ts";
 import type { BundleContext } from "./context.ts";
 import { isPruneApproved, planHash } from "./revisions.ts";
 import { type Goal, whyOutdated } from "./up-to-date.ts";
@@ -82,6 +83,7 @@ function retryTimeMs(
   if (error.settingsHash !== attemptSettingsHash(bundle, spoke, delivery, revision)) return 0;
   const owner = conflict && siblings.find(({ name }) => name === conflict.bundle);
   if (owner && planHash(owner) !== conflict.planHash) return 0;
+  if (owner && olderClaimedRevision(owner, spoke)?.number !== conflict.olderRevision) return 0;
   const { contact } = spoke;
   const isReachableAgain = kind === "Unreachable" && contact && !contact.error && contact.sinceMs >= atMs;
   return isReachableAgain ? atMs + 2 * SECOND_MS : error.retryMs;

@@ -1,10 +1,9 @@
-import { hashJson } from "../json/hash.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import { type Delivery, type Handover, inventoryRef } from "../model/delivery.ts";
 import type { Assignment } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
+import { claimHash } from "./claims.ts";
 import type { BundleContext } from "./context.ts";
-import { planHash } from "./revisions.ts";
 
 /** A revision, and the hash of what it renders to for one spoke. */
 export interface Goal {
@@ -58,9 +57,4 @@ export function whyOutdated(
 export function predatesBundle({ firstRevision }: BundleState, delivery: Delivery, revision: number): boolean {
   const inventory = inventoryRef(delivery);
   return inventory !== undefined && inventory.revision < firstRevision && revision >= firstRevision;
-}
-
-/** Changes whenever the set of objects that a Bundle wants on a spoke may have changed. */
-export function claimHash(bundle: BundleState | undefined, { labels, values }: SpokeState): string {
-  return hashJson([bundle ? planHash(bundle) : null, labels, values]);
 }

@@ -14,7 +14,7 @@ import {
   run,
   serveCharts,
 } from "../support/hosts.ts";
-import { secret, useStage } from "../support/stage.ts";
+import { configMap, secret, useStage } from "../support/stage.ts";
 
 const SPOKES = [
   { name: "dev", values: { replicas: 1, extra: false } },
@@ -331,6 +331,35 @@ it("passes each spoke's version and APIs, and follows them at the next audit", a
   await rest();
   expect(await onEach("configmaps/able", ({ data }) => data.blobs)).toEqual(["false", "false", "true"]);
   await until("able", "UpToDate", { revision: 1 });
+});
+
+it("keeps an object that was left for a chart while that chart fails to render", async () => {
+  const templates = {
+    "estate.yaml": JSON.stringify(configMap("estate")),
+    "fail.yaml": '{{ if .Values.fails }}{{ fail "refused" }}{{ end }}',
+  };
+  await repository.publish(await packaged(chartFiles("heir", "1.0.0", templates)));
+  const dev = { spokeSelector: { matchLabels: { env: "dev" } } };
+  const target = { kind: "bundle", name: "heir" };
+  const estate = async () => (await stage.spoke("dev").get("configmaps/estate")).metadata;
+  const setFails = async (fails: true | null) => {
+    await hub.patch("spokes/dev", { spec: { values: { fails } } });
+    await rest();
+  };
+  await stage.deliver("leaver", [configMap("leaver"), configMap("estate")], dev);
+  const { uid } = await estate();
+  const helm = { values: { fails: "${hashgate:spoke.values.fails:-}" } };
+  await put("heir", [], { ...fromRepository("heir"), ...dev, helm });
+  await until("heir", "SpokesFailed");
+  await stage.control("pause", { target });
+  await stage.deliver("leaver", [configMap("leaver")], dev);
+
+  await setFails(true);
+  expect((await estate()).uid).toBe(uid);
+  await setFails(null);
+  await stage.control("resume", { target });
+  await until("heir", "UpToDate");
+  expect(await estate()).toMatchObject({ uid, annotations: { "hashgate.dev/bundle": "hashgate/heir" } });
 });
 
 it("fails alone the spoke whose values the chart refuses, and previews charts that are not pushed", async () => {

@@ -92,6 +92,30 @@ it("never takes a cluster back that left the selector and kept its objects", asy
   expect(data).toEqual({ v: "2" });
 });
 
+it("deletes an object that was left for another Bundle, once that one's wave has gone past wanting it", async () => {
+  const [onCanary, inWaves] = [{ spokeSelector: waves[0].spokeSelector }, { rollout: { waves } }];
+  const target = { kind: "bundle", name: "heir" };
+  await releaseEverywhere("heir", [configMap("heir"), configMap("estate")], inWaves);
+  await releaseEverywhere("heir", [configMap("heir")], inWaves);
+  await deliver("leaver", [configMap("leaver"), configMap("estate")], onCanary);
+  // Until revision 3 passes there, the canary is to hold revision 1, which wants the object.
+  expect(await stage.control("rollbackPart", { bundle: "heir", wave: "canary" })).toMatchObject({ outcome: "Done" });
+  await rest();
+  await stage.control("pause", { target });
+  await put("heir", [configMap("heir", { v: "3" })], inWaves);
+  await until("heir", "Paused", { revision: 3 });
+  await deliver("leaver", [configMap("leaver")], onCanary);
+  await rest();
+  expect((await canary.get("configmaps/estate")).metadata.annotations["hashgate.dev/bundle"]).toBe("hashgate/leaver");
+
+  const since = stage.fleet.mark();
+  await stage.control("resume", { target });
+  await until("heir", "AwaitingApproval", { revision: 3 });
+  await rest();
+  const writes = targetsOf(await since.writes("canary"));
+  expect(writes.filter((write) => write.endsWith("/estate"))).toEqual(["delete configmaps/estate"]);
+});
+
 describe("a cluster that two hub namespaces register", () => {
   const crd = (annotations: object) => ({
     apiVersion: "apiextensions.k8s.io/v1",

@@ -1,8 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { hashJson } from "../../shared/json/hash.ts";
 import { newDelivery } from "../../shared/model/delivery.ts";
+import { claimHash } from "../../shared/rollout/claims.ts";
 import { bundleContext } from "../../shared/rollout/context.ts";
 import { applyProgress, attemptSettingsHash, removalProgress } from "../../shared/rollout/delivery-progress.ts";
+import { planHash } from "../../shared/rollout/revisions.ts";
 import { whyOutdated } from "../../shared/rollout/up-to-date.ts";
 import { appliedDelivery, bundleState, inventory, revision, spokeState } from "../support/states.ts";
 
@@ -10,6 +12,19 @@ const NOW = 1_000_000;
 const spoke = spokeState("eu-1");
 const goal = { revision: revision(2), hash: "hash-2" };
 const contextFor = (spec = {}, fields = {}) => bundleContext(bundleState(spec, fields), [], NOW);
+
+/** A sibling that was rolled back to revision 1, and whose revision 3 has not passed its wave. */
+const other = (fields = {}) =>
+  bundleState(
+    { rollout: { waves: [{ name: "all" }] } },
+    {
+      name: "other",
+      lastRevision: 3,
+      history: [revision(3)],
+      stable: { ...revision(1), serial: 2, rolledBackFrom: 2 },
+      ...fields,
+    },
+  );
 
 describe("gate 3", () => {
   const summary = { hasUnpruned: true };
@@ -29,6 +44,21 @@ describe("gate 3", () => {
     ["BundleRecreated", appliedDelivery({}, { revision: 1 }), { firstRevision: 2 }],
   ])("gives %s (case %#)", (expected, delivery, bundleFields) => {
     expect(whyOutdated(contextFor({}, bundleFields), spoke, delivery, goal)).toBe(expected);
+  });
+
+  it.each([
+    ["nothing has changed", {}, {}, undefined],
+    ["its wave has left the revision that it was rolled back to", { stable: revision(3) }, {}, "HandoverChanged"],
+    [
+      "the cluster has another version",
+      {},
+      { capabilities: { version: "v1.35.0", apisKey: "apis" } },
+      "HandoverChanged",
+    ],
+  ])("judges what was left for another Bundle when %s", (_, otherFields, spokeFields, expected) => {
+    const delivery = appliedDelivery({ handovers: [{ bundle: "other", claimHash: claimHash(other(), spoke) }] });
+    const context = bundleContext(bundleState(), [other(otherFields)], NOW);
+    expect(whyOutdated(context, spokeState("eu-1", spokeFields), delivery, goal)).toBe(expected);
   });
 });
 
@@ -118,6 +148,12 @@ describe("a delivery's progress", () => {
     const back = { ...spoke, contact: { sinceMs: NOW, triedMs: NOW } };
     const delivery = withError({ kind: "Unreachable", reason: "Unreachable", retryMs: NOW + 3_600_000 });
     expect(applyProgress(contextFor(), back, delivery, goal).dueMs).toBe(NOW + 1990);
+  });
+
+  it("retries a conflict at once when the owner's wave has left the revision that wanted the object", () => {
+    const delivery = withError({ conflict: { bundle: "other", planHash: planHash(other()), olderRevision: 1 } });
+    const taskBeside = (owner) => applyProgress(bundleContext(bundleState(), [owner], NOW), spoke, delivery, goal).task;
+    expect([taskBeside(other()), taskBeside(other({ stable: revision(3) }))]).toEqual([undefined, "apply"]);
   });
 
   it("removes at once, and once more when a late write can no longer land", () => {

@@ -8,10 +8,9 @@ import { qualifiedName } from "../../model/marks.ts";
 import type { Assignment } from "../../model/revision.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { grantOf } from "../../model/spoke.ts";
-import { promotionTo, targetRevision } from "../../rollout/assignments.ts";
+import { claimHash, olderClaimedRevision } from "../../rollout/claims.ts";
 import { planHash } from "../../rollout/revisions.ts";
-import { claimHash } from "../../rollout/up-to-date.ts";
-import { isSelected, waveFor } from "../../rollout/waves.ts";
+import { isSelected } from "../../rollout/waves.ts";
 import type { Ports } from "../ports.ts";
 
 interface Neighbour {
@@ -40,16 +39,14 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     return spoke?.clusterUID === clusterUID ? spoke : undefined;
   }
 
-  /** A wave that is behind may go on to a promoted revision first, or back to an older one. */
+  /** Undefined if a chart or an overlay does not render for the spoke. */
   async function refsWanted(
     bundle: BundleState,
     newest: Assignment,
     spoke: SpokeState,
   ): Promise<ObjectRef[] | undefined> {
-    const promoted = promotionTo(bundle, waveFor(bundle, spoke.labels))?.revision;
-    const target = targetRevision(bundle, spoke, promoted);
-    const isApart = target && target.key !== newest.key && target.serial !== undefined;
-    const renderers = await pMap(isApart ? [newest, target] : [newest], (each) =>
+    const older = olderClaimedRevision(bundle, spoke);
+    const renderers = await pMap(older ? [newest, older] : [newest], (each) =>
       store.renderer(each, bundle.followed?.key, spoke),
     );
     const lists = renderers.map((renderer) => renderer.refsFor(spoke));
@@ -64,8 +61,9 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
       bundle: { namespace: bundle.namespace, name: bundle.name },
       isGranted: grantOf(spoke) !== undefined,
       refs: refs ?? [],
-      isKnown: newest !== undefined && spoke !== undefined && refs !== undefined,
+      doubt: !newest ? "NoRevision" : !spoke ? "NoSpoke" : !refs ? "RenderFailed" : undefined,
       planHash: planHash(bundle),
+      olderRevision: spoke && olderClaimedRevision(bundle, spoke)?.number,
       claimHash: claimHash(bundle, spoke ?? ownSpoke),
     };
   }
@@ -73,7 +71,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
   async function rememberedClaim({ bundle, spoke, spokeHash }: Neighbour): Promise<Claim> {
     const bySpoke = knownClaims.get(bundle) ?? new Map<string, Claim>();
     const claim = bySpoke.get(spokeHash) ?? (await readClaim(bundle, spoke));
-    if (claim.isKnown && bySpoke.size < MAX_SPOKES_REMEMBERED) knownClaims.set(bundle, bySpoke.set(spokeHash, claim));
+    if (!claim.doubt && bySpoke.size < MAX_SPOKES_REMEMBERED) knownClaims.set(bundle, bySpoke.set(spokeHash, claim));
     return claim;
   }
 
