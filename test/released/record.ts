@@ -10,6 +10,7 @@ import { gunzipSync } from "node:zlib";
 import { DynamoDBClient, paginateScan } from "@aws-sdk/client-dynamodb";
 import { etcdOf, STORE_AS_JSON } from "./etcd.ts";
 import { HOST } from "./fixtures.ts";
+import { pinsOf } from "./formats.ts";
 import { serveIdleCluster, serveVault } from "./hosts.ts";
 import { operatorOf } from "./operator.ts";
 import { fleetFor, PROBING_COMMANDS, RELEASES, readingCommands } from "./scenario.ts";
@@ -90,6 +91,7 @@ try {
   await fleet.idle();
   for (const [name, lines] of Object.entries(await storedState())) saveLines(`${name}.jsonl`, lines);
   saveLines("commands.jsonl", [...(await outputsOf(readingCommands(format))), ...probed]);
+  saveLines("formats.jsonl", await pinsOf(checkout));
   saveLines("crds.jsonl", customResourceDefinitions());
   const logicalIds = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::IAM::Role", "AWS::IAM::ManagedPolicy"].flatMap(
     (type) => fleet.runner.template.all(type).map(({ logicalId, name }) => [type, logicalId, name]),
