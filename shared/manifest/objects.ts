@@ -56,7 +56,7 @@ function objectionTo(manifest: JsonObject): string | undefined {
   if (manifest.apiVersion === "v1" && /^secrets?$/i.test(String(manifest.kind)) && !isSecretKind(manifest))
     return "the kind is spelled Secret.";
   const hooks = manifestAnnotation(manifest, "helm.sh/hook");
-  if (typeof hooks !== "string" || /install|upgrade/.test(hooks) || !/test|delete|rollback/.test(hooks))
+  if (typeof hooks !== "string" || /install|upgrade/i.test(hooks) || !/test|delete|rollback/i.test(hooks))
     return undefined;
   return (
     "a Helm test, delete or rollback hook would run at once if delivered as a plain object. " +

@@ -49,6 +49,11 @@ function words(annotations: Json | undefined, key: string): string[] {
   return typeof text === "string" ? text.split(",").flatMap((word) => word.trim() || []) : [];
 }
 
+/** Helm takes the words of its annotations in any case. */
+function helmWords(annotations: Json | undefined, name: string): string[] {
+  return words(annotations, `helm.sh/${name}`).map((word) => word.toLowerCase());
+}
+
 function readPhase(annotations: Json | undefined, keys: string[], origin: string): number {
   const key = keys.find((each) => getField(annotations, each) !== undefined);
   const text = key ? String(getField(annotations, key)).trim() : "0";
@@ -59,9 +64,10 @@ function readPhase(annotations: Json | undefined, keys: string[], origin: string
 }
 
 function readDeletePolicy(annotations: Json | undefined): HookRole["deleteOn"] {
-  const policies = [`${ARGO}/hook-delete-policy`, "helm.sh/hook-delete-policy"].flatMap((key) =>
-    words(annotations, key),
-  );
+  const policies = [
+    ...words(annotations, `${ARGO}/hook-delete-policy`),
+    ...helmWords(annotations, "hook-delete-policy"),
+  ];
   return (["Succeeded", "Failed"] as const).filter(
     (outcome) => policies.includes(`Hook${outcome}`) || policies.includes(`hook-${outcome.toLowerCase()}`),
   );
@@ -77,7 +83,7 @@ export function readRole(manifest: JsonObject, foreign: ForeignAnnotations, orig
   }
   const argo = words(theirs, `${ARGO}/hook`);
   // Helm 2's crd-install is no hook in any later Helm.
-  const helm = words(theirs, "helm.sh/hook").filter((word) => word !== "crd-install");
+  const helm = helmWords(theirs, "hook").filter((word) => word !== "crd-install");
   const [names, known] = own.length > 0 ? [own, OWN_HOOKS] : argo.length > 0 ? [argo, ARGO_HOOKS] : [helm, HELM_HOOKS];
   const foreignKeys = theirs ? [`${ARGO}/sync-wave`, ...(names.length > 0 ? ["helm.sh/hook-weight"] : [])] : [];
   const phase = readPhase(annotations, [PHASE_ANNOTATION, ...foreignKeys], origin);
@@ -92,7 +98,7 @@ export function readRole(manifest: JsonObject, foreign: ForeignAnnotations, orig
 export function readPruneChoice(annotations: Json | undefined, foreign: ForeignAnnotations): Json | undefined {
   const isKept =
     foreign === "Honor" &&
-    (words(annotations, "helm.sh/resource-policy").includes("keep") ||
+    (helmWords(annotations, "resource-policy").includes("keep") ||
       words(annotations, `${ARGO}/sync-options`).some((option) => /^(Prune|Delete)=(false|confirm)$/.test(option)) ||
       words(annotations, "kustomize.toolkit.fluxcd.io/prune").some((word) => word.toLowerCase() === "disabled"));
   return getField(annotations, PRUNE_ANNOTATION) ?? (isKept ? "false" : undefined);

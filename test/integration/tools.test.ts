@@ -76,6 +76,15 @@ describe("a chart", () => {
     },
   );
 
+  it("has the hooks that Helm finds, in whatever case they are written", async () => {
+    const hook = (name: string, when: string) =>
+      JSON.stringify({ ...configMap(name), metadata: { name, annotations: { "helm.sh/hook": when } } });
+    const files = chartFiles("app", "1.0.0", { "a.yaml": hook("a", "Pre-Install"), "b.yaml": hook("b", "Test") });
+    const wanted = objectsIn(await run("helm", ["template", "--skip-tests", folderOf(files)]));
+    expect(wanted).toHaveLength(1);
+    expect((await render(files, { helm: {} })).objects.map(({ manifest }) => manifest)).toEqual(wanted);
+  });
+
   it("is held to a schema that refers only to itself", async () => {
     const schema = { $defs: { small: { maximum: 2 } }, properties: { count: { $ref: "#/$defs/small" } } };
     expect(

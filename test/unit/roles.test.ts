@@ -13,6 +13,7 @@ it.each([
   [{ "helm.sh/hook-weight": "5" }, "Object", 0, undefined],
   [{ "helm.sh/hook": "crd-install" }, "Object", 0, undefined],
   [{ "helm.sh/hook": "post-upgrade, pre-delete", "helm.sh/hook-weight": "+5" }, "Hook", 5, "after Upgrade"],
+  [{ "helm.sh/hook": "Pre-Install, POST-UPGRADE" }, "Hook", 0, "before Install, after Upgrade"],
   [{ "helm.sh/hook": "pre-install", [`${ARGO}/hook`]: "Sync" }, "Hook", 0, "during Install, during Upgrade"],
   [{ "hashgate.dev/hook": "after", [`${ARGO}/hook`]: "PreSync" }, "Hook", 0, "after Install, after Upgrade"],
   [{ [`${ARGO}/hook`]: "PreSync,Skip" }, "LeftOut", undefined, undefined],
@@ -20,6 +21,11 @@ it.each([
 ])("reads %j as %s", (annotations, kind, phase, triggers) => {
   const role = readRole(manifest(annotations), "Honor", "a.yaml:1");
   expect([role.kind, role.phase, triggersOf(role)]).toEqual([kind, phase, triggers]);
+});
+
+it("reads a Helm hook's delete policy in any case", () => {
+  const annotations = { "helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "Hook-Succeeded" };
+  expect(readRole(manifest(annotations), "Honor", "a.yaml:1").deleteOn).toEqual(["Succeeded"]);
 });
 
 it.each([{ "hashgate.dev/phase": "1.5" }, { "hashgate.dev/hook": "PreSync" }])(
@@ -33,6 +39,7 @@ it.each([
   [{ [`${ARGO}/sync-options`]: "Replace=true, Delete=false" }, "Honor", "false"],
   [{ [`${ARGO}/sync-options`]: "Replace=true" }, "Honor", undefined],
   [{ "helm.sh/resource-policy": "keep" }, "Ignore", undefined],
+  [{ "helm.sh/resource-policy": " Keep" }, "Honor", "false"],
   [{ "helm.sh/resource-policy": "keep", "hashgate.dev/prune": "true" }, "Honor", "true"],
 ])("takes %j under %s for prune: %s", (annotations, foreign, choice) => {
   expect(readPruneChoice(annotations, foreign)).toBe(choice);

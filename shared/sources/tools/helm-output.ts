@@ -12,7 +12,7 @@ type Made = { manifest: JsonObject; origin: string };
 /** Tests, and hooks for a deletion or a rollback. Helm would run none of them in an install or an upgrade. */
 function isNeverRun(document: Json): boolean {
   const hooks = isJsonObject(document) && manifestAnnotation(document, "helm.sh/hook");
-  return typeof hooks === "string" && !/install|upgrade/.test(hooks);
+  return typeof hooks === "string" && !/install|upgrade/i.test(hooks);
 }
 
 /** Each object's origin is its template, which Helm names in a comment. */
