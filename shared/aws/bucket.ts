@@ -6,11 +6,13 @@ import {
   paginateListObjectsV2,
   S3Client,
 } from "@aws-sdk/client-s3";
+import pRetry from "p-retry";
 import type { Bucket } from "../store/storage.ts";
 import { clientConfig } from "./client-config.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
+const PATIENCE = { retries: 6, minTimeout: 50, maxTimeout: 1000, randomize: true };
 
 export function s3Bucket(name: string, client = new S3Client(clientConfig(REQUEST_TIMEOUT_MS))): Bucket {
   return {
@@ -30,8 +32,11 @@ export function s3Bucket(name: string, client = new S3Client(clientConfig(REQUES
     },
 
     async create(key, bytes) {
+      const put = (): Promise<unknown> =>
+        client.send(new PutObjectCommand({ Bucket: name, Key: key, Body: bytes, IfNoneMatch: "*" }));
       try {
-        await client.send(new PutObjectCommand({ Bucket: name, Key: key, Body: bytes, IfNoneMatch: "*" }));
+        // A conflict says neither that the object exists nor that it was written, and the SDK does not retry it.
+        await pRetry(put, { ...PATIENCE, shouldRetry: ({ error }) => error.name === "ConditionalRequestConflict" });
         return true;
       } catch (error) {
         if ((error as Error).name === "PreconditionFailed") return false;

@@ -24,6 +24,7 @@ export class CloudWatch {
     const answers: Record<string, () => unknown> = {
       PutMetricAlarm: () => this.#put(request, "MetricAlarm"),
       PutCompositeAlarm: () => this.#put(request, "CompositeAlarm"),
+      PutLogAlarm: () => this.#put(request, "LogAlarm"),
       SetAlarmState: () => this.#set(request),
       DeleteAlarms: () => this.#delete(request),
       DescribeAlarms: () => this.#describe(request),
@@ -63,6 +64,10 @@ export class CloudWatch {
           ([name, { type }]) => type === wanted && AlarmTypes.includes(type) && (AlarmNames?.includes(name) ?? true),
         )
         .map(([AlarmName, { state }]) => ({ AlarmName, StateValue: state }));
-    return { MetricAlarms: ofType("MetricAlarm"), CompositeAlarms: ofType("CompositeAlarm") };
+    return {
+      MetricAlarms: ofType("MetricAlarm"),
+      CompositeAlarms: ofType("CompositeAlarm"),
+      LogAlarms: ofType("LogAlarm"),
+    };
   }
 }
