@@ -2,8 +2,10 @@ import type { Context } from "aws-lambda";
 import { withinAlias } from "../shared/api/aliases.ts";
 import { fetchRequest, URLS_VARIABLE } from "../shared/api/tools.ts";
 import { download, resolveAll } from "../shared/sources/fetch/fetch.ts";
+import { clearScratchFolders } from "../shared/sources/scratch.ts";
 
 export async function handler(event: unknown, context: Context): Promise<unknown> {
+  clearScratchFolders();
   const request = withinAlias(fetchRequest.parse(event), context.invokedFunctionArn);
   const { namespace } = request;
   const urls = new Map(Object.entries<string[]>(JSON.parse(process.env[URLS_VARIABLE] ?? "{}"))).get(namespace) ?? [];

@@ -8,6 +8,7 @@ import { AwsError, localArn, NotModelled } from "./account.ts";
 import { jsonOperation, type Service } from "./gateway.ts";
 import { type Credentials, type Principal, principalOfRole } from "./iam.ts";
 import type { Invocation, Journal } from "./journal.ts";
+import { withOwnTmp } from "./own-tmp.ts";
 import type { Resource } from "./resources.ts";
 import { type Outcome, Sandbox, type SandboxSpec } from "./sandbox.ts";
 import type { Template } from "./template.ts";
@@ -61,7 +62,7 @@ export class Lambda {
     this.#admit(payload);
     hosted.warm = hosted.warm.filter((candidate) => candidate.isAlive);
     const warm = hosted.warm.pop();
-    const sandbox = warm ?? new Sandbox(hosted.spec);
+    const sandbox = warm ?? new Sandbox(withOwnTmp(hosted.spec, this.#setup.assemblyDir));
     const startedAtMs = Date.now();
     const invocation: Invocation = { functionName: hosted.resource.name, payload, startedAtMs, isCold: !warm };
     this.#running.set(invocation, sandbox);

@@ -1,6 +1,4 @@
 import fs from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import * as git from "isomorphic-git";
 import type { GitSource } from "../../api/sources.ts";
 import type { Resolved } from "../../api/tools.ts";
@@ -9,6 +7,7 @@ import { ManifestError } from "../../manifest/error.ts";
 import { MIB } from "../../manifest/limits.ts";
 import { type Entry, followingLinks } from "../../manifest/tree/links.ts";
 import { type Files, MAX_FILES, pathIn, tooManyFiles } from "../../manifest/tree/tree.ts";
+import { scratchFolder } from "../scratch.ts";
 import { type Credentials, gitAuthorization } from "./credentials.ts";
 import { expectOk, FetchError, type Http } from "./http.ts";
 import { highestVersion } from "./versions.ts";
@@ -76,7 +75,7 @@ export async function withCommit<T>(
   use: (files: Files) => Promise<T>,
 ): Promise<T> {
   const client = await connect(http, source, credentials);
-  const repository = { fs, gitdir: fs.mkdtempSync(join(tmpdir(), "hashgate-git-")), cache: {} };
+  const repository = { fs, gitdir: scratchFolder("git"), cache: {} };
   const entries = new Map<string, Entry>();
   let count = 0;
   async function entriesOf(oid: string, folder: string): Promise<git.TreeObject> {

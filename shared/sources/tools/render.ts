@@ -1,11 +1,11 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { HelmRun, Programs, RenderRequest, ToolOutput } from "../../api/tools.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import { parseManifests } from "../../manifest/parse.ts";
 import { filesOf, joinInside, pathIn, type Tree, unpackTree } from "../../manifest/tree/tree.ts";
 import { cleanPath, usedFiles } from "../../manifest/tree/used-files.ts";
+import { scratchFolder } from "../scratch.ts";
 import { containedChart } from "./chart-checks.ts";
 import { helmPlace, kustomizePlace, plainComplaint } from "./complaints.ts";
 import { helmObjects } from "./helm-output.ts";
@@ -13,7 +13,7 @@ import { LIMITS, runProgram, type Workplace } from "./run-program.ts";
 
 /** The `render` function: runs Helm or Kustomize on the files of the request. It trusts nothing in it. */
 export async function runTool(programs: Programs, request: RenderRequest, limits = LIMITS): Promise<ToolOutput> {
-  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "hashgate-render-")));
+  const scratch = scratchFolder("render");
   const workplace = { folder: join(scratch, "source"), limits, startMs: Date.now() };
   try {
     const path = cleanPath(request.path);
