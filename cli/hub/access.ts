@@ -7,6 +7,7 @@ import { AccessRefused, type KubeApi } from "../../shared/kubernetes/api.ts";
 import { connect } from "../../shared/kubernetes/connection.ts";
 import type { ClusterAccess } from "../../shared/kubernetes/kubeconfig.ts";
 import { kubeconfigPaths } from "./context-namespace.ts";
+import { withUserFields } from "./user-fields.ts";
 
 function loadFile(path: string): KubeConfig {
   const config = new KubeConfig();
@@ -72,7 +73,7 @@ export async function openHub(options: {
   }
   const access = await buildAccess(config, cluster.server);
   return {
-    api: connect({ ...access, proxyUrl: cluster.proxyUrl }),
+    api: connect({ ...withUserFields(access, config.getCurrentUser()?.name), proxyUrl: cluster.proxyUrl }),
     namespace: options.namespace || config.getContextObject(config.currentContext)?.namespace || DEFAULT_HUB_NAMESPACE,
   };
 }

@@ -92,10 +92,29 @@ async function send(transport: Transport, options: Dispatcher.DispatchOptions, m
   }
 }
 
+/** The same header name, with capitals where the number has binary ones. */
+function spelling(name: string, number: number): string {
+  let place = 0;
+  return name
+    .toLowerCase()
+    .replace(/[a-z]/g, (letter) => (Math.floor(number / 2 ** place++) % 2 === 1 ? letter.toUpperCase() : letter));
+}
+
+/**
+ * Over HTTP/2 undici joins the values of one header with commas, and the API server would take several groups for one.
+ * It leaves apart those whose names differ in case, and they go out under the same name.
+ */
+function separateHeaders(headers: ClusterAccess["headers"] = {}): Record<string, string> {
+  const entries = Object.entries(headers).flatMap(([name, values]) =>
+    [values].flat().map((value, index) => [spelling(name, index), value]),
+  );
+  return Object.fromEntries(entries);
+}
+
 async function headersFor(access: ClusterAccess, request: KubeRequest): Promise<Record<string, string>> {
   const token = typeof access.token === "function" ? await access.token() : access.token;
   const headers: Record<string, string> = {
-    ...access.headers,
+    ...separateHeaders(access.headers),
     "user-agent": USER_AGENT,
     accept: request.accept ?? "application/json",
   };

@@ -14,8 +14,8 @@ export interface ClusterAccess {
   /** May hold a user and a password, so only its host is ever shown. */
   proxyUrl?: string;
   token?: string | (() => Promise<string>);
-  /** Only the command line sets these two, from the user's own kubeconfig. */
-  headers?: Record<string, string>;
+  /** Only the command line sets these two, from the user's own kubeconfig. A list is sent as a header for each item. */
+  headers?: Record<string, string | string[]>;
   isUnverified?: boolean;
 }
 
