@@ -4,6 +4,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { inert } from "./terminal.ts";
 
 const NO_BREAK_SPACE = "\u00a0";
+const MIN_LAST_COLUMN = 30;
 const BARE = {
   border: getBorderCharacters("void"),
   columnDefault: { paddingLeft: 0, paddingRight: 2 },
@@ -25,13 +26,25 @@ export function wrapped(lead: string, text: string, indent = lead.length): strin
   return (lead.slice(0, indent) + body.replaceAll(NO_BREAK_SPACE, " ")).trimEnd();
 }
 
+/** For a row that leaves its last cell no room. A pipe has no edge, and a terminal gets the cell under the row. */
+function wideRow(lead: string, last: string, isHeading: boolean): string {
+  if (!process.stdout.columns) return (lead + oneLine(last)).trimEnd();
+  if (isHeading || oneLine(last) === "") return lead.trimEnd();
+  return `${lead.trimEnd()}\n${wrapped("  ", last)}`;
+}
+
 /** Columns as wide as their content. The last one wraps. */
 export function table(rows: (string | number)[][]): string {
   const cells = rows.map((row) => row.slice(0, -1).map((cell) => oneLine(String(cell))));
   const leads = aligned(cells, BARE).split("\n", rows.length);
-  return leads
-    .map((lead, at) => wrapped(lead, String(rows[at]?.at(-1)), Math.min(lead.length, terminalWidth() - 30)))
-    .join("\n");
+  // The headings are ASCII, so the length of their lead is the width of every row's.
+  const leadWidth = leads[0]?.length ?? 0;
+  const hasRoom = leadWidth + MIN_LAST_COLUMN <= terminalWidth();
+  const lines = leads.map((lead, at) => {
+    const last = String(rows[at]?.at(-1));
+    return hasRoom ? wrapped(lead, last) : wideRow(lead, last, at === 0);
+  });
+  return lines.join("\n");
 }
 
 export function abbreviateList(names: string[], total = names.length, shown = 3): string {
