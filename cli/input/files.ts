@@ -2,11 +2,12 @@ import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
+import { MANIFEST_NAME, refuseUnreadManifests } from "../../shared/manifest/file-names.ts";
 import { MAX_SOURCE_BYTES } from "../../shared/manifest/limits.ts";
 import type { SourceFile } from "../../shared/manifest/parse.ts";
 import { tooLarge } from "../../shared/manifest/text.ts";
-import { MANIFEST_NAME } from "../../shared/manifest/tree/used-files.ts";
 import { warn } from "../output/terminal.ts";
+import { refuseEmptySubmodule } from "./submodules.ts";
 
 export interface LocalFile extends SourceFile {
   /** The name without the folder that it was found under, so that it is the same in every checkout. */
@@ -18,11 +19,12 @@ async function filesUnder(folder: string, visited: Set<string>): Promise<string[
   const real = await realpath(folder);
   if (visited.has(real)) return [];
   visited.add(real);
+  refuseEmptySubmodule(folder);
   const paths: string[] = [];
   for (const name of (await readdir(folder)).filter((entry) => !entry.startsWith(".")).sort()) {
     const path = join(folder, name);
     if ((await stat(path)).isDirectory()) paths.push(...(await filesUnder(path, visited)));
-    else if (MANIFEST_NAME.test(name)) paths.push(path);
+    else paths.push(path);
   }
   return paths;
 }
@@ -31,7 +33,9 @@ async function namesFor(path: string): Promise<{ name: string; shortName: string
   if (path === "-") return [{ name: "-", shortName: "stdin" }];
   if (/^https?:\/\//.test(path)) throw new Error("-f takes no URL. Download the file, or pipe it into `-f -`.");
   if (!(await stat(path)).isDirectory()) return [{ name: path, shortName: relative(join(path, ".."), path) }];
-  const names = await filesUnder(path, new Set());
+  const all = await filesUnder(path, new Set());
+  refuseUnreadManifests(all);
+  const names = all.filter((name) => MANIFEST_NAME.test(name));
   if (names.length === 0) warn(`${path} holds no .yaml, .yml or .json file.`);
   return names.map((name) => ({ name, shortName: relative(path, name) }));
 }

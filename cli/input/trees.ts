@@ -1,6 +1,7 @@
 import { lstat, readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { ManifestError } from "../../shared/manifest/error.ts";
+import { PACKAGED_CHART_NAME } from "../../shared/manifest/file-names.ts";
 import { MAX_SOURCE_BYTES } from "../../shared/manifest/limits.ts";
 import { tooLarge } from "../../shared/manifest/text.ts";
 import { KUSTOMIZATION_NAMES } from "../../shared/manifest/tree/kustomization.ts";
@@ -14,7 +15,8 @@ import {
   type Tree,
   tooManyFiles,
 } from "../../shared/manifest/tree/tree.ts";
-import { kindIn, PACKAGED_CHART_NAME, usedFiles } from "../../shared/manifest/tree/used-files.ts";
+import { kindIn, usedFiles } from "../../shared/manifest/tree/used-files.ts";
+import { isEmptySubmodule, refuseEmptySubmodule } from "./submodules.ts";
 
 /** A chart with its dependencies, or an overlay with its bases. */
 export interface LocalTree {
@@ -48,7 +50,8 @@ function diskFiles(top: string): Files {
   async function collect(folder: string, found: string[], above: string[]): Promise<void> {
     const real = await followed(folder);
     if (!real || above.includes(real)) return;
-    if (!(await stat(real)).isDirectory()) {
+    // A submodule that is not checked out is listed as a file. It is no fault unless something reads it.
+    if (!(await stat(real)).isDirectory() || isEmptySubmodule(real)) {
       if (found.push(folder) > MAX_FILES) throw tooManyFiles(top);
       return;
     }
@@ -58,6 +61,7 @@ function diskFiles(top: string): Files {
   return {
     async read(path) {
       const real = await followed(path);
+      if (real && (await stat(real)).isDirectory()) refuseEmptySubmodule(real);
       if (!real || !(await isFile(real))) return undefined;
       if ((await stat(real)).size > MAX_SOURCE_BYTES) throw tooLarge(real);
       return readFile(real);

@@ -2,6 +2,7 @@ import { getField, isJsonObject, type Json, type JsonObject } from "../json/json
 import { valueAt } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
 import type { ObjectRef } from "./identity.ts";
+import { causeInValue, SOPS_CAUSE } from "./unreadable.ts";
 
 const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9][-a-z0-9]*$/i;
 const KIND = /^[a-z][-a-z0-9]*$/i;
@@ -45,12 +46,19 @@ function isEncrypted(manifest: JsonObject): boolean {
   );
 }
 
+function causeInBase64(manifest: JsonObject): string | undefined {
+  const encoded = isSecretKind(manifest) ? manifest.data : manifest.binaryData;
+  const texts = Object.values(isJsonObject(encoded) ? encoded : {}).filter((value) => typeof value === "string");
+  return causeInValue(texts.map((text) => String(Buffer.from(text, "base64"))));
+}
+
 function isKustomization({ apiVersion, resources }: JsonObject): boolean {
   return typeof apiVersion === "string" ? apiVersion.startsWith("kustomize.config.k8s.io/") : Array.isArray(resources);
 }
 
 function objectionTo(manifest: JsonObject): string | undefined {
-  if (isEncrypted(manifest)) return "this is still encrypted with SOPS. Decrypt it first, with `sops --decrypt`.";
+  const unreadable = isEncrypted(manifest) ? SOPS_CAUSE : (causeInValue(manifest) ?? causeInBase64(manifest));
+  if (unreadable) return unreadable;
   if (isKustomization(manifest)) return "a kustomization is not a manifest. Give its folder, and not one above it.";
   // No cluster would take it, and until one said so its values would be stored and shown like any others.
   if (manifest.apiVersion === "v1" && /^secrets?$/i.test(String(manifest.kind)) && !isSecretKind(manifest))

@@ -2,9 +2,11 @@ import type { JsonObject } from "../json/json.ts";
 import { stringifyJson } from "../json/json.ts";
 import { readDocuments } from "./documents.ts";
 import { ManifestError } from "./error.ts";
+import { refuseProgram } from "./file-names.ts";
 import { MAX_OBJECTS, MAX_SOURCE_BYTES } from "./limits.ts";
 import { documentObjects, isSecretKind } from "./objects.ts";
 import { decodeText, unpack } from "./text.ts";
+import { refuseUnreadableFile } from "./unreadable.ts";
 import { newTally } from "./yaml.ts";
 
 export { decodeText };
@@ -43,6 +45,8 @@ export function parseManifests(files: SourceFile[]): { objects: SourceObject[]; 
   const warnings: string[] = [];
   const tally = newTally();
   for (const { name, bytes, isSecret } of unpackAll(files)) {
+    refuseProgram(name);
+    refuseUnreadableFile(bytes, name);
     for (const document of readDocuments(decodeText(bytes, name), name, tally)) {
       for (const place of document.repeatedKeys)
         warnings.push(`${place}: this key repeats an earlier one. The last wins, as with kubectl.`);

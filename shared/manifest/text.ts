@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { ManifestError } from "./error.ts";
 import { MAX_SOURCE_BYTES, MIB } from "./limits.ts";
 
-function encodingFromBom([first, second]: Uint8Array): string {
+export function encodingFromBom([first, second]: Uint8Array): string {
   if (first === 0xff && second === 0xfe) return "utf-16le";
   return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
 }

@@ -1,12 +1,14 @@
 import type { BundleSpec } from "../api/bundle.ts";
 import { hashJson } from "../json/hash.ts";
+import type { Json } from "../json/json.ts";
 import { stringifyJson } from "../json/json.ts";
 import { ManifestError } from "../manifest/error.ts";
+import { MANIFEST_NAME } from "../manifest/file-names.ts";
 import { MAX_SOURCE_BYTES } from "../manifest/limits.ts";
 import { parseManifests, type SourceFile, unpackAll } from "../manifest/parse.ts";
 import { tooLarge, unpack } from "../manifest/text.ts";
 import { packWithinLimit, type Tree, treeDigest } from "../manifest/tree/tree.ts";
-import { MANIFEST_NAME } from "../manifest/tree/used-files.ts";
+import { refuseUnreadableValue } from "../manifest/unreadable.ts";
 import { buildContent, type Content, settingFor } from "./content.ts";
 import { buildLayers, canonicalCondition, type ValuesSource } from "./layers.ts";
 import { placeholdersInText } from "./placeholders.ts";
@@ -24,6 +26,8 @@ const hasChart = (tree: Tree): boolean => [...tree.keys()].some((path) => /(^|\/
 /** Plain content if every spoke gets the same list of objects, and otherwise a recipe. @throws ManifestError */
 export function buildRevision(name: string, spec: BundleSpec, sources: GivenSource[], values: ValuesSource[]): Built {
   const parts = [spec, ...spec.overrides];
+  for (const [index, { helm, patches }] of parts.entries())
+    refuseUnreadableValue([helm, patches] as Json, index === 0 ? "spec" : `spec.overrides[${index - 1}]`);
   const isChart = sources.some((source) => "tree" in source && hasChart(source.tree));
   if (!isChart && parts.some(({ helm }) => helm))
     throw new ManifestError("the Bundle has helm settings, and none of its sources is a chart. Check the path.");

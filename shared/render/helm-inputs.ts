@@ -4,8 +4,10 @@ import { isJsonObject, type Json } from "../json/json.ts";
 import { readDocuments } from "../manifest/documents.ts";
 import { ManifestError } from "../manifest/error.ts";
 import { decodeText } from "../manifest/text.ts";
+import { faultFilesFor, refuseRecordedFault } from "../manifest/tree/recorded-faults.ts";
 import { joinInside, type Tree } from "../manifest/tree/tree.ts";
-import { fill, fillText } from "./placeholders.ts";
+import { refuseUnreadableFile } from "../manifest/unreadable.ts";
+import { fill, fillPath, fillText } from "./placeholders.ts";
 import type { Recipe } from "./recipe.ts";
 import { type Definition, type Definitions, holdsFor, missingValue, resolve, type SpokeFacts } from "./values.ts";
 
@@ -47,13 +49,21 @@ function decoyFor(secret: string): string {
 
 const parsedFiles = new WeakMap<Buffer, Json[]>();
 
+function valuesFileName(written: string, values: SpokeValues): string {
+  const origin = "helm.valuesFiles";
+  return fillPath(written, (name) => fillName(name, values, origin), origin);
+}
+
 function valuesInFile(tree: Tree, chart: string, name: string): { origin: string; values: Json }[] {
-  const bytes = tree.get(joinInside(chart, name) ?? "");
+  const path = joinInside(chart, name) ?? "";
+  const bytes = tree.get(path);
   if (!bytes) {
+    for (const place of faultFilesFor(path)) refuseRecordedFault(tree.get(place));
     throw new ManifestError(
       `helm.valuesFiles: the source has no file ${name}. Check the name and, for a pushed chart, its .helmignore.`,
     );
   }
+  if (!parsedFiles.has(bytes)) refuseUnreadableFile(bytes, name);
   const documents =
     parsedFiles.get(bytes) ?? [...readDocuments(decodeText(bytes, name), name)].map(({ value }) => value);
   parsedFiles.set(bytes, documents);
@@ -69,7 +79,7 @@ export function helmInputs(
 ): Pick<HelmRun, "releaseName" | "values" | "decoyValues"> & { secrets: string[] } {
   const acting = helm.filter((each) => holdsFor(each, spokeValues.spoke));
   const written = acting.flatMap(({ valuesFiles = [], values }) => [
-    ...valuesFiles.flatMap((name) => valuesInFile(tree, path, fillName(name, spokeValues, "helm.valuesFiles"))),
+    ...valuesFiles.flatMap((name) => valuesInFile(tree, path, valuesFileName(name, spokeValues))),
     ...(values ? [{ origin: "helm.values", values }] : []),
   ]);
   const secrets = new Set<string>();

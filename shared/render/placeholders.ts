@@ -1,5 +1,6 @@
 import { type Json, parseJson, stringifyJson } from "../json/json.ts";
 import { ManifestError } from "../manifest/error.ts";
+import { refuseUnreadableValue } from "../manifest/unreadable.ts";
 import { checkObjectSize, sizeOf } from "./size.ts";
 
 /** Gives the value of a placeholder such as `values.tag`, or throws. */
@@ -41,14 +42,19 @@ function placeholderName(body: string, origin: string): string {
   );
 }
 
-/** A lookup for one object. It refuses before the values that it has given make texts too large to hold. */
+/** A lookup for one object. It refuses ciphertext, and stops before the values make texts too large to hold. */
 export function limited(lookup: Lookup, origin: string): Lookup {
   let bytes = 0;
   return (name) => {
     const value = lookup(name);
     const size = sizeOf(value);
+    const place = `${origin}: \${hashgate:${name}}`;
     bytes += size.bytes;
-    checkObjectSize({ bytes, depth: size.depth }, `${origin}: \${hashgate:${name}}`);
+    checkObjectSize({ bytes, depth: size.depth }, place);
+    refuseUnreadableValue(value, place);
+    // Decoding a ConfigMap's or Secret's key puts this character in place of each byte that is not UTF-8.
+    if (typeof value === "string" && value.includes("\ufffd"))
+      throw new ManifestError(`${place} is not UTF-8 text. Store it in base64, and use that in a Secret's data.`);
     return value;
   };
 }
@@ -105,4 +111,18 @@ export function placeholdersIn(value: Json, origin: string): string[] {
   const names = new Set<string>();
   filled(value, (name) => names.add(name).size, origin);
   return [...names].sort();
+}
+
+/** Fills in a path, in which a value may be a name or a part of one. Any other would reach files meant for other spokes. */
+export function fillPath(written: string, fillName: (text: string) => string, origin: string): string {
+  // A label's key may hold a slash, so those inside a placeholder do not count.
+  const names = written.split(/\/(?![^{}]*\})/);
+  const filledName = (name: string): string => {
+    const text = fillName(name);
+    if (text === name || !/^\.{0,2}$|[/\\\p{Cc}]/u.test(text)) return text;
+    throw new ManifestError(
+      `${origin}: ${name} gives ${JSON.stringify(text.slice(0, 100))}, which is not the name of one file or folder. Correct the value.`,
+    );
+  };
+  return names.map(filledName).join("/");
 }

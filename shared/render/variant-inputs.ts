@@ -6,7 +6,7 @@ import { type Tree, unpackTree } from "../manifest/tree/tree.ts";
 import { cleanPath, kindIn, type TreeKind } from "../manifest/tree/used-files.ts";
 import type { Content } from "./content.ts";
 import { fillName, helmInputs, type SpokeValues } from "./helm-inputs.ts";
-import { placeholdersIn } from "./placeholders.ts";
+import { fillPath, placeholdersIn } from "./placeholders.ts";
 import type { Recipe, TreeSource } from "./recipe.ts";
 import { identityFields } from "./template.ts";
 import { holdsFor } from "./values.ts";
@@ -56,7 +56,8 @@ function open(source: TreeSource): Opened {
 function jobFor({ scope }: Content, recipe: Recipe, source: TreeSource, values: SpokeValues): RenderJob {
   const { tree, asksForApis } = open(source);
   const { archive, digest } = source;
-  const path = cleanPath(fillName(source.path, values, "a source's path"));
+  const origin = "a source's path";
+  const path = cleanPath(fillPath(source.path, (name) => fillName(name, values, origin), origin));
   const kind = kindIn(tree, path);
   if (kind !== "Chart") return { id: hashJson([digest, path]), kind, archive, tree, path, secrets: [] };
   const { secrets, ...inputs } = helmInputs(recipe, { tree, path }, values);

@@ -5,8 +5,10 @@ import { pushedRepository, repositoryId } from "../../shared/api/pushes.ts";
 import { buildRevision } from "../../shared/render/build-recipe.ts";
 import { helmInputs } from "../../shared/render/helm-inputs.ts";
 import { escaped, fill } from "../../shared/render/placeholders.ts";
-import { createRenderer } from "../../shared/render/renderer.ts";
+import { createRenderer, rendererFor, tryRender } from "../../shared/render/renderer.ts";
 import { highestVersion } from "../../shared/sources/fetch/versions.ts";
+import { readFollowedValues } from "../../shared/sources/followed-values.ts";
+import { readSources } from "../../shared/sources/read-sources.ts";
 import { RefPoll } from "../../shared/sources/remote-refs.ts";
 import { handleWebhook } from "../../shared/workflows/webhook/handler.ts";
 import { configMap, contentOf, spoke, yamlOf } from "../support/bundle-content.ts";
@@ -152,4 +154,25 @@ it("takes GitLab's Standard Webhooks signature, and no signature while the secre
   expect(await status(`whsec_${btoa("key")}`, headers)).toBe(202);
   expect(await status(`whsec_${btoa("key")}`, { ...headers, "webhook-id": "changed" })).toBe(401);
   expect(await status("", { "x-gitlab-token": "" })).toBe(401);
+});
+
+describe("a value from the hub", () => {
+  const SOPS = "ENC[AES256_GCM,data:aHVudGVyMg==,iv:AAAA,tag:AAAA,type:str]";
+  function outcome(used: string, follow: boolean): string {
+    const inline = yamlOf(configMap({ v: `is \${hashgate:values.${used}}` }));
+    const valuesFrom = [{ secret: { name: "db" }, follow }];
+    const spec = bundleSpec.parse({ sources: [{ inline }], spokeSelector: {}, valuesFrom });
+    const data = { plain: btoa("text"), encrypted: btoa(SOPS), binary: btoa("\xff\xfe") };
+    const inputs = { name: { namespace: "hashgate", name: "shop" }, spec, objects: new Map([["Secret/db", { data }]]) };
+    const sources = readSources(inputs);
+    if ("stall" in sources) return sources.stall.message;
+    const { error, objects } = tryRender(rendererFor(sources.content, readFollowedValues(inputs)), spoke({}));
+    return error ?? objects[0].manifest.data.v;
+  }
+
+  it.each([false, true])("is refused where it is used, if it is ciphertext or not text (follow: %s)", (follow) => {
+    expect(outcome("plain", follow)).toBe("is text");
+    expect(outcome("encrypted", follow)).toContain("${hashgate:values.encrypted}: this is still encrypted with SOPS");
+    expect(outcome("binary", follow)).toContain("${hashgate:values.binary} is not UTF-8 text");
+  });
 });

@@ -21,16 +21,16 @@ function parseRule(line: string): Rule {
 }
 
 /** Tells which files of a chart's folder Helm would not read. Paths are relative to that folder. */
-export function readHelmignore(bytes: Buffer, name: string): (path: string) => boolean {
+export function readHelmignore(bytes: Buffer, name: string): (path: string, isFolder?: boolean) => boolean {
   const lines = decodeText(bytes, name)
     .split("\n")
     .map((line) => line.trim())
     .filter((line) => line !== "" && !line.startsWith("#"));
   if (lines.some((line) => line.includes("**"))) throw new ManifestError(`${name}: Helm does not take **. Use *.`);
   const rules = lines.map(parseRule);
-  return (path) =>
+  return (path, isFolder = false) =>
     path.split("/").some((_, index, names) => {
       const start = names.slice(0, index + 1).join("/");
-      return rules.some((rule) => rule(start, start !== path));
+      return rules.some((rule) => rule(start, isFolder || start !== path));
     });
 }

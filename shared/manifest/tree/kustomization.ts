@@ -2,6 +2,7 @@ import { isJsonObject, type Json } from "../../json/json.ts";
 import { readDocuments } from "../documents.ts";
 import { ManifestError } from "../error.ts";
 import { decodeText } from "../text.ts";
+import { refuseUnreadableFile } from "../unreadable.ts";
 import { type Files, isWithin, joinInside, pathIn, type TreeBuilder } from "./tree.ts";
 
 // Kustomize fetches a URL wherever it takes a file, and no flag stops it. So every reference is followed here first,
@@ -91,13 +92,17 @@ export class OverlayCollector {
   }
 
   async #kustomization(folder: string, referrer: string): Promise<{ place: string; documents: Json[] }> {
-    for (const place of KUSTOMIZATION_NAMES.map((name) => pathIn(folder, name))) {
-      const bytes = await this.#files.read(place);
-      if (!bytes) continue;
-      this.#builder.add(place, bytes);
-      return { place, documents: documentsIn(bytes, place) };
-    }
-    throw new ManifestError(`${referrer}: ${folder || "."} is neither a file nor a folder with a kustomization.`);
+    const places = KUSTOMIZATION_NAMES.map((name) => pathIn(folder, name));
+    const contents = await Promise.all(places.map((place) => this.#files.read(place)));
+    const [place, second] = places.filter((_, index) => contents[index]);
+    const bytes = contents.find(Boolean);
+    if (!place || !bytes)
+      throw new ManifestError(`${referrer}: ${folder || "."} is neither a file nor a folder with a kustomization.`);
+    if (second)
+      throw new ManifestError(`${second}: the folder has ${place} too, and Kustomize takes one. Remove the other.`);
+    refuseUnreadableFile(bytes, place);
+    this.#builder.add(place, bytes);
+    return { place, documents: documentsIn(bytes, place) };
   }
 
   /** A folder of plugins may only list them. If it could patch them, what they read could not be told from here. */
@@ -127,6 +132,7 @@ export class OverlayCollector {
       throw new ManifestError(`${place}: Kustomize reads no file outside a kustomization's folder, and ${path} is.`);
     const bytes = await this.#files.read(path);
     if (!bytes) throw new ManifestError(`${place}: there is no file ${path}. Add it, or correct the path.`);
+    refuseUnreadableFile(bytes, path);
     this.#builder.add(path, bytes);
     return bytes;
   }

@@ -8,6 +8,11 @@ export interface Entry {
   load(): Promise<Buffer>;
 }
 
+/** A file or folder that cannot be read. Like a broken link, it is a fault only for a source that uses it. */
+export function unreadableEntry(fault: ManifestError): Entry {
+  return { isLink: true, load: () => Promise.reject(fault) };
+}
+
 const MAX_LINKS = 16;
 
 /** Follows links in memory, so that none is ever made on a disk. One that is broken or leads outside is refused when it is used. */

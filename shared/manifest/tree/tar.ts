@@ -4,8 +4,11 @@ import { ManifestError } from "../error.ts";
 import { MAX_SOURCE_BYTES } from "../limits.ts";
 import { unpack } from "../text.ts";
 import { HELMIGNORE } from "./helmignore.ts";
-import { type Entry, followingLinks } from "./links.ts";
+import { type Entry, followingLinks, unreadableEntry } from "./links.ts";
 import { type Files, joinInside, MAX_FILES, type Tree, TreeBuilder, tooManyFiles } from "./tree.ts";
+
+const specialFile = (path: string): ManifestError =>
+  new ManifestError(`${path}: the archive holds this as a sparse or special file. Package it as a regular one.`);
 
 /** Reads a tar archive, with or without gzip, into memory. */
 export async function readTar(bytes: Uint8Array, name: string, roomBytes = MAX_SOURCE_BYTES): Promise<Files> {
@@ -19,9 +22,11 @@ export async function readTar(bytes: Uint8Array, name: string, roomBytes = MAX_S
       if (path === undefined) throw new ManifestError(`${name}: a file in it has a path that leads outside of it.`);
       // A hard link's target is given from the top of the archive.
       const target = type === "link" ? "../".repeat(path.split("/").length - 1) + linkname : linkname;
-      if (type === "file") entries.set(path, { isLink: false, load: async () => content });
+      if (type === "file" || type === "contiguous-file")
+        entries.set(path, { isLink: false, load: async () => content });
       else if (type === "symlink" || type === "link")
         entries.set(path, { isLink: true, load: async () => Buffer.from(target ?? "") });
+      else if (type !== "directory") entries.set(path, unreadableEntry(specialFile(path)));
       if (entries.size > MAX_FILES) throw tooManyFiles(name);
     }
   } catch (error) {

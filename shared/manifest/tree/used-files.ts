@@ -1,16 +1,15 @@
 import { posix } from "node:path";
 import { ManifestError } from "../error.ts";
+import { MANIFEST_NAME, PACKAGED_CHART_NAME, refuseUnreadManifests } from "../file-names.ts";
 import { ChartCollector, type FetchDependency } from "./chart.ts";
 import { KUSTOMIZATION_NAMES, OverlayCollector } from "./kustomization.ts";
+import { matchingPaths, WILDCARD } from "./matching-paths.ts";
+import { faultFileIn, faultFilesFor, refuseRecordedFault } from "./recorded-faults.ts";
 import { type Files, joinInside, pathIn, relativeTo, sorted, type Tree, TreeBuilder } from "./tree.ts";
 
 export type TreeKind = "Chart" | "Overlay" | "Plain";
 
-export const MANIFEST_NAME = /\.(ya?ml|json)(\.gz)?$/i;
-export const PACKAGED_CHART_NAME = /\.(tgz|tar\.gz)$/i;
 const PLACEHOLDER = /\$\{hashgate:[^{}]*\}/g;
-/** In a folder that could not be gathered. It holds the message for the spokes that come to that folder. */
-const FAULT_FILE = ".hashgate-fault";
 
 export const hasPlaceholder = (path: string): boolean => path.includes("${hashgate:");
 
@@ -28,21 +27,21 @@ export function kindIn(tree: Tree, path: string): TreeKind {
 }
 
 async function addUsed(files: Files, path: string, builder: TreeBuilder, fetch?: FetchDependency): Promise<void> {
-  const fault = await files.read(pathIn(path, FAULT_FILE));
-  if (fault) throw new ManifestError(fault.toString("utf8", 0, 1000));
+  for (const place of faultFilesFor(path)) refuseRecordedFault(await files.read(place));
   const single = await files.read(path);
-  if (single && PACKAGED_CHART_NAME.test(path))
-    return new ChartCollector(builder, fetch).addPackaged(single, path, path);
+  const isChart = single ? PACKAGED_CHART_NAME.test(path) : await files.read(pathIn(path, "Chart.yaml"));
+  if (isChart) return new ChartCollector(builder, fetch).add(files, path);
   if (single) return builder.add(path, single);
-  if (await files.read(pathIn(path, "Chart.yaml"))) return new ChartCollector(builder, fetch).addFolder(files, path);
   for (const name of KUSTOMIZATION_NAMES) {
     if (await files.read(pathIn(path, name))) return new OverlayCollector(files, builder).add(path);
   }
   const all = await files.under(path);
   if (all.length === 0) throw new ManifestError(`there is no ${path || "file"} in the source. Correct the path.`);
-  for (const file of all.filter((each) => !/(^|\/)\./.test(relativeTo(path, each)))) {
+  const visible = all.filter((each) => !/(^|\/)\./.test(relativeTo(path, each)));
+  refuseUnreadManifests(visible);
+  for (const file of visible) {
     if (MANIFEST_NAME.test(file)) builder.add(file, (await files.read(file)) as Buffer);
-    // A link may have stood for a folder of manifests, which would then be pruned.
+    // A broken link or a submodule may stand for a folder of manifests, which would then be pruned.
     else await files.checkLinks?.(file);
   }
 }
@@ -54,24 +53,6 @@ export async function usedFiles(files: Files, path: string, fetch?: FetchDepende
   return sorted(builder.tree);
 }
 
-/** The files and folders that a path with placeholders can stand for. */
-async function matching(files: Files, pattern: string): Promise<string[]> {
-  const [start = "", ...rest] = pattern.split("\0");
-  if (rest.length === 0) return [pattern];
-  const all = await files.under(start.slice(0, Math.max(0, start.lastIndexOf("/"))));
-  const withFolders = all.flatMap((path) => path.split("/").map((_, at, names) => names.slice(0, at + 1).join("/")));
-  const fits = (path: string): boolean => {
-    let at = start.length;
-    for (const piece of rest.slice(0, -1)) {
-      const found = path.indexOf(piece, at);
-      if (found < 0) return false;
-      at = found + piece.length;
-    }
-    return path.startsWith(start) && path.slice(at).endsWith(rest.at(-1) ?? "");
-  };
-  return [...new Set(withFolders)].filter((path) => fits(path) && !/(^|\/)\./.test(path.slice(start.length)));
-}
-
 /** All that some spoke may use. A fault under a path with placeholders is left for the spokes that come to it. */
 export async function filesForAnySpoke(
   files: Files,
@@ -80,26 +61,36 @@ export async function filesForAnySpoke(
   fetch: FetchDependency,
 ): Promise<Tree> {
   const builder = new TreeBuilder();
-  const patternOf = (path: string): string => path.replace(PLACEHOLDER, "\0");
-  const pattern = patternOf(cleanPath(written));
+  const patternOf = (path: string): string => path.replace(PLACEHOLDER, WILDCARD);
   const isOpen = hasPlaceholder(written);
-  const charts: string[] = [];
-  for (const path of await matching(files, pattern)) {
-    const isInChart = charts.some((chart) => path.startsWith(`${chart}/`));
-    const isOtherFile = isOpen && !MANIFEST_NAME.test(path) && !PACKAGED_CHART_NAME.test(path);
-    if (isInChart || (isOtherFile && (await files.read(path).catch(() => true)))) continue;
-    await addUsed(files, path, builder, fetch).catch((error: unknown) => {
-      if (!(error instanceof ManifestError && isOpen && builder.roomBytes >= 0)) throw error;
-      builder.add(pathIn(path, FAULT_FILE), Buffer.from(error.message));
-    });
-    if (kindIn(builder.tree, path) === "Chart") charts.push(path);
+  /** Leaves the fault for the spokes that come to this path. */
+  const recordFaultAt =
+    (path: string) =>
+    (error: unknown): void => {
+      if (!(error instanceof ManifestError) || builder.roomBytes < 0) throw error;
+      builder.add(faultFileIn(path), Buffer.from(error.message));
+    };
+  async function pathsFor(pattern: string): Promise<string[]> {
+    const { whole, partial } = await matchingPaths(files, pattern);
+    for (const path of partial) await files.checkLinks?.(path).catch(recordFaultAt(path));
+    return whole;
   }
-  for (const chart of charts) {
-    for (const name of valuesFiles.map((each) => posix.join(chart, patternOf(each)))) {
-      for (const path of name.startsWith("../") ? [] : await matching(files, name)) {
-        const bytes = await files.read(path);
-        if (bytes) builder.add(path, bytes);
-      }
+  async function addIfSource(path: string): Promise<void> {
+    const isOtherFile = !MANIFEST_NAME.test(path) && !PACKAGED_CHART_NAME.test(path) && (await files.read(path));
+    if (!isOtherFile) await addUsed(files, path, builder, fetch);
+  }
+  async function addValuesFile(path: string): Promise<void> {
+    const bytes = await files.read(path);
+    if (bytes) builder.add(path, bytes);
+  }
+
+  const paths = await pathsFor(patternOf(cleanPath(written)));
+  for (const path of paths)
+    await (isOpen ? addIfSource(path).catch(recordFaultAt(path)) : addUsed(files, path, builder, fetch));
+  for (const chart of paths.filter((path) => kindIn(builder.tree, path) === "Chart")) {
+    const patterns = valuesFiles.map((name) => posix.join(chart, patternOf(name)));
+    for (const pattern of patterns.filter((each) => !each.startsWith("../"))) {
+      for (const path of await pathsFor(pattern)) await addValuesFile(path).catch(recordFaultAt(path));
     }
   }
   return sorted(builder.tree);

@@ -6,11 +6,11 @@ import { ManifestError } from "../../manifest/error.ts";
 import type { FetchDependency } from "../../manifest/tree/chart.ts";
 import { type Files, packWithinLimit, type Tree } from "../../manifest/tree/tree.ts";
 import { filesForAnySpoke, usedFiles } from "../../manifest/tree/used-files.ts";
+import { isInRange } from "../../manifest/versions.ts";
 import { ChartRepository } from "./chart-repository.ts";
 import { resolveGit, withCommit } from "./git.ts";
 import { FetchError, Http, isSameSite, type Reach } from "./http.ts";
 import { Registry } from "./registry.ts";
-import { isInRange } from "./versions.ts";
 
 const RESOLVE_MS = 15 * SECOND_MS;
 const DOWNLOAD_MS = 45 * SECOND_MS;

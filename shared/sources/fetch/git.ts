@@ -5,7 +5,7 @@ import type { Resolved } from "../../api/tools.ts";
 import { urlRefusal } from "../../api/urls.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import { MIB } from "../../manifest/limits.ts";
-import { type Entry, followingLinks } from "../../manifest/tree/links.ts";
+import { type Entry, followingLinks, unreadableEntry } from "../../manifest/tree/links.ts";
 import { type Files, MAX_FILES, pathIn, tooManyFiles } from "../../manifest/tree/tree.ts";
 import { scratchFolder } from "../scratch.ts";
 import { type Credentials, gitAuthorization } from "./credentials.ts";
@@ -66,7 +66,12 @@ export async function resolveGit(http: Http, source: GitSource, credentials: Cre
   return { pin: found.oid, label: `${name.replace(/^refs\/\w+\//, "")}@${found.peeled ?? found.oid}` };
 }
 
-/** Fetches one commit, and lends its files to `use`. Nothing is checked out, and submodules are passed over. */
+const submoduleFault = (path: string): ManifestError =>
+  new ManifestError(
+    `${path}: this is a Git submodule, which is not fetched. Make its repository a source of its own, or commit its files here.`,
+  );
+
+/** Fetches one commit, and lends its files to `use`. Nothing is checked out. */
 export async function withCommit<T>(
   http: Http,
   source: GitSource,
@@ -85,8 +90,7 @@ export async function withCommit<T>(
       if (!(error instanceof git.Errors.UnsafeFilepathError)) asFetchError(error);
       const fault = new ManifestError(`${folder || "."}: a name in this folder cannot be read. Look for a backslash.`);
       if (!folder) throw fault;
-      // Like a broken link, it is a fault only for a source that uses it.
-      entries.set(folder, { isLink: true, load: () => Promise.reject(fault) });
+      entries.set(folder, unreadableEntry(fault));
       return [];
     }
   }
@@ -95,6 +99,7 @@ export async function withCommit<T>(
       const path = pathIn(folder, entry.path);
       if (++count > 10 * MAX_FILES) throw tooManyFiles(path);
       if (entry.type === "tree") await list(entry.oid, path);
+      if (entry.type === "commit") entries.set(path, unreadableEntry(submoduleFault(path)));
       if (entry.type !== "blob") continue;
       const load = async (): Promise<Buffer> =>
         Buffer.from((await git.readBlob({ ...repository, oid: entry.oid })).blob);
