@@ -14,6 +14,7 @@ export const FUNCTION_NAMES = [
   "backfill",
   "control",
   "view",
+  "keys",
   "notify",
 ] as const;
 export type FunctionName = (typeof FUNCTION_NAMES)[number];

@@ -27,9 +27,15 @@ export function writeEnvFile({ dir, kubeconfigPath, runner }: LocalFleet): strin
   return path;
 }
 
-/** The variables of someone who has only this policy: "viewer", or one of a namespace's, such as "team-a-operator". */
+const WHOLE_POLICIES = new Map([
+  ["operator", "OperatorPolicy"],
+  ["read-only", "ReadOnlyPolicy"],
+  ["viewer", "ViewerPolicy"],
+]);
+
+/** The variables of someone who has only this policy: such as "viewer", or a namespace's "team-a-operator". */
 export function environmentUnder({ template, credentials }: Runner, policy: string): Record<string, string> {
-  const id = policy === "viewer" ? "ViewerPolicy" : `${policyPrefix(template)}${policy}`;
+  const id = WHOLE_POLICIES.get(policy) ?? `${policyPrefix(template)}${policy}`;
   return credentials.environmentFor({ ...principalOfPolicy(template, policy, id), isRestricted: true });
 }
 
@@ -40,7 +46,7 @@ function writePolicyFiles(dir: string, runner: Runner): void {
   const { template } = runner;
   const named = template.all("AWS::IAM::ManagedPolicy").flatMap(({ properties }) => properties.ManagedPolicyName ?? []);
   mkdirSync(dir, { recursive: true });
-  for (const policy of ["viewer", ...named.map((name) => name.slice(policyPrefix(template).length))]) {
+  for (const policy of [...WHOLE_POLICIES.keys(), ...named.map((name) => name.slice(policyPrefix(template).length))]) {
     const line = `export AWS_ACCESS_KEY_ID=${environmentUnder(runner, policy).AWS_ACCESS_KEY_ID}\n`;
     writeFileSync(join(dir, policy), line, { mode: 0o600 });
   }

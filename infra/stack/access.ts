@@ -9,7 +9,7 @@ import type { Functions } from "./functions.ts";
 import type { NamespacePolicies } from "./namespace-access.ts";
 import { createNamespaceAccess } from "./namespace-access.ts";
 import type { Options } from "./options.ts";
-import { allow, readStorage } from "./statements.ts";
+import { allow, readForCommands } from "./statements.ts";
 import type { Storage } from "./storage.ts";
 import type { ToolFunctions } from "./tool-functions.ts";
 
@@ -51,7 +51,7 @@ export function createCommandLineAccess(
       names.map((name) => functions[name].functionArn).flatMap((arn) => [arn, `${arn}:${aliasFor("*")}`]),
     );
   // `diff` calls `fetch` and `render`, and neither changes anything.
-  const read = (): PolicyStatement[] => [...find(), ...readStorage(storage), ...invoke("fetch", "render")];
+  const read = (): PolicyStatement[] => [...find(), ...readForCommands(storage, "*"), ...invoke("fetch", "render")];
   const shared = { storage, functions, parameterArn };
   return {
     operatorPolicy: new ManagedPolicy(scope, "OperatorPolicy", {

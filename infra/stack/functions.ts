@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { Duration, Stack } from "aws-cdk-lib";
 import type { ISecurityGroup } from "aws-cdk-lib/aws-ec2";
+import type { Role } from "aws-cdk-lib/aws-iam";
 import { Architecture, Code, Function as LambdaFunction, Runtime } from "aws-cdk-lib/aws-lambda";
 import type { ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
@@ -34,6 +35,8 @@ const THREAD_POOL = { UV_THREADPOOL_SIZE: "256" };
 export function createFunctions(scope: Construct, options: Options, surroundings: Surroundings): Functions {
   const { storage, roles, logGroup, securityGroups } = surroundings;
   const settings = Stack.of(scope).toJsonString(buildSettings(scope, options, storage));
+  const network = { vpc: options.vpc, vpcSubnets: options.vpcSubnets, securityGroups };
+  const ownRoles: Partial<Record<FunctionName, Role>> = { deliver: roles.deliverer, view: roles.viewer };
   const create = (name: FunctionName, timeout: Duration, description: string): LambdaFunction =>
     new LambdaFunction(scope, name.charAt(0).toUpperCase() + name.slice(1), {
       functionName: `${options.deploymentName}-${name}`,
@@ -44,12 +47,11 @@ export function createFunctions(scope: Construct, options: Options, surroundings
       handler: "index.handler",
       memorySize: options.memorySizeMb ?? DEFAULT_MEMORY_MB[name] ?? ONE_CORE_MB,
       timeout,
-      role: name === "deliver" ? roles.deliverer : roles.planner,
+      role: ownRoles[name] ?? roles.planner,
       logGroup,
       environment: { [SETTINGS_VARIABLE]: settings, ...THREAD_POOL },
-      vpc: options.vpc,
-      vpcSubnets: options.vpcSubnets,
-      securityGroups,
+      // `view` reaches no cluster, and in a VPC its role would have to make network interfaces.
+      ...(name !== "view" && network),
     });
   return {
     plan: create("plan", Duration.minutes(2), "Turns hub events into revisions"),
@@ -61,6 +63,7 @@ export function createFunctions(scope: Construct, options: Options, surroundings
     control: create("control", Duration.minutes(5), "Serves the command line"),
     notify: create("notify", Duration.minutes(2), "Tells people and programs of a Bundle's transitions"),
     view: create("view", Duration.minutes(2), "Shows viewers the fleet, without secret values"),
+    keys: create("keys", Duration.minutes(1), "Tells view the names of the keys in a Bundle's Secrets"),
   };
 }
 

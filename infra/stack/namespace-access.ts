@@ -1,12 +1,11 @@
 import { Stack } from "aws-cdk-lib";
-import { type IManagedPolicy, ManagedPolicy, PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { type IManagedPolicy, ManagedPolicy, type PolicyStatement } from "aws-cdk-lib/aws-iam";
 import { CfnAlias, type Function as LambdaFunction } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
 import { aliasFor } from "../../shared/api/aliases.ts";
-import { readableKeys } from "../../shared/store/keys.ts";
 import type { Functions } from "./functions.ts";
 import type { Options } from "./options.ts";
-import { allow } from "./statements.ts";
+import { allow, readForCommands } from "./statements.ts";
 import type { Storage } from "./storage.ts";
 import type { ToolFunctions } from "./tool-functions.ts";
 
@@ -24,27 +23,6 @@ interface Shared {
   storage: Storage;
   functions: Functions & ToolFunctions;
   parameterArn: string;
-}
-
-function readNamespace({ table, bucket }: Storage, namespace: string): PolicyStatement[] {
-  const { partitions, objects, listed } = readableKeys(namespace);
-  return [
-    new PolicyStatement({
-      actions: ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"],
-      resources: [table.tableArn],
-      conditions: { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": partitions } },
-    }),
-    ...allow(
-      ["s3:GetObject"],
-      objects.map((pattern) => bucket.arnForObjects(pattern)),
-    ),
-    new PolicyStatement({
-      actions: ["s3:ListBucket"],
-      resources: [bucket.bucketArn],
-      conditions: { StringLike: { "s3:prefix": listed } },
-    }),
-    ...allow(["kms:Decrypt"], bucket.encryptionKey ? [bucket.encryptionKey.keyArn] : []),
-  ];
 }
 
 export function createNamespaceAccess(
@@ -69,7 +47,7 @@ export function createNamespaceAccess(
   const render = (): PolicyStatement[] => allow(["lambda:InvokeFunction"], [functions.render.functionArn]);
   const fetch = invoke("Fetch", functions.fetch);
   const read = (): PolicyStatement[] => [
-    ...readNamespace(storage, namespace),
+    ...readForCommands(storage, namespace),
     ...render(),
     ...fetch.map((each) => each.copy()),
   ];

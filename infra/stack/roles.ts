@@ -5,17 +5,20 @@ import type { Construct } from "constructs";
 import { aliasFor } from "../../shared/api/aliases.ts";
 import { EVENT_SOURCE } from "../../shared/api/events.ts";
 import { NOTICE_SOURCE } from "../../shared/api/notifications.ts";
+import { readableKeys } from "../../shared/store/keys.ts";
 import { busArn, executionsArn, functionArn, machineArn } from "./names.ts";
 import type { Options } from "./options.ts";
 import { allow, attachToVpc, readStorage, writeStorage } from "./statements.ts";
 import type { Storage } from "./storage.ts";
 import type { ToolFunctions } from "./tool-functions.ts";
 
-/** Two, not one per function: every cluster needs an access entry or a trust policy for each. */
+/** Only two sign in to clusters, not one for each function: every cluster needs an access entry or a trust policy for each. */
 export interface Roles {
   planner: Role;
-  /** Cannot start an execution, read the queue or delete content. */
+  /** Cannot start an execution, read the queue, delete content or replace a kubeconfig. */
   deliverer: Role;
+  /** Only reads, and neither a kubeconfig nor a cluster. */
+  viewer: Role;
 }
 
 export function createRoles(
@@ -32,19 +35,18 @@ export function createRoles(
       roleName: `${deploymentName}-${Stack.of(scope).region}-${name}`,
       assumedBy: new ServicePrincipal("lambda.amazonaws.com"),
     });
-    const common = [
-      ...readStorage(storage),
-      ...writeStorage(storage),
-      ...reachClusters(scope, options),
-      ...attachToVpc(options),
-    ];
-    for (const statement of [...common, ...statements]) role.addToPolicy(statement);
+    for (const statement of statements) role.addToPolicy(statement);
     logGroup.grantWrite(role);
-    if ("kubeconfigSecret" in hub) hub.kubeconfigSecret.grantRead(role);
     return role;
   };
-  return {
+  const render = (): PolicyStatement[] => allow(["lambda:InvokeFunction"], [tools.render.functionArn]);
+  const withoutKubeconfigs = readableKeys("*").objects;
+  const roles = {
     planner: create("PlannerRole", "planner", [
+      ...readStorage(storage, ["*"]),
+      ...writeStorage(storage, ["*"]),
+      ...reachClusters(scope, options),
+      ...attachToVpc(options),
       ...allow(
         ["lambda:InvokeFunction"],
         [
@@ -68,8 +70,24 @@ export function createRoles(
       ),
       ...allow(["states:DescribeExecution", "states:StopExecution"], [executionsArn(scope, deploymentName, "rollout")]),
     ]),
-    deliverer: create("DelivererRole", "deliverer", allow(["lambda:InvokeFunction"], [tools.render.functionArn])),
+    deliverer: create("DelivererRole", "deliverer", [
+      ...readStorage(storage, ["*"]),
+      ...writeStorage(storage, withoutKubeconfigs),
+      ...reachClusters(scope, options),
+      ...attachToVpc(options),
+      ...render(),
+    ]),
+    viewer: create("ViewRole", "view", [
+      ...readStorage(storage, withoutKubeconfigs),
+      ...render(),
+      ...allow(["lambda:InvokeFunction"], [functionArn(scope, deploymentName, "keys")]),
+    ]),
   };
+  if ("kubeconfigSecret" in hub) {
+    hub.kubeconfigSecret.grantRead(roles.planner);
+    hub.kubeconfigSecret.grantRead(roles.deliverer);
+  }
+  return roles;
 }
 
 function reachClusters(scope: Construct, { hub, namespaces }: Options): PolicyStatement[] {

@@ -1,4 +1,5 @@
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
+import { readableKeys } from "../../shared/store/keys.ts";
 import type { Options } from "./options.ts";
 import type { Storage } from "./storage.ts";
 
@@ -20,20 +21,53 @@ export function attachToVpc({ vpc }: Options): PolicyStatement[] {
   return allow(actions, vpc ? ["*"] : []);
 }
 
-export function readStorage({ table, bucket }: Storage): PolicyStatement[] {
+const READ_ROWS = ["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"];
+
+function readObjects({ bucket }: Storage, patterns: string[]): PolicyStatement[] {
   return [
-    ...allow(["dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query"], [table.tableArn]),
-    ...allow(["s3:GetObject"], [bucket.arnForObjects("*")]),
-    // Without it, S3 answers 403 for a missing key.
-    ...allow(["s3:ListBucket"], [bucket.bucketArn]),
+    ...allow(
+      ["s3:GetObject"],
+      patterns.map((pattern) => bucket.arnForObjects(pattern)),
+    ),
     ...allow(["kms:Decrypt"], bucket.encryptionKey ? [bucket.encryptionKey.keyArn] : []),
   ];
 }
 
-export function writeStorage({ table, bucket }: Storage): PolicyStatement[] {
+/** For a function's role. It may list the whole bucket, since S3 otherwise answers 403 for a missing key. */
+export function readStorage(storage: Storage, objectPatterns: string[]): PolicyStatement[] {
+  return [
+    ...allow(READ_ROWS, [storage.table.tableArn]),
+    ...readObjects(storage, objectPatterns),
+    ...allow(["s3:ListBucket"], [storage.bucket.bucketArn]),
+  ];
+}
+
+/** What people's commands read of one hub namespace, or of all with "*". No kubeconfig is among it. */
+export function readForCommands(storage: Storage, namespace: string): PolicyStatement[] {
+  const { partitions, objects, listed } = readableKeys(namespace);
+  const ofNamespace = { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": partitions } };
+  return [
+    new PolicyStatement({
+      actions: READ_ROWS,
+      resources: [storage.table.tableArn],
+      conditions: namespace === "*" ? undefined : ofNamespace,
+    }),
+    ...readObjects(storage, objects),
+    new PolicyStatement({
+      actions: ["s3:ListBucket"],
+      resources: [storage.bucket.bucketArn],
+      conditions: { StringLike: { "s3:prefix": listed } },
+    }),
+  ];
+}
+
+export function writeStorage({ table, bucket }: Storage, objectPatterns: string[]): PolicyStatement[] {
   return [
     ...allow(["dynamodb:PutItem", "dynamodb:DeleteItem"], [table.tableArn]),
-    ...allow(["s3:PutObject"], [bucket.arnForObjects("*")]),
+    ...allow(
+      ["s3:PutObject"],
+      objectPatterns.map((pattern) => bucket.arnForObjects(pattern)),
+    ),
     ...allow(["kms:GenerateDataKey"], bucket.encryptionKey ? [bucket.encryptionKey.keyArn] : []),
   ];
 }

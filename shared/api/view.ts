@@ -18,3 +18,9 @@ export type ViewRequest = z.infer<typeof viewRequest>;
 
 /** The answer's JSON is compressed, since Lambda returns at most 6 MB. */
 export type ViewResult = { gzip: string } | { refusal: string };
+
+/** The payload of the keys function, which only the view function calls: a Bundle's name. */
+export const keysRequest = z.strictObject({ namespace: namespaceName, name: objectName });
+
+/** The names of the keys of each Secret that a Bundle reads. */
+export type SecretKeys = [secret: string, keys: string[]][];

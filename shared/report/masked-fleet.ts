@@ -1,8 +1,7 @@
 import pMap from "p-map";
 import type { Policy } from "../api/bundle-policy.ts";
-import type { KubeApi } from "../kubernetes/api.ts";
-import { readFromHub } from "../kubernetes/hub.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import type { HubName } from "../api/names.ts";
+import type { SecretKeys } from "../api/view.ts";
 import { APIS_FORMAT } from "../model/renders.ts";
 import { withoutSecrets } from "../render/mask.ts";
 import type { RenderedObject } from "../render/object.ts";
@@ -21,8 +20,7 @@ export interface MaskedFleet {
   renderings: { objects: number[]; error?: string }[];
   /** All of the namespace's. One that the Bundle does not select has no rendering. */
   spokes: (SpokeFacts & { rendering?: number; unpruned?: string[] })[];
-  /** The names of the keys of each Secret that the Bundle reads. */
-  secretKeys: [secret: string, keys: string[]][];
+  secretKeys: SecretKeys;
   /** The lists that the spokes' `capabilities` name. */
   apis: [key: string, list: string[]][];
 }
@@ -37,22 +35,12 @@ function indexInto<T>(list: T[]): (key: string, item: T) => number {
   };
 }
 
-async function readSecretKeys(
-  hub: KubeApi,
-  { namespace, inputVersions }: BundleState,
-): Promise<MaskedFleet["secretKeys"]> {
-  const names = Object.keys(inputVersions).flatMap((input) => /^Secret\/(.+)/.exec(input)?.[1] ?? []);
-  const keysOf = async (name: string): Promise<[string, string[]][]> => {
-    const secret = await readFromHub(hub, "Secret", { namespace, name });
-    return secret ? [[name, Object.keys(secret.data ?? {})]] : [];
-  };
-  return (await pMap(names, keysOf, { concurrency: 8 })).flat();
-}
+export type SecretKeysReader = (bundle: HubName) => Promise<SecretKeys>;
 
 /** For a viewer's `diff`, which compares with this on its own machine. So its files never meet a real secret value. */
 export async function readMaskedFleet(
   { store, namespace }: Scope,
-  hub: KubeApi,
+  readSecretKeys: SecretKeysReader,
   { name, revision: asked }: Subject,
 ): Promise<MaskedFleet> {
   const [bundle, rows] = await Promise.all([store.bundle({ namespace, name }).read(), store.spokes(namespace)]);
@@ -70,7 +58,7 @@ export async function readMaskedFleet(
   };
   if (bundle?.lifecycle !== "Live") return fleet;
   // Two revisions are compared without the hub.
-  if (!asked) fleet.secretKeys = await readSecretKeys(hub, bundle);
+  if (!asked) fleet.secretKeys = await readSecretKeys({ namespace, name });
   const revision = asked ? findRevision(bundle, asked) : bundle.history[0];
   if (!revision) return fleet;
   const render = previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key));

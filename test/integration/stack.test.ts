@@ -223,7 +223,12 @@ test("a throttled task outwaits the longest function that could be in its way", 
 
 test("each option reaches the template", () => {
   const VpcConfig = { SubnetIds: FULL.vpc?.subnetIds };
-  for (const { Properties } of mainFunctions(full)) expect(Properties).toMatchObject({ MemorySize: 512, VpcConfig });
+  for (const { Properties } of mainFunctions(full)) {
+    expect(Properties.MemorySize).toBe(512);
+    expect(Properties.VpcConfig?.SubnetIds).toEqual(
+      Properties.FunctionName === "fleet-view" ? undefined : VpcConfig.SubnetIds,
+    );
+  }
   full.hasResourceProperties("AWS::Lambda::Function", { FunctionName: "fleet-fetch", VpcConfig });
   full.resourceCountIs("AWS::Lambda::Url", 1);
   plain.resourceCountIs("AWS::Lambda::Url", 0);

@@ -197,7 +197,9 @@ export async function startFleet(options: FleetOptions) {
 
     /** Also fails if a call was denied or is not modelled, even where the product swallowed the error. */
     async stop(): Promise<void> {
-      const faults = history.faults.filter((fault) => !fault.startsWith("read-only "));
+      // S3 refuses the read of a missing key to whoever may not list the whole bucket.
+      const isMeant = (fault: string) => /^read-only |^operator .* s3:ListBucket /.test(fault);
+      const faults = history.faults.filter((fault) => !isMeant(fault));
       await local.stop();
       if (faults.length > 0) throw new Error(`The local stack saw faults:\n${[...new Set(faults)].join("\n")}`);
     },

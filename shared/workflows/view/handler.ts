@@ -2,6 +2,7 @@ import { gzipSync } from "node:zlib";
 import type { ViewRequest, ViewResult } from "../../api/view.ts";
 import { stringifyJson } from "../../json/json.ts";
 import { NoAnswer } from "../../report/answers.ts";
+import type { SecretKeysReader } from "../../report/masked-fleet.ts";
 import { readMaskedFleet } from "../../report/masked-fleet.ts";
 import { ask, FLEET_WIDE } from "../../report/questions.ts";
 import type { Ports } from "../ports.ts";
@@ -11,13 +12,17 @@ import { notServedMessage } from "../ports.ts";
 const MAX_ANSWER_BYTES = 6_000_000;
 
 /** The `view` function, which is all that the viewer policies allow. It only reads. */
-export async function handleView(ports: Ports, { namespace, question, ...subject }: ViewRequest): Promise<ViewResult> {
+export async function handleView(
+  ports: Ports,
+  { namespace, question, ...subject }: ViewRequest,
+  readSecretKeys: SecretKeysReader,
+): Promise<ViewResult> {
   if (!ports.namespaces.includes(namespace)) return { refusal: notServedMessage(ports, namespace) };
   if (!subject.name && !FLEET_WIDE.includes(question)) return { refusal: "name a Bundle" };
   const scope = { store: ports.store, namespace };
   try {
     const found = await (question === "maskedFleet"
-      ? readMaskedFleet(scope, ports.hub, subject)
+      ? readMaskedFleet(scope, readSecretKeys, subject)
       : ask(scope, question, subject));
     const gzip = gzipSync(stringifyJson(found)).toString("base64");
     if (gzip.length <= MAX_ANSWER_BYTES) return { gzip };
