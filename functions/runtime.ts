@@ -34,7 +34,7 @@ function once<T>(make: () => T): () => T {
   return () => (made ??= make());
 }
 
-function checked<T>(schema: z.ZodType<T>, value: unknown, root: string): T {
+export function checked<T>(schema: z.ZodType<T>, value: unknown, root: string): T {
   const parsed = schema.safeParse(value);
   if (!parsed.success) throw new Error(describeIssues(parsed.error, root));
   return parsed.data;
@@ -130,7 +130,9 @@ export function lambdaHandler<T, R>(
 /** For a function that people call, some of them only by one namespace's alias. */
 export function handlerForPeople<T extends { namespace?: string }, R>(
   schema: z.ZodType<T>,
-  work: (ports: Ports, input: T) => Promise<R>,
+  work: (ports: Ports, input: T, context: Context) => Promise<R>,
 ): (event: unknown, context: Context) => Promise<R> {
-  return lambdaHandler(schema, (ports, input, context) => work(ports, withinAlias(input, context.invokedFunctionArn)));
+  return lambdaHandler(schema, (ports, input, context) =>
+    work(ports, withinAlias(input, context.invokedFunctionArn), context),
+  );
 }

@@ -1,11 +1,12 @@
 import { gunzipSync } from "node:zlib";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
-import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
+import { STSClient } from "@aws-sdk/client-sts";
 import pRetry from "p-retry";
 import { aliasFor } from "../../shared/api/aliases.ts";
 import type { BackfillRequest, BackfillResult, ControlRequest, ControlResult } from "../../shared/api/requests.ts";
 import { MINUTE_MS } from "../../shared/api/units.ts";
 import type { ViewRequest, ViewResult } from "../../shared/api/view.ts";
+import { withProof } from "../../shared/aws/caller.ts";
 import { clientConfig } from "../../shared/aws/client-config.ts";
 import { parseJson } from "../../shared/json/json.ts";
 import { tell } from "../output/terminal.ts";
@@ -68,24 +69,19 @@ export async function invokeView<Result>(deployment: string, request: ViewReques
   return parseJson(gunzipSync(Buffer.from(result.gzip, "base64")).toString()) as Result;
 }
 
-/** Such as `assumed-role/Operator/ada`, for the history. */
-async function callerName(): Promise<string> {
-  const { Arn = "" } = await new STSClient(clientConfig())
-    .send(new GetCallerIdentityCommand())
-    .catch(({ message, code }: NodeJS.ErrnoException) => {
-      throw new Error(`Cannot sign in to AWS (${message || code}). Check AWS_REGION and AWS_PROFILE.`);
-    });
-  return Arn.split(":").slice(5).join(":").slice(0, 200);
-}
-
 /** Throws if the request is refused. */
 export async function control(
   options: Omit<FleetOptions, "output">,
   request: UnsignedRequest,
 ): Promise<Extract<ControlResult, { outcome: "Done" }>> {
-  const [namespace, by] = await Promise.all([resolveNamespace(options), callerName()]);
-  const signed = { ...request, namespace, by };
-  const result = await invoke<ControlResult>(`${options.deployment}-control`, signed);
+  const name = `${options.deployment}-control`;
+  const command = { ...request, namespace: await resolveNamespace(options) };
+  const proven = await withProof(new STSClient(clientConfig()), name, command).catch(
+    ({ message, code }: NodeJS.ErrnoException) => {
+      throw new Error(`Cannot sign in to AWS (${message || code}). Check AWS_REGION and AWS_PROFILE.`);
+    },
+  );
+  const result = await invoke<ControlResult>(name, proven);
   if (result.outcome === "Refused") throw new Error(result.message);
   return result;
 }

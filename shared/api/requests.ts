@@ -60,7 +60,10 @@ const pausable = z.union([
   z.strictObject({ kind: z.literal("all") }),
 ]);
 
-/** The payload of the control function, which only the command line calls. */
+/** The payload of the control function, which only the command line calls: a command, and a proof of who sends it. */
+export const provenRequest = z.looseObject({ namespace: namespaceName, proof: z.unknown().optional() });
+
+/** A command. `by` is the name that STS gave for the proof, and never the caller's own word. */
 export const controlRequest = z.discriminatedUnion("action", [
   z.object({
     action: z.literal("pause"),

@@ -323,6 +323,24 @@ describe("a namespace's policies", () => {
     expect(await stage.fleet.store.holds(A).read()).toBeUndefined();
   });
 
+  it("record who acted as AWS knows them, whatever the payload says", async () => {
+    const { invoke } = awsUnder(`${B}-operator`);
+    const send = (payload: object) => invoke(`hashgate-control:namespace-${B}`, payload);
+    const pausedBy = async () => (await stage.fleet.store.holds(B).read())?.pause?.by;
+    const pause = { action: "pause", namespace: B, by: "user/boss", target: { kind: "all" } };
+    onTestFinished(() => cli(`${B}-operator`, `resume --all -n ${B}`).then(rest));
+
+    expect(await send(pause)).toMatchObject({ outcome: "Refused", message: expect.stringContaining("no proof") });
+    const { proof } = await stage.fleet.proven({ action: "doctor", namespace: B });
+    expect((await send({ ...pause, proof })).message).toContain("SignatureDoesNotMatch");
+    expect(await pausedBy()).toBeUndefined();
+
+    await send(await stage.fleet.proven(pause));
+    expect(await pausedBy()).toBe("user/test");
+    await cli(`${B}-operator`, `pause --all -n ${B}`);
+    expect(await pausedBy()).toBe(`user/${B}-operator`);
+  });
+
   it.each([`${B}-operator`, `${A}-viewer`, "viewer"])(
     "keep %s from every row and object of team-a's and the owner's",
     async (policy) => {

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { STSClient } from "@aws-sdk/client-sts";
 import type { FunctionName } from "../../infra/bundles.ts";
 import { type AuditEntry, auditMark, isWrite, readAuditLog } from "../../infra/local/audit-log.ts";
 import type { Execution } from "../../infra/local/aws/execution.ts";
@@ -10,6 +11,7 @@ import type { BusEvent, Invocation } from "../../infra/local/aws/journal.ts";
 import type { Runner } from "../../infra/local/aws/runner.ts";
 import { type FleetOptions, startLocalFleet } from "../../infra/local/fleet.ts";
 import { s3Bucket } from "../../shared/aws/bucket.ts";
+import { withProof } from "../../shared/aws/caller.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import { Store } from "../../shared/store/store.ts";
 
@@ -116,8 +118,15 @@ export async function startFleet(options: FleetOptions) {
     return JSON.parse(outcome.payload);
   }
 
+  const tester = credentials.environmentFor({ name: "test", statements: [] });
+  const sts = new STSClient({
+    credentials: { accessKeyId: tester.AWS_ACCESS_KEY_ID, secretAccessKey: tester.AWS_SECRET_ACCESS_KEY },
+  });
+
   return {
     ...local,
+    /** A command for the control function, with the proof that `user/test` sends it. */
+    proven: (command: object) => withProof(sts, `${deployment}-control`, command),
     /** Since the start. An execution has `status`, `input`, `payloads` and `abort()`. */
     ...history,
     table,

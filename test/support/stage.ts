@@ -184,8 +184,8 @@ export function useStage(options: FleetOptions & { keepsBundles?: boolean }) {
   }
 
   /** Calls the control function as the command line does, without the cost of starting that. */
-  const control = (action: string, fields: object = {}) =>
-    fleet.invoke("control", { action, namespace: "hashgate", by: "test", ...fields });
+  const control = async (action: string, fields: object = {}) =>
+    fleet.invoke("control", await fleet.proven({ action, namespace: "hashgate", ...fields }));
 
   return {
     get fleet() {

@@ -58,9 +58,7 @@ it.each([
   ["ServiceException", 500, { code: 2, calls: 1 }],
 ])("asks for a pause again after %s only if the function cannot have run", async (type, status, expected) => {
   let calls = 0;
-  const aws = await serveHttp((request, response) => {
-    if (!request.url.includes("/functions/"))
-      return response.end("<GetCallerIdentityResponse><GetCallerIdentityResult/></GetCallerIdentityResponse>");
+  const aws = await serveHttp((_request, response) => {
     if (++calls < 3) return sendJson(response.setHeader("x-amzn-errortype", type), { message: "no" }, status);
     sendJson(response, { outcome: "Done", message: "paused" });
   });

@@ -61,8 +61,11 @@ export async function startGateway(observer: Observer): Promise<Gateway> {
     const { socket } = incoming;
     const isDead = Date.now() - (idleSinceMs.get(socket) ?? Date.now()) > IDLE_SOCKET_LIFE_MS;
     response.once("finish", () => idleSinceMs.set(socket, Date.now()));
-    const scope = /Credential=([^/]+)\/[^/]+\/[^/]+\/([^/]+)\//.exec(incoming.headers.authorization ?? "");
-    const [, accessKey = "", serviceName = ""] = scope ?? [];
+    const url = new URL(endpoint + incoming.url);
+    const inHeader = /Credential=([^,]+)/.exec(incoming.headers.authorization ?? "")?.[1];
+    const [accessKey = "", , , serviceName = ""] = (inHeader ?? url.searchParams.get("X-Amz-Credential") ?? "").split(
+      "/",
+    );
     let isRestricted = false;
     try {
       const body = Buffer.concat(await incoming.toArray());
@@ -72,7 +75,7 @@ export async function startGateway(observer: Observer): Promise<Gateway> {
       const service = services.get(serviceName);
       if (!service) throw new NotModelled(`the service ${serviceName}`);
       const target = String(incoming.headers["x-amz-target"]).split(".").at(-1) ?? "";
-      const operation = service({ principal, incoming, url: new URL(endpoint + incoming.url), body, target });
+      const operation = service({ principal, incoming, url, body, target });
       const name = `${serviceName}:${operation.name}`;
       observer.onCall({ caller: principal.name, operation: name, requestBytes: body.length, atMs: Date.now() });
       for (const need of operation.needs) authorize(principal, need);

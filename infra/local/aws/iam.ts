@@ -58,7 +58,9 @@ export function principalOfPolicy(template: Template, name: string, policyId: st
   return { name, statements: template.find("AWS::IAM::ManagedPolicy", policyId).properties.PolicyDocument.Statement };
 }
 
-/** Tells callers apart by access key. Signatures are not verified. */
+export const SECRET_ACCESS_KEY = "local";
+
+/** Tells callers apart by access key. Only STS verifies signatures, and only those of presigned calls. */
 export class Credentials {
   readonly #principals = new Map<string, Principal>();
   readonly #endpoint: string;
@@ -73,7 +75,7 @@ export class Credentials {
     this.#principals.set(accessKey, principal);
     return {
       AWS_ACCESS_KEY_ID: accessKey,
-      AWS_SECRET_ACCESS_KEY: "local",
+      AWS_SECRET_ACCESS_KEY: SECRET_ACCESS_KEY,
       AWS_SESSION_TOKEN: "local",
       AWS_REGION: REGION,
       AWS_DEFAULT_REGION: REGION,

@@ -1,4 +1,4 @@
-import { ACCOUNT, AwsError, localArn, NotModelled } from "./account.ts";
+import { AwsError, localArn, NotModelled } from "./account.ts";
 import { jsonOperation, type Service } from "./gateway.ts";
 import type { Template } from "./template.ts";
 
@@ -25,18 +25,3 @@ export function secretService(secrets: Map<string, string>): Service {
     });
   };
 }
-
-export const identityService: Service = ({ body, principal }) => {
-  const name = new URLSearchParams(body.toString()).get("Action");
-  if (name !== "GetCallerIdentity") throw new NotModelled(`sts:${name}`);
-  const arn = `arn:aws:iam::${ACCOUNT}:user/${principal.name}`;
-  const result = `<Arn>${arn}</Arn><UserId>${principal.name}</UserId><Account>${ACCOUNT}</Account>`;
-  return {
-    name,
-    needs: [],
-    answer(response) {
-      response.writeHead(200, { "content-type": "text/xml" });
-      response.end(`<${name}Response><${name}Result>${result}</${name}Result></${name}Response>`);
-    },
-  };
-};

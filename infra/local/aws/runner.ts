@@ -11,11 +11,12 @@ import { type Gateway, startGateway } from "./gateway.ts";
 import { ADMINISTRATOR, type Credentials } from "./iam.ts";
 import { Journal } from "./journal.ts";
 import { Lambda } from "./lambda.ts";
-import { identityService, parameterService, secretService } from "./lookups.ts";
+import { parameterService, secretService } from "./lookups.ts";
 import { Queues } from "./queues.ts";
 import { s3Service } from "./s3.ts";
 import { readSchedules, type Schedule } from "./schedules.ts";
 import { States } from "./states.ts";
+import { identityService } from "./sts.ts";
 import type { Template } from "./template.ts";
 import { topicService } from "./topics.ts";
 
