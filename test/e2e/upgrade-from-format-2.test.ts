@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { jobEnd } from "../released/manifests.ts";
 import { testUpgradeFrom } from "../released/upgrade.ts";
 import { eventually } from "../support/eventually.ts";
@@ -7,6 +7,9 @@ import { configMap } from "../support/stage.ts";
 const { stage, writesOf, edit } = testUpgradeFrom(2);
 const { hub, until, control } = stage;
 const prod = stage.spoke("prod");
+
+// A wait as old as the recording is looked at once, and then not for an hour, so its finalizer goes beforehand.
+beforeAll(() => prod.discard("configmaps/finalized"));
 
 it.each([
   ["vault", "UpToDate"],
@@ -18,6 +21,14 @@ it.each([
   ["closed", "WindowClosed"],
   ["timed", "Paused"],
   ["tenants", "UpToDate"],
+  ["former", "AwaitingApproval"],
+  ["alarmed", "AlarmUnavailable"],
+  ["random", "RandomFields"],
+  ["unrendered", "RenderFailed"],
+  ["unfetched", "SourceUnavailable"],
+  ["giver", "UpToDate"],
+  ["taker", "Paused"],
+  ["promoted-rival", "SpokesFailed"],
 ])("leaves %s as %s", async (name, reason) => {
   expect((await until(name, reason)).reason).toBe(reason);
 });
@@ -25,6 +36,10 @@ it.each([
 describe("carries on what format 2 added", () => {
   const completeHook = (name: string) => async () => {
     await prod.patch(`jobs/${name}/status`, jobEnd(true));
+    await stage.fleet.invoke("backfill", { bundle: name });
+  };
+  const becomeHealthy = (name: string) => async () => {
+    await prod.report(`deployments/${name}`, true);
     await stage.fleet.invoke("backfill", { bundle: name });
   };
   const promote = (name: string) => () => stage.fleet.cli(["promote", name, "--revision", "2", "--wave", "rest"]);
@@ -37,9 +52,27 @@ describe("carries on what format 2 added", () => {
     ["spoke-back", promote("spoke-back"), ["patch spoke-back"], 2],
     ["closed", () => hub.remove("deliverywindows/freeze"), ["patch closed"], 2],
     ["timed", () => control("resume", { target: { kind: "bundle", name: "timed" } }), ["patch timed"], 2],
+    ["former", () => control("approve", { bundle: "former" }), ["patch former"], 2],
+    ["alarmed", () => edit("alarmed", { rollout: { waves: [{ name: "rest" }] } }), ["patch alarmed"], 2],
+    ["taker", () => edit("taker", { paused: false }), ["patch gift"], 1],
+    ["phased", becomeHealthy("phased"), ["patch phased-late"], 1],
   ])("%s", async (name, act, writesToProd, revision) => {
     const writes = await writesOf(() => act().then(() => until(name, "UpToDate", { revision })));
     expect(writes).toEqual(writesToProd.map((write) => `prod: ${write}`));
+  });
+
+  it.each(["promoting", "promotion-halted"])("%s, whose promotion ends once prod is healthy", async (name) => {
+    const outcome = async () => (await stage.fleet.store.bundle({ namespace: "hashgate", name }).read()).operations[0];
+    const writes = await writesOf(async () => {
+      await becomeHealthy(name)();
+      await eventually(async () => expect(await outcome()).toMatchObject({ kind: "Promotion", outcome: "Succeeded" }));
+    });
+    expect(writes).toEqual([]);
+    await until(name, "AwaitingApproval", { revision: 3 });
+  });
+
+  it("a deletion that waited for a finalizer", async () => {
+    await eventually(async () => expect(await hub.get("bundles/finalized")).toBeUndefined());
   });
 
   it("a spoke's own password", async () => {
@@ -60,6 +93,8 @@ describe("carries on what format 2 added", () => {
   });
 
   it("a team, as its own account", async () => {
+    // A window holds every Bundle of a team, whatever its bundleSelector says.
+    for (const name of ["nightly", "mistyped"]) await hub.remove(`deliverywindows/${name}`);
     const since = stage.fleet.mark();
     const inline = JSON.stringify(configMap("notes", { v: "2" }));
     await hub.patch("team:bundles/notes", { spec: { sources: [{ inline }] } });

@@ -18,6 +18,10 @@ export const job = (name, spec, annotations = undefined) => {
   return object("batch/v1", "Job", name, { spec: { ...spec, template } }, annotations);
 };
 export const inRings = (...values) => ({ matchExpressions: [{ key: "ring", operator: "In", values }] });
+export const ON_PROD = { spokeSelector: inRings("prod") };
+export const FAR_OFF = "2099-01-01T00:00:00Z";
+export const hubObject = (kind, name, spec, metadata = {}) =>
+  object("hashgate.dev/v1alpha1", kind, name, { metadata: { name, ...metadata }, spec });
 export const waves = (first = {}, second = {}) => ({
   rollout: {
     waves: [

@@ -67,5 +67,8 @@ export function operatorOf(fleet) {
     );
   }
 
-  return { fleet, onHub, on, cli, until, put, report, endJob };
+  /** Waits until every edit so far has been acted on, and nothing is under way but timers. */
+  const settle = () => fleet.idle({ allowWaiting: true });
+
+  return { fleet, onHub, on, cli, until, settle, put, report, endJob };
 }

@@ -2,14 +2,17 @@
 // Add the commit to RELEASES in scenario.ts, install a checkout of it, and run:
 //
 //   bin/with-toolchain --test node test/released/record.ts COMMIT CHECKOUT
+//   bin/with-toolchain --test node test/released/record-sample.ts COMMIT CHECKOUT
+//
+// The upgrade tests pass once the lease of the worker that the scenario kills has run out, a few minutes later.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { DynamoDBClient, paginateScan } from "@aws-sdk/client-dynamodb";
 import { etcdOf, STORE_AS_JSON } from "./etcd.ts";
-import { HOST } from "./fixtures.ts";
+import { readable, saveRecorded } from "./fixtures.ts";
 import { pinsOf } from "./formats.ts";
 import { serveIdleCluster, serveVault } from "./hosts.ts";
 import { operatorOf } from "./operator.ts";
@@ -19,7 +22,7 @@ import * as sinceFormat2 from "./states-since-format-2.ts";
 import { flagsByCommand, propNames } from "./surface.ts";
 
 const { commit, format } = RELEASES.find(({ commit }) => commit === process.argv[2]);
-const [checkout, folder] = [resolve(process.argv[3]), join(import.meta.dirname, commit)];
+const checkout = resolve(process.argv[3]);
 const released = (path: string) => import(join(checkout, path));
 const { startFleet } = await released("test/support/fleet.ts");
 const { customResourceDefinitions } = await released("infra/hub/crds.ts");
@@ -30,9 +33,6 @@ const fleet = await startFleet({ stack, hub: { flags }, spokes: spokes.map((each
 const [repository, idleCluster] = [await serveVault(), await serveIdleCluster()];
 const operator = operatorOf(fleet);
 const { cli, on } = operator;
-
-/** A revision's lines are part of its format, so text that has lines stays text. */
-const readable = (text: string) => (text.includes("\n") ? text : JSON.parse(text));
 
 async function storedState() {
   const TableName = fleet.runner.template.find("AWS::DynamoDB::Table").name;
@@ -55,9 +55,7 @@ async function storedState() {
   return { table, bucket, clusters };
 }
 
-const save = (name: string, text: string) =>
-  writeFileSync(join(folder, name), `${text.replace(/127\.0\.0\.1:\d+/g, HOST)}\n`);
-const saveLines = (name: string, lines: unknown[]) => save(name, lines.map((line) => JSON.stringify(line)).join("\n"));
+const saveLines = (name: string, lines: unknown[]) => saveRecorded(commit, name, lines);
 
 async function outputsOf(lines: string[]) {
   const outputs = [];
@@ -69,13 +67,17 @@ async function outputsOf(lines: string[]) {
 }
 
 try {
-  mkdirSync(folder, { recursive: true });
   await sinceFormat1.buildSteady(operator, format);
   await sinceFormat1.buildGeneratedName(operator);
   if (format >= 2) {
-    await sinceFormat2.buildChart(operator, repository);
+    // First, while nothing else is on the Spoke that it deletes.
+    await sinceFormat2.buildFormerCluster(operator);
+    await sinceFormat2.buildCharts(operator, repository);
     await sinceFormat2.buildHooks(operator);
     await sinceFormat2.buildReleases(operator);
+    await sinceFormat2.buildPromotions(operator);
+    await sinceFormat2.buildMoves(operator);
+    await sinceFormat2.buildWaits(operator);
     await sinceFormat2.buildEksSpoke(operator, idleCluster);
     // Before the window, which holds every Bundle of a team.
     await sinceFormat2.buildTeam(operator);
@@ -89,17 +91,17 @@ try {
   await sinceFormat1.buildUnfinished(operator);
   for (const execution of fleet.runner.states.running) execution.abort();
   await fleet.idle();
-  for (const [name, lines] of Object.entries(await storedState())) saveLines(`${name}.jsonl`, lines);
-  saveLines("commands.jsonl", [...(await outputsOf(readingCommands(format))), ...probed]);
-  saveLines("formats.jsonl", await pinsOf(checkout));
-  saveLines("crds.jsonl", customResourceDefinitions());
+  for (const [name, lines] of Object.entries(await storedState())) saveLines(name, lines);
+  saveLines("commands", [...(await outputsOf(readingCommands(format))), ...probed]);
+  saveLines("formats", await pinsOf(checkout));
+  saveLines("crds", customResourceDefinitions());
   const logicalIds = ["AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::IAM::Role", "AWS::IAM::ManagedPolicy"].flatMap(
     (type) => fleet.runner.template.all(type).map(({ logicalId, name }) => [type, logicalId, name]),
   );
-  saveLines("resources.jsonl", logicalIds);
+  saveLines("resources", logicalIds);
   const help = (words: string[]) => execFileSync(join(checkout, "bin/hashgate"), [...words, "--help"]).toString();
-  saveLines("flags.jsonl", Object.entries(flagsByCommand(help)));
-  saveLines("construct.jsonl", Object.entries(propNames((path) => readFileSync(join(checkout, path), "utf8"))));
+  saveLines("flags", Object.entries(flagsByCommand(help)));
+  saveLines("construct", Object.entries(propNames((path) => readFileSync(join(checkout, path), "utf8"))));
 } finally {
   await fleet.stop();
   await Promise.all([repository.close(), idleCluster.close()]);

@@ -2,8 +2,8 @@
 
 /** One commit for each version of the stored formats. */
 export const RELEASES = [
-  { commit: "b440cf2", format: 1 },
-  { commit: "9188582", format: 2 },
+  { commit: "b440cf2", format: 1, hasSample: false },
+  { commit: "76f0b70", format: 2, hasSample: true },
 ];
 
 export function fleetFor(format: number) {

@@ -3,8 +3,9 @@ import { describe, expect, it } from "vitest";
 import * as z from "zod";
 import { recorded } from "../released/fixtures.ts";
 import { exportedFormats, pinOf } from "../released/formats.ts";
+import { RELEASES } from "../released/scenario.ts";
 
-const commit = "76f0b70";
+const { commit } = RELEASES.at(-1);
 const todaysFormats = await exportedFormats(process.cwd());
 
 const isNested = (value) => typeof value === "object" && value !== null;

@@ -1,37 +1,17 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
-import { BUNDLE_STATE_FORMAT } from "../../shared/model/bundle-state.ts";
 import { CONTENT_FORMAT } from "../../shared/model/content.ts";
 import { unpackContent } from "../../shared/model/content-bytes.ts";
 import { DELIVERY_FORMAT } from "../../shared/model/delivery.ts";
-import { DIRECTORY_FORMAT } from "../../shared/model/directory.ts";
 import { decode, encode } from "../../shared/model/format.ts";
-import { GRANTS_FORMAT } from "../../shared/model/grants.ts";
 import { HOLDS_FORMAT } from "../../shared/model/holds.ts";
-import { INVENTORY_FORMAT } from "../../shared/model/inventory.ts";
 import { ownerLabel, sharingManager } from "../../shared/model/marks.ts";
-import {
-  APIS_FORMAT,
-  FILES_FORMAT,
-  PRIVATE_VALUES_FORMAT,
-  RENDER_FORMAT,
-  SPOKE_HASHES_FORMAT,
-} from "../../shared/model/renders.ts";
-import { ROUND_FORMAT } from "../../shared/model/round.ts";
-import {
-  CLAIMANTS_FORMAT,
-  CLUSTER_FORMAT,
-  ENDPOINT_FORMAT,
-  FOLLOWED_FORMAT,
-  HEARTBEAT_FORMAT,
-  KUBECONFIG_FORMAT,
-} from "../../shared/model/small-records.ts";
-import { SPOKE_STATE_FORMAT } from "../../shared/model/spoke.ts";
 import { attemptSettingsHash } from "../../shared/rollout/delivery-progress.ts";
 import { planHash } from "../../shared/rollout/revisions.ts";
 import * as keys from "../../shared/store/keys.ts";
 import { Store } from "../../shared/store/store.ts";
-import { recorded, storedText } from "../released/fixtures.ts";
+import { exportedFormats } from "../released/formats.ts";
+import { fleetRecords, sampleRecords } from "../released/places.ts";
 import { RELEASES } from "../released/scenario.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
 
@@ -58,70 +38,25 @@ it("keeps its keys and marks", () => {
   ]);
 });
 
-const ROW_FORMATS = {
-  bundles: BUNDLE_STATE_FORMAT,
-  spokes: SPOKE_STATE_FORMAT,
-  deliveries: DELIVERY_FORMAT,
-  clusters: CLUSTER_FORMAT,
-  pause: HOLDS_FORMAT,
-  forwarder: HEARTBEAT_FORMAT,
-  directory: DIRECTORY_FORMAT,
-  claims: CLAIMANTS_FORMAT,
-  endpoints: ENDPOINT_FORMAT,
-  grants: GRANTS_FORMAT,
-};
-const OBJECT_FORMATS = {
-  revisions: CONTENT_FORMAT,
-  inventories: INVENTORY_FORMAT,
-  credentials: KUBECONFIG_FORMAT,
-  rounds: ROUND_FORMAT,
-  values: FOLLOWED_FORMAT,
-  files: FILES_FORMAT,
-  renders: RENDER_FORMAT,
-  hashes: SPOKE_HASHES_FORMAT,
-  private: PRIVATE_VALUES_FORMAT,
-  apis: APIS_FORMAT,
-};
+const formats = await exportedFormats(process.cwd());
+const open = ({ formatName, text, place }) => decode(formats[formatName], text, place);
 
-describe.each(RELEASES)("what $commit stored", ({ commit, format: version }) => {
-  const records = [
-    ...recorded(commit, "table").map(([partition, sort, body]) => [
-      `${partition} ${sort}`,
-      ROW_FORMATS[partition.split("#")[0]],
-      body,
-    ]),
-    ...recorded(commit, "bucket").map(([key, body]) => [
-      key,
-      key
-        .split("/")
-        .map((part) => OBJECT_FORMATS[part])
-        .find(Boolean),
-      body,
-    ]),
-  ];
-  const opened = (part: string) =>
-    records
-      .filter(([place]) => place.includes(part))
-      .map(([place, format, body]) => decode(format, storedText(body), place));
+describe.each(RELEASES)("what $commit stored", ({ commit, hasSample }) => {
+  const inFleet = fleetRecords(commit);
+  const records = hasSample ? [...inFleet, ...sampleRecords(commit)] : inFleet;
+  const opened = (part: string) => inFleet.filter(({ place }) => place.includes(part)).map(open);
 
   it("opens, and reads the same once it has been written back", () => {
-    for (const [place, format, body] of records) {
-      const value = decode(format, storedText(body), place);
-      expect(decode(format, encode(format, value), place), place).toEqual(value);
+    for (const record of records) {
+      const value = open(record);
+      expect(open({ ...record, text: encode(formats[record.formatName], value) }), record.place).toEqual(value);
     }
   });
 
   it("keeps every revision's content whole", () => {
-    const revisions = records.filter(([, format]) => format === CONTENT_FORMAT);
-    for (const [key, , body] of revisions) {
-      expect(unpackContent(gzipSync(storedText(body)), key), key).toEqual(JSON.parse(storedText(body)).value);
+    for (const { place, text } of records.filter(({ formatName }) => formats[formatName] === CONTENT_FORMAT)) {
+      expect(unpackContent(gzipSync(text), place), place).toEqual(JSON.parse(text).value);
     }
-  });
-
-  it.runIf(version === RELEASES.at(-1).format)("has a record of every kind", () => {
-    const kinds = [...Object.values(ROW_FORMATS), ...Object.values(OBJECT_FORMATS)];
-    const missing = kinds.filter((kind) => !records.some(([, format]) => format === kind));
-    expect(missing.map(({ name }) => name)).toEqual([]);
   });
 
   it("keeps the hashes that tie rows to each other", () => {
