@@ -7,6 +7,7 @@ import { alarmReadingSchema } from "./alarms.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema } from "./holds.ts";
 import { bundleStateFromV1 } from "./migrations/from-v1.ts";
+import { bundleStateFromV2 } from "./migrations/from-v2.ts";
 import { operationSchema, promotionSchema, scopedRollbackSchema } from "./operations.ts";
 import { outboxSchema, unsentPart } from "./outbox.ts";
 import { stallReasonSchema } from "./reasons.ts";
@@ -65,6 +66,8 @@ const fromHub = {
   inputVersions: z.record(z.string(), z.string()),
   /** In the order of `spec.sources`. */
   remotes: z.array(remoteStateSchema).optional(),
+  /** When they were all polled. It is renewed about once an hour, without raising `version`. */
+  polledMs: z.number().optional(),
   /** A hash of the UID, the generation, those versions and the hosts' answers. While it matches the hub, there is nothing to plan. */
   fingerprint: z.string().optional(),
   /** The hash of the content on the hub, which gate 2 compares. After a rollback it is not the newest revision's. */
@@ -147,7 +150,7 @@ export type Stall = z.infer<typeof stallSchema>;
 export const BUNDLE_STATE_FORMAT: Format<BundleState> = {
   name: "Bundle state",
   schema: bundleStateSchema,
-  migrations: [bundleStateFromV1],
+  migrations: [bundleStateFromV1, bundleStateFromV2],
 };
 
 export function newBundleState({ namespace, name }: HubName): BundleState {

@@ -8,6 +8,8 @@ import { receiverId } from "../model/outbox.ts";
 import type { Decision } from "../rollout/decide.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
 import type { SpokeProgress } from "../rollout/spoke-progress.ts";
+import { withdrawalWarnings } from "../rollout/withdrawn-versions.ts";
+import { overduePollWarnings } from "../sources/poll-record.ts";
 import { BEING_PLANNED, bundleHeadline, type Headline } from "./headline.ts";
 import { spokeNotes } from "./notes.ts";
 
@@ -61,10 +63,8 @@ function listFailures(everyone: SpokeProgress[], degraded: Failures, drifted: Sp
   return shown.length > 0 ? shown : undefined;
 }
 
-function listWarnings(
-  { warnings, followed, pin, policy, outbox, receivers = [] }: BundleState,
-  selected: SpokeProgress[],
-): BundleStatus["warnings"] {
+function listWarnings(bundle: BundleState, { selected, nowMs }: Snapshot): BundleStatus["warnings"] {
+  const { warnings, followed, pin, policy, outbox, receivers = [] } = bundle;
   const bySpoke = selected.flatMap((progress) =>
     spokeNotes(progress).map((note) => ({ note, spoke: progress.spoke.name })),
   );
@@ -81,10 +81,16 @@ function listWarnings(
       ({ destination, message, sinceMs }) =>
         `notifications to ${destination} have failed since ${kubernetesTime(sinceMs)}: ${message}`,
     );
-  const shown = [...pinned, ...unpruned, ...untold, ...(followed?.warnings ?? []), ...warnings, ...notes].slice(
-    0,
-    2 * SHOWN,
-  );
+  const shown = [
+    ...pinned,
+    ...overduePollWarnings(bundle, nowMs),
+    ...withdrawalWarnings(bundle.remotes),
+    ...unpruned,
+    ...untold,
+    ...(followed?.warnings ?? []),
+    ...warnings,
+    ...notes,
+  ].slice(0, 2 * SHOWN);
   return shown.length > 0 ? shown : undefined;
 }
 
@@ -109,7 +115,7 @@ export function buildBundleStatus(snapshot: Snapshot, decision: Decision): Bundl
     wave: waveState.state === "Done" ? undefined : waveState.wave,
     spokes: { total: everyone.length, ...counts, drifted: drifted.length, ...monitored },
     failures: listFailures(everyone, degraded, drifted),
-    warnings: listWarnings(bundle, selected),
+    warnings: listWarnings(bundle, snapshot),
     conditions: buildConditions(bundle, { ...headline, message: deletion + headline.message }, nowMs),
   };
 }

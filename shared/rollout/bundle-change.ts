@@ -4,6 +4,7 @@ import { type BundleState, type Stall, tombstone } from "../model/bundle-state.t
 import { stableWhenWavesAreAdded } from "./releases.ts";
 import { lastSerial, type NewRevision, withRevision } from "./revisions.ts";
 import { activeRollback } from "./rollback.ts";
+import { withdrawalWarnings } from "./withdrawn-versions.ts";
 
 const MAX_WARNINGS = 5;
 
@@ -89,6 +90,7 @@ export function isRealChange(before: BundleState, after: BundleState): boolean {
       { lifecycle, uid, lastRevision, firstRevision, policy, stall, warnings, followed, labels },
       { ...activeRollback(bundle) },
       bundle.receivers ?? [],
+      withdrawalWarnings(bundle.remotes),
     ]);
   };
   return reconciledPart(before) !== reconciledPart(after);

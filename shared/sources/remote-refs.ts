@@ -1,9 +1,9 @@
-import pMap from "p-map";
-import { asRemote, type RemoteSource, remoteFields } from "../api/sources.ts";
+import { asRemote, type RemoteSource, remoteFields, repositoryUrl } from "../api/sources.ts";
 import type { Remote, Tools } from "../api/tools.ts";
 import { hashJson } from "../json/hash.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
 import type { RemoteState } from "../model/remotes.ts";
+import { withoutDowngrade } from "../rollout/withdrawn-versions.ts";
 import { type HubInputs, objectVersion, textValues } from "./hub-inputs.ts";
 
 /** A ref with its credentials. */
@@ -15,11 +15,18 @@ interface Reply extends Pick<RemoteState, "answer" | "answeredMs"> {
 
 /** Each is answered within the same few seconds, and their credentials fit into one invocation. */
 const REFS_PER_CALL = 50;
+const CONCURRENT_CALLS = 4;
 
 export function questionFor(source: RemoteSource, secret: LiveObject | undefined): Question {
   const { path: _path, ...ref } = remoteFields(source);
   const refId = hashJson([Object.keys(source), ref, objectVersion(secret)]).slice(-24);
   return { source, refId, credentials: secret && textValues(secret, true) };
+}
+
+/** Whatever the credentials and the path are, since a change to them is no wish for a lower version. */
+function acceptedFor({ source }: Question, stored: RemoteState[]): RemoteState["accepted"] {
+  const idOf = (each: RemoteSource): string => hashJson([repositoryUrl(each), remoteFields(each).version ?? null]);
+  return stored.find((known) => known.accepted && idOf(known.source) === idOf(source))?.accepted;
 }
 
 /** Undefined while the spec is invalid or a Secret with credentials is missing. */
@@ -46,28 +53,38 @@ export class RefPoll {
     this.#now = now;
   }
 
-  async ask(namespace: string, questions: Question[]): Promise<Reply[]> {
+  /** One promise for each question. It is rejected if the `fetch` function could not be made to answer that one. */
+  ask(namespace: string, questions: Question[]): Promise<Reply>[] {
     const idOf = ({ refId }: Question): string => `${namespace} ${refId}`;
     const fresh = [...new Map(questions.map((each) => [idOf(each), each])).values()].filter(
       (question) => !this.#replies.has(idOf(question)),
     );
-    const calls = Map.groupBy(fresh, (_, index) => Math.floor(index / REFS_PER_CALL));
-    const call = async (batch: Question[]): Promise<void> => {
-      const askedMs = this.#now();
-      const answers = this.#tools.resolve(
-        namespace,
-        batch.map(({ source, credentials }) => ({ source, credentials })),
-      );
-      const replies = batch.map(async (_, index) => {
-        const found = (await answers)[index] ?? { error: "the fetch function gave no answer" };
-        return { askedMs, answeredMs: this.#now(), answer: "error" in found ? { error: found.error } : found };
-      });
-      for (const [index, question] of batch.entries())
-        this.#replies.set(idOf(question), replies[index] as Promise<Reply>);
-      await Promise.all(replies);
+    const calls: Promise<unknown>[] = [];
+    for (const batch of Map.groupBy(fresh, (_, index) => Math.floor(index / REFS_PER_CALL)).values()) {
+      const together = Promise.allSettled([calls.at(-CONCURRENT_CALLS)]).then(() => this.#call(namespace, batch));
+      calls.push(together);
+      // One repository can take the function down, as with an index that outgrows its memory. Each is then asked alone.
+      const groups = [...Map.groupBy(batch, ({ source }) => remoteFields(source).url).values()];
+      for (const group of groups) {
+        const replies = groups.length > 1 ? together.catch(() => this.#call(namespace, group)) : together;
+        for (const question of group) {
+          const reply = replies.then((all) => all.get(question) as Reply);
+          this.#replies.set(idOf(question), reply);
+        }
+      }
+    }
+    return questions.map((question) => this.#replies.get(idOf(question)) as Promise<Reply>);
+  }
+
+  async #call(namespace: string, questions: Question[]): Promise<Map<Question, Reply>> {
+    const askedMs = this.#now();
+    const remotes = questions.map(({ source, credentials }) => ({ source, credentials }));
+    const answers = await this.#tools.resolve(namespace, remotes);
+    const replyAt = (index: number): Reply => {
+      const found = answers[index] ?? { error: "the fetch function gave no answer" };
+      return { askedMs, answeredMs: this.#now(), answer: "error" in found ? { error: found.error } : found };
     };
-    await pMap(calls.values(), call, { concurrency: 4 });
-    return Promise.all(questions.map((question) => this.#replies.get(idOf(question)) as Promise<Reply>));
+    return new Map(questions.map((question, index) => [question, replyAt(index)]));
   }
 
   /**
@@ -85,13 +102,16 @@ export class RefPoll {
       const known = knownFor(question);
       return !known || asksAgain(known);
     });
-    const replies = await this.ask(namespace, open);
+    const replies = await Promise.all(this.ask(namespace, open));
     return questions.map((question) => {
-      const [known, reply] = [knownFor(question), replies[open.indexOf(question)]];
+      const { source, refId } = question;
+      const [known, given] = [knownFor(question), replies[open.indexOf(question)]];
+      const accepted = acceptedFor(question, stored);
+      const reply = given && { ...given, answer: withoutDowngrade(source, given.answer, accepted) };
       const isNews =
         reply && (!known || (reply.askedMs >= known.answeredMs && hashJson(reply.answer) !== hashJson(known.answer)));
       const { answer, answeredMs } = (isNews ? reply : known) as Reply | RemoteState;
-      return { source: question.source, refId: question.refId, answer, answeredMs };
+      return { source, refId, answer, answeredMs, accepted };
     });
   }
 }

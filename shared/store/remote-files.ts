@@ -1,9 +1,12 @@
 import { remoteFields, remoteName } from "../api/sources.ts";
 import { hashJson } from "../json/hash.ts";
-import { type Tree, treeDigest, unpackTree } from "../manifest/tree/tree.ts";
+import { floatingDependencies, keepingDependencies } from "../manifest/tree/floating-dependencies.ts";
+import { packTree, type Tree, treeDigest, unpackTree } from "../manifest/tree/tree.ts";
 import type { BundleState, Stall } from "../model/bundle-state.ts";
+import { unpackContent } from "../model/content-bytes.ts";
 import type { RemoteState } from "../model/remotes.ts";
 import { FILES_FORMAT } from "../model/renders.ts";
+import type { RevisionRef } from "../model/revision.ts";
 import type { HubInputs } from "../sources/hub-inputs.ts";
 import type { Fetched } from "../sources/read-sources.ts";
 import { type Question, questionsFor, RefPoll } from "../sources/remote-refs.ts";
@@ -11,7 +14,7 @@ import { blobKey } from "./keys.ts";
 import type { Store } from "./store.ts";
 
 type Download = NonNullable<RemoteState["download"]>;
-type Stored = Pick<BundleState, "remotes" | "lastRevision">;
+type Stored = Pick<BundleState, "remotes" | "lastRevision" | "history">;
 
 /** The host was there, and the download failed for a reason that may pass. */
 export const needsAnotherDownload = ({ download }: RemoteState): boolean =>
@@ -26,13 +29,20 @@ function stallFor({ source, answer, download }: RemoteState): Stall | undefined 
 
 const opened = (archive: string): Tree => unpackTree(Buffer.from(archive, "base64"), "the source");
 
+/** A revision that the bucket has lost has none, so that a push can still replace it. */
+async function treesOf(store: Store, revision: RevisionRef | undefined): Promise<Tree[]> {
+  const bytes = revision && (await store.bucket.get(revision.key));
+  const sources = (bytes && unpackContent(bytes, revision.key).recipe?.sources) ?? [];
+  return sources.flatMap((source) => ("archive" in source ? [opened(source.archive)] : []));
+}
+
 /**
  * The files of a Bundle's fetched sources. One is downloaded only if its ref has moved, or it now needs other files.
  * Returns the states to record with them.
  */
 export async function fetchFiles(
   store: Store,
-  { remotes: before = [], lastRevision }: Stored,
+  { remotes: before = [], lastRevision, history }: Stored,
   inputs: HubInputs,
   resolved: RemoteState[] | undefined,
 ): Promise<{ fetched: Fetched; remotes?: RemoteState[] }> {
@@ -57,10 +67,12 @@ export async function fetchFiles(
     const request = { namespace: name.namespace, remote: { source, credentials }, resolved: state.answer, valuesFiles };
     const result = await store.tools.download(request);
     if ("error" in result) return { download: { id, ...result } };
-    const tree = opened(result.archive);
+    const downloaded = opened(result.archive);
+    const earlier = floatingDependencies(downloaded).length > 0 ? await treesOf(store, history[0]) : [];
+    const { tree, warning } = keepingDependencies(downloaded, earlier);
     const key = blobKey(name, "files", lastRevision + 1, treeDigest(tree));
-    await store.put(key, FILES_FORMAT, result.archive);
-    return { download: { id, key }, tree };
+    await store.put(key, FILES_FORMAT, warning ? packTree(tree).toString("base64") : result.archive);
+    return { download: { id, key, warning }, tree };
   }
 
   // While a host is down, what was downloaded stays, for when it is back.
@@ -89,5 +101,5 @@ export async function previewFiles(
   if ("stall" in inputs || !questions?.length) return [];
   const poll = new RefPoll(store.tools, Date.now);
   const resolved = await poll.resolve(inputs.name.namespace, questions, stored?.remotes ?? [], () => isPolling);
-  return (await fetchFiles(store.forPreview(), stored ?? { lastRevision: 0 }, inputs, resolved)).fetched;
+  return (await fetchFiles(store.forPreview(), stored ?? { lastRevision: 0, history: [] }, inputs, resolved)).fetched;
 }

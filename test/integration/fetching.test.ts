@@ -250,6 +250,23 @@ describe("a chart repository", () => {
   });
 });
 
+describe("a registry whose list of tags cannot be read", () => {
+  it.each([
+    ["a Link that is no address", '<http://[>; rel="next"', ["1.0.0"], "malformed Link header"],
+    ["a Link without brackets", '/v2/a/tags/list?last=1.0.0; rel="next"', ["1.0.0"], "malformed Link header"],
+    ["a page that is no list", "", "1.0.0", "did not answer with a list of tags"],
+  ])("fails its own ref alone, for %s", async (_, link, tags, words) => {
+    const registry = await witness((_, response) => response.writeHead(200, { link }).end(JSON.stringify({ tags })));
+    const charts = await witness((_, response) => sendJson(response, indexFor("app.tgz")));
+    const sources = [{ oci: { url: `${registry.url.replace("http", "oci")}/a`, version: "1.x" } }, chartAt(charts)];
+    const answers = await resolveAll(
+      reachOf([registry.url, charts.url]),
+      sources.map((source) => ({ source })),
+    );
+    expect(answers).toMatchObject([{ error: expect.stringContaining(words) }, { label: "app 1.0.0" }]);
+  });
+});
+
 describe("addresses and credentials", () => {
   it("asks no host outside the namespace's urls, also by a redirect", async () => {
     const other = await witness();

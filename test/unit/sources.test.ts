@@ -119,8 +119,8 @@ describe("a chart's values", () => {
 it("lets no slow poll take a source back", async () => {
   let nowMs = 100;
   const poll = new RefPoll({ resolve: async () => [{ pin: "old", label: "old" }] }, () => nowMs);
-  const question = { refId: "main", source: {} };
-  await poll.ask("hashgate", [question]);
+  const question = { refId: "main", source: { git: { url: "https://git.example.test/shop.git" } } };
+  await Promise.all(poll.ask("hashgate", [question]));
   nowMs = 300;
   const pinAfter = async (answeredMs: number) => {
     const stored = [{ ...question, answer: { pin: "new", label: "new" }, answeredMs }];

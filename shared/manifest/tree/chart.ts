@@ -6,6 +6,7 @@ import type { Dependency } from "./subcharts.ts";
 import {
   chartsIn,
   fits,
+  gatheredFolder,
   REMOTE_REPOSITORY,
   refuseMissingSubcharts,
   refuseStaleSubcharts,
@@ -60,7 +61,7 @@ export class ChartCollector {
       const place = `${pathIn(folder, "Chart.yaml")}: dependency ${index + 1}`;
       if (++this.#dependencyCount > MAX_DEPENDENCIES)
         throw new ManifestError(`${place} passes the limit of ${MAX_DEPENDENCIES} dependencies.`);
-      const target = pathIn(to, `charts/${name.replace(/[^-\w]/g, "-")}-${index}`);
+      const target = gatheredFolder(to, name, index);
       if (repository.startsWith("file://")) {
         const local = joinInside(folder, repository.slice("file://".length));
         if (local === undefined || !(await files.read(pathIn(local, "Chart.yaml"))))

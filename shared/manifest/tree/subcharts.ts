@@ -56,6 +56,11 @@ function describeChart(tree: Tree, folder: string): Subchart {
 /** The folders of the chart and of its subcharts at every depth. */
 export const chartsIn = (tree: Tree, chart: string): string[] => foldersWith(CHART_FILE, tree, chart);
 
+/** Where a dependency is put that was not in `charts/`. */
+export function gatheredFolder(chart: string, name: string, index: number): string {
+  return pathIn(chart, `charts/${name.replace(/[^-\w]/g, "-")}-${index}`);
+}
+
 export function subchartsOf(tree: Tree, chart: string): Subchart[] {
   return foldersWith(SUBCHART_FILE, tree, chart).map((folder) => describeChart(tree, folder));
 }

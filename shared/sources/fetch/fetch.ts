@@ -18,7 +18,9 @@ const DOWNLOAD_MS = 45 * SECOND_MS;
 function asFailure(error: unknown): FetchFailure {
   if (error instanceof FetchError) return { error: error.message };
   if (error instanceof ManifestError) return { error: error.message, isInvalid: true };
-  throw error;
+  // Whatever a host sends, it fails its own ref alone. The message is left out, since it may quote credentials.
+  const { code, name } = error as NodeJS.ErrnoException;
+  return { error: `what the host sent could not be read (${code ?? name}). Check the url.` };
 }
 
 const isInRegistry = ({ url }: ChartSource): boolean => url.startsWith("oci:");

@@ -23,6 +23,19 @@ const MANIFEST_REQUEST = {
 const digest = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 const manifestSchema = z.object({ layers: z.array(z.object({ mediaType: z.string(), digest })) });
 
+/** A page may have none. */
+const tagsSchema = z.array(z.string()).nullish();
+
+/** To take a broken link for the last page would hide the highest versions. */
+function nextPage({ headers, url }: HttpResponse): string | undefined {
+  const header = String(headers.link);
+  if (!/\brel\s*=\s*"?next/i.test(header)) return undefined;
+  const [, target] = /<([^>]+)>[^,<]*;\s*rel\s*=\s*"?next/i.exec(header) ?? [];
+  const next = target && URL.parse(target, url.href);
+  if (!next) throw new FetchError("its list of tags has a malformed Link header, so the next page cannot be read.");
+  return next.href;
+}
+
 export const sha256 = (bytes: Uint8Array): string => `sha256:${hash("sha256", bytes)}`;
 
 /** One repository of an OCI registry. */
@@ -84,8 +97,10 @@ export class Registry {
     for (let pages = 0; next; pages++) {
       if (pages === MAX_TAG_PAGES) throw new FetchError(`its tags pass the limit of ${MAX_TAG_PAGES} pages.`);
       const response = await this.#get(next, { maxBytes: 4 * MIB }, "the repository");
-      tags.push(...(z.array(z.string()).safeParse(jsonIn(response).tags).data ?? []));
-      next = /<([^>]+)>\s*;\s*rel="?next/.exec(String(response.headers.link))?.[1];
+      const page = tagsSchema.safeParse(jsonIn(response).tags);
+      if (!page.success) throw new FetchError("it did not answer with a list of tags. Check the url.");
+      tags.push(...(page.data ?? []));
+      next = nextPage(response);
     }
     const versions = tags.map((tag) => tag.replace("_", "+"));
     return highestVersion(versions, range).replace("+", "_");

@@ -6,7 +6,7 @@ import { getField } from "../../json/json.ts";
 import { hasFinalizer, isNamespaceOrCrdTerminating } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, type Stall } from "../../model/bundle-state.ts";
-import type { RemoteState } from "../../model/remotes.ts";
+import { asAccepted, type RemoteState } from "../../model/remotes.ts";
 import type { BundleChange, HubVersion } from "../../rollout/bundle-change.ts";
 import type { HubInputs } from "../../sources/hub-inputs.ts";
 import { type HubBundle, inputVersions, objectVersion } from "../../sources/hub-inputs.ts";
@@ -55,7 +55,7 @@ export async function planChange(
   if ("stall" in plan) return stalled(plan.stall);
   return {
     kind: "Accept",
-    hub,
+    hub: { ...hub, remotes: remotes?.map(asAccepted) },
     policy,
     warnings: [...new Set([...plan.warnings, ...sources.warnings])],
     content: plan.content,

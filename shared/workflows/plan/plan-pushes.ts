@@ -12,11 +12,17 @@ export async function planPushes(ports: Ports, repositories: string[]): Promise<
   if (repositories.length === 0) return;
   const isReader = ({ remotes = [] }: BundleState): boolean =>
     remotes.some(({ source }) => repositories.includes(repositoryId(repositoryUrl(source))));
-  const bundles = await pMap(ports.namespaces, (namespace) => ports.store.existingBundles(namespace));
+  const leaveToSweep = (place: { namespace: string; name?: string }, error: unknown): [] => {
+    ports.log("warn", "a push was left to the sweep", { ...place, error: errorMessage(error) });
+    return [];
+  };
+  const bundles = await pMap(ports.namespaces, (namespace) =>
+    ports.store.existingBundles(namespace).catch((error: unknown) => leaveToSweep({ namespace }, error)),
+  );
   const poll = new RefPoll(ports.store.tools, ports.now);
   const plan = ({ namespace, name }: BundleState): Promise<unknown> =>
     planUnlessSuspect(ports, { namespace, name }, { poll }).catch((error: unknown) =>
-      ports.log("warn", "a push was left to the sweep", { namespace, name, error: errorMessage(error) }),
+      leaveToSweep({ namespace, name }, error),
     );
   await pMap(bundles.flat().filter(isReader), plan, { concurrency: 2 });
 }

@@ -4,7 +4,10 @@ import { readFromHub } from "../../kubernetes/hub.ts";
 import { questionFor, type RefPoll } from "../../sources/remote-refs.ts";
 import type { Ports } from "../ports.ts";
 
-/** Asks for all the known refs of a namespace at once, so that a host which hangs is waited for once, not once for each Bundle. */
+/**
+ * Asks for all the known refs of a namespace at once, so that a host which hangs is waited for once, not once for each
+ * Bundle. A Secret or a ref that fails here fails again for the Bundles that read it, and is reported for those alone.
+ */
 export async function pollKnownRefs({ store, hub }: Ports, namespace: string, poll: RefPoll): Promise<void> {
   const sources = (await store.existingBundles(namespace)).flatMap(({ remotes = [] }) =>
     remotes.map(({ source }) => source),
@@ -13,10 +16,10 @@ export async function pollKnownRefs({ store, hub }: Ports, namespace: string, po
   const questions = await pMap(
     bySecret,
     async ([name, group]) => {
-      const secret = name ? await readFromHub(hub, "Secret", { namespace, name }) : undefined;
+      const secret = name ? await readFromHub(hub, "Secret", { namespace, name }).catch(() => undefined) : undefined;
       return name && !secret ? [] : group.map((source) => questionFor(source, secret));
     },
     { concurrency: 8 },
   );
-  await poll.ask(namespace, questions.flat());
+  await Promise.allSettled(poll.ask(namespace, questions.flat()));
 }

@@ -9,6 +9,7 @@ import { withObservedGeneration } from "../../report/bundle-status.ts";
 import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "../../rollout/bundle-change.ts";
 import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning.ts";
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
+import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
 import { questionsFor, RefPoll } from "../../sources/remote-refs.ts";
 import { fetchFiles, needsAnotherDownload } from "../../store/remote-files.ts";
@@ -78,7 +79,9 @@ class BundleSync {
   async run(): Promise<SyncResult> {
     let comparison = await this.#compare();
     const before = comparison.stored;
+    const hasPolled = this.#isPolling && comparison.remotes !== undefined;
     while (!comparison.isCurrent) comparison = await this.#plan(comparison);
+    if (hasPolled) await this.#row.update((current) => current && withPollRecorded(current, this.#ports.now()));
     return { row: this.#row, before, object: comparison.hub.object };
   }
 
