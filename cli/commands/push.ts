@@ -41,8 +41,13 @@ async function readBundle(hub: HubSession, name: string): Promise<JsonObject | u
   return body as JsonObject;
 }
 
-/** Returns what is pushed, such as "3 objects". */
-async function check(hub: HubSession, proposal: Proposal, existing: JsonObject | undefined): Promise<string> {
+/** Returns what is pushed, such as "3 objects". Adds the warnings that it prints to `shownWarnings`. */
+async function check(
+  hub: HubSession,
+  proposal: Proposal,
+  existing: JsonObject | undefined,
+  shownWarnings: string[],
+): Promise<string> {
   const { trees, keepsChunks } = proposal;
   const plan = proposed(proposal, existing);
   const { objectCount, warnings } = await checkProposal(hub, proposal, plan, existing);
@@ -50,6 +55,7 @@ async function check(hub: HubSession, proposal: Proposal, existing: JsonObject |
     throw new Error("The input holds no objects, so nothing was pushed. If that is meant, set spec.allowEmpty.");
   }
   for (const warning of warnings) warn(warning);
+  shownWarnings.push(...warnings);
   if (keepsChunks) return counted(plan.otherSources.length, "source");
   if (plan.otherSources.length > 0)
     tell(`Keeping ${counted(plan.otherSources.length, "source")} that push did not make.`);
@@ -80,11 +86,11 @@ async function switchBundle(hub: HubSession, proposal: Proposal, first: JsonObje
   throw new Error(`Bundle ${name} kept changing while it was pushed. Try again.`);
 }
 
-async function push(hub: HubSession, proposal: Proposal): Promise<JsonObject> {
+async function push(hub: HubSession, proposal: Proposal, shownWarnings: string[]): Promise<JsonObject> {
   const { name, chunks } = proposal;
   const storedChunks = new StoredChunks(hub, name);
   const [existing, listed] = await Promise.all([readBundle(hub, name), storedChunks.list()]);
-  const summary = await check(hub, proposal, existing);
+  const summary = await check(hub, proposal, existing, shownWarnings);
   const made = await storedChunks.store(chunks, listed);
   const { outcome, before, after } = await switchBundle(hub, proposal, existing);
   const previous = sourceNames(before);
@@ -114,7 +120,8 @@ export async function run(name: string, options: PushOptions): Promise<number> {
   if (!options.filename && options.bundle === undefined) throw new Error("Give what to push with -f or --bundle.");
   const proposal = await readProposal(name, options);
   return withHub({ context: options.context, namespace: namespaceFor(proposal, options.namespace) }, async (hub) => {
-    const pushed = await push(hub, proposal);
+    const shownWarnings: string[] = [];
+    const pushed = await push(hub, proposal, shownWarnings);
     if (!options.wait) return 0;
     // A plain push needs neither AWS access nor the time that its SDK takes to load.
     const [{ openStore }, { follow }] = await Promise.all([
@@ -126,6 +133,7 @@ export async function run(name: string, options: PushOptions): Promise<number> {
       hub,
       name,
       deadlineMs: Date.now() + options.timeout,
+      shownWarnings,
     };
     return (await follow({ ...request, whyGiveUp: (bundle, stored) => whyNotDelivered(pushed, bundle, stored) }))
       ? 0

@@ -18,7 +18,7 @@ import type { Store } from "../../shared/store/store.ts";
 import type { HubSession } from "../hub/requests.ts";
 import { wrapped } from "../output/layout.ts";
 import { ProgressLine } from "../output/progress.ts";
-import { tell } from "../output/terminal.ts";
+import { tell, warn } from "../output/terminal.ts";
 import { isChunkName } from "../proposal/pack.ts";
 
 export interface WaitRequest {
@@ -26,11 +26,13 @@ export interface WaitRequest {
   hub: HubSession;
   name: string;
   deadlineMs: number;
+  /** Warnings that the command has printed already. */
+  shownWarnings?: string[];
   /** Returns a reason to stop waiting, given the Bundle as it is on the hub now. */
   whyGiveUp?(bundle: LiveObject, stored: BundleState): string | undefined;
 }
 
-type Ending = { isReady: boolean; message: string };
+type Ending = { isReady: boolean; message: string; warnings?: string[] };
 
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 2000;
@@ -115,7 +117,8 @@ async function poll(request: WaitRequest): Promise<Ending | string> {
   const failures = isReady ? [] : (report.failures ?? []).filter(({ message }) => !report.message.includes(message));
   const lines = failures.map(({ spoke, message }) => `\n${wrapped(`  ${spoke}: `, message, 4)}`);
   const verdict = isReady ? "is ready" : `is not ready (${report.reason})`;
-  return { isReady, message: wrapped("", `${name} ${verdict}: ${report.message}`, 2) + lines.join("") };
+  const message = wrapped("", `${name} ${verdict}: ${report.message}`, 2) + lines.join("");
+  return { isReady, message, warnings: report.warnings };
 }
 
 /** Shows progress on stderr until the Bundle is ready, can go no further by itself, or the time is up. */
@@ -132,16 +135,19 @@ export async function follow(request: WaitRequest): Promise<boolean> {
       continue;
     }
     line.clear();
-    if (typeof seen !== "string") tell(seen.message);
-    else
-      tell(
-        wrapped(
-          "",
-          `Timed out. ${seen.replace(/\.$/, "")}. See \`hashgate why ${request.name}\` and \`hashgate doctor\`.`,
-          2,
-        ),
-      );
-    return typeof seen !== "string" && seen.isReady;
+    if (typeof seen !== "string") {
+      tell(seen.message);
+      for (const warning of seen.warnings ?? []) if (!request.shownWarnings?.includes(warning)) warn(warning);
+      return seen.isReady;
+    }
+    tell(
+      wrapped(
+        "",
+        `Timed out. ${seen.replace(/\.$/, "")}. See \`hashgate why ${request.name}\` and \`hashgate doctor\`.`,
+        2,
+      ),
+    );
+    return false;
   }
 }
 

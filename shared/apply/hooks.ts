@@ -10,8 +10,10 @@ import { ObjectError } from "./errors.ts";
 import { cleanUp, hasCleanUp } from "./hook-clean-up.ts";
 import { newEntry } from "./inventory.ts";
 import {
+  findRunningHooks,
   hookHealth,
   hookState,
+  isStartedHook,
   type LiveHook,
   markOn,
   mayDelete,
@@ -61,7 +63,13 @@ function isStillFailed(attempt: Attempt): boolean {
 async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<void> {
   const { sequence } = attempt;
   const found = await readHook(attempt, hook);
-  if (!sequence || !found || (found.live && isIgnored(found.live.metadata))) return;
+  if (!sequence || !found) return;
+  if (found.live && isIgnored(found.live.metadata)) {
+    // It does not run, so an earlier start must not be taken for a run of this change.
+    const entry = attempt.inventory.get(found.id);
+    if (entry) attempt.inventory.set(found.id, { ...entry, isPending: undefined });
+    return;
+  }
   const mark = runMark(sequence, step.moment);
   const isOfThisChange = markOn(found.live).startsWith(runPrefix(sequence, step.moment));
   const isToRetry =
@@ -139,12 +147,24 @@ async function requireReplaceable({ bundle, options, claims }: Attempt, live: Li
   );
 }
 
-/** At the end of a change: notes each hook's hash, so that an edit to a hook alone counts as a change. */
+/**
+ * At the end of a change: notes the hash of each hook that it has run, so that an edit to a hook alone counts as a
+ * change. Any other hook keeps the hash that it last ran with, and stays pending while it is still running.
+ */
 export async function recordHooks(attempt: Attempt, hooks: Hook[]): Promise<void> {
-  for (const { object } of hooks) {
+  const { sequence } = attempt;
+  for (const { object, triggers } of hooks) {
     const [entry] = attempt.entriesOf([object]);
-    const isPending = (attempt.mayHaveLateWrite && entry?.isPending) || undefined;
+    const isStarted = entry !== undefined && isStartedHook(entry);
+    const hasRun = isStarted && !sequence?.isFinished && triggers.some(({ on }) => on === sequence?.hooks);
+    const isRunning = isStarted && !hasRun && (await findRunningHooks(attempt, [entry])).length > 0;
+    const isPending = isRunning || (attempt.mayHaveLateWrite && entry?.isPending) || undefined;
+    const earlierHash = entry?.state === "Hook" ? entry.hash : undefined;
     const ref = entry ?? (await attempt.cluster.discovery.locate(object.ref)) ?? object.ref;
-    attempt.inventory.set(objectId(ref), { ...newEntry(ref, "Hook"), hash: object.hash, isPending });
+    attempt.inventory.set(objectId(ref), {
+      ...newEntry(ref, "Hook"),
+      hash: hasRun ? object.hash : earlierHash,
+      isPending,
+    });
   }
 }

@@ -28,10 +28,17 @@ export function forget(attempt: Attempt, entry: InventoryEntry): void {
   if (!attempt.mayHaveLateWrite) attempt.inventory.delete(objectId(entry));
 }
 
-/** Reads the metadata of those that still carry this Bundle's label, with one list for each kind. */
-export async function observeLeftovers(attempt: Attempt, entries: InventoryEntry[]): Promise<Leftover[]> {
+/**
+ * Reads the metadata of those that still carry this Bundle's label, with one list for each kind. `unread` are those for
+ * which that failed. Their errors are recorded.
+ */
+export async function observeLeftovers(
+  attempt: Attempt,
+  entries: InventoryEntry[],
+): Promise<{ observed: Leftover[]; unread: InventoryEntry[] }> {
   const { cluster, bundle, errors } = attempt;
   const located: Leftover[] = [];
+  const unread: InventoryEntry[] = [];
   await inParallel(entries, async (entry) => {
     try {
       const address = await cluster.discovery.locateAtAnyVersion(entry);
@@ -39,6 +46,7 @@ export async function observeLeftovers(attempt: Attempt, entries: InventoryEntry
       else forget(attempt, entry);
     } catch (error) {
       errors.push(objectError(objectId(entry), error));
+      unread.push(entry);
     }
   });
   const observed: Leftover[] = [];
@@ -48,9 +56,10 @@ export async function observeLeftovers(attempt: Attempt, entries: InventoryEntry
       observed.push(...kind.map((leftover) => ({ ...leftover, live: live.get(objectId(leftover))?.metadata })));
     } catch (error) {
       errors.push(...kind.map((leftover) => objectError(objectId(leftover), error)));
+      unread.push(...kind.map(({ entry }) => entry));
     }
   });
-  return observed;
+  return { observed, unread };
 }
 
 /** Lower ranks go first. Webhooks could refuse the other deletions, and a controller must outlive what it finalizes. */

@@ -1,4 +1,5 @@
 import { HASH_ANNOTATION, HOOK_RUN_ANNOTATION, PRUNE_ANNOTATION } from "../api/names.ts";
+import { durationMs } from "../api/units.ts";
 import { judgeHealth } from "../health/rules.ts";
 import { getField, type JsonObject } from "../json/json.ts";
 import { valueAt, withValue } from "../json/pointer.ts";
@@ -63,18 +64,25 @@ export async function readHook({ cluster }: Attempt, hook: Hook): Promise<LiveHo
 export const withRunMark = ({ manifest }: RenderedObject, mark: string): JsonObject =>
   withValue(manifest, ["metadata", "annotations", HOOK_RUN_ANNOTATION], mark);
 
-/** One that cannot start, for want of its image say, does not count as running. */
-export async function findRunningHook(
-  attempt: Attempt,
-  started: InventoryEntry[],
-): Promise<InventoryEntry | undefined> {
-  for (const entry of started) {
-    const address = await attempt.cluster.discovery.locate(entry);
-    const live = address && (await attempt.cluster.read(address));
-    const isRunning = live && !live.metadata.deletionTimestamp && hookState(attempt, entry, live) === "Running";
-    if (isRunning && (await hookHealth(attempt, entry)).state !== "Failed") return entry;
+/** It was made for a change that has not seen it end. */
+export const isStartedHook = ({ state, isPending }: InventoryEntry): boolean => state === "Hook" && isPending === true;
+
+/**
+ * Those of the hooks that are worth waiting for. One that cannot start, for want of its image say, is not, nor one that
+ * has been running for longer than `health.timeout`.
+ */
+export async function findRunningHooks<T extends ObjectRef>(attempt: Attempt, started: T[]): Promise<T[]> {
+  const { cluster, clock, options } = attempt;
+  const running: T[] = [];
+  for (const ref of started) {
+    const address = await cluster.discovery.locate(ref);
+    const live = address && (await cluster.read(address));
+    if (!live || live.metadata.deletionTimestamp || hookState(attempt, ref, live) !== "Running") continue;
+    const ageMs = clock.now() - Date.parse(String(valueAt(live, ["metadata", "creationTimestamp"])));
+    const isOverdue = ageMs >= durationMs(options.health.timeout);
+    if (!isOverdue && (await hookHealth(attempt, ref)).state !== "Failed") running.push(ref);
   }
-  return undefined;
+  return running;
 }
 
 /** Deleting a hook needs the same opt-in as any other deletion, if that would destroy data. */

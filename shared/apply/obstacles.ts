@@ -44,7 +44,8 @@ export async function pruneObstacles(attempt: Attempt, objects: RenderedObject[]
   const { cluster, rejections, errors, writes } = attempt;
   const entries = leftoverEntries(attempt, objects).filter((entry) => mayBeObstacle(attempt, entry));
   const blamed: Leftover[] = [];
-  await inParallel(await observeLeftovers(attempt, entries), async (leftover) => {
+  const { observed } = await observeLeftovers(attempt, entries);
+  await inParallel(observed, async (leftover) => {
     const live = leftover.live && (await cluster.read(leftover));
     if (live && rejections.some((rejection) => isBlamed(leftover, live, rejection))) blamed.push(leftover);
   });

@@ -1,21 +1,24 @@
 import { exceedsMaxPrune } from "../api/bundle-policy.ts";
 import { HASH_ANNOTATION } from "../api/names.ts";
 import { hasStatus } from "../kubernetes/resources.ts";
-import { apiGroup, type ObjectRef, objectId } from "../manifest/identity.ts";
+import { type ObjectRef, objectId } from "../manifest/identity.ts";
 import type { RenderedObject } from "../render/object.ts";
 import { type Attempt, inParallel } from "./attempt.ts";
 import { objectError } from "./errors.ts";
 import { LeftoverJudge } from "./leftover-judge.ts";
 import { forget, inRemovalOrder, type Leftover, leftoverEntries, observeLeftovers } from "./leftovers.ts";
+import { findRunningHooks, isStartedHook } from "./live-hook.ts";
+import { NeededLeftovers } from "./needed-leftovers.ts";
 import { isContainer } from "./order.ts";
 import { needsFinalizing } from "./prune-verdict.ts";
+import { isRbac } from "./rbac.ts";
 import { isWorkload } from "./references.ts";
 import type { RejectedObject } from "./rejection.ts";
 import { findStillNamed, mayBeNamedByPods } from "./still-named.ts";
 
 const MAX_CONFLICTS = 5;
 
-/** Deletes what is in the inventory and no longer wanted. Each group goes only when the one before it is really gone. */
+/** Deletes what is in the inventory and no longer wanted. What cannot go yet holds back only what it could need. */
 export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]): Promise<void> {
   const entries = leftoverEntries(attempt, objects);
   if (entries.length === 0) return;
@@ -23,30 +26,50 @@ export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]):
     return wait(attempt, "siblings", "nothing is pruned until the namespace's other edits have been planned");
   }
   const workloadIds = [...attempt.inventory.values()].filter(isWorkload).map(objectId);
-  const leftovers = await observeLeftovers(attempt, entries);
+  const { observed, unread } = await observeLeftovers(attempt, entries);
+  const started = observed.filter(({ entry, live }) => live && isStartedHook(entry));
+  const runningHooks = await findRunningHooks(attempt, started);
+  const leftovers = observed.filter((leftover) => !runningHooks.includes(leftover));
   const judge = await LeftoverJudge.read(attempt, leftovers, objects);
   const leaving = await judge.sortOut(leftovers);
   const toDelete = leaving.filter(({ live }) => !live?.deletionTimestamp);
-  if (leaving.length === 0 || needsApproval(attempt, toDelete.length)) return;
+  // What could not be read counts too, or a large prune could pass the limit in parts.
+  if (toDelete.length > 0 && needsApproval(attempt, toDelete.length + unread.length)) return;
   for (const leftover of leaving) attempt.inventory.set(objectId(leftover), { ...leftover.entry, state: "Leaving" });
   if (toDelete.length > 0 && !(await isHealthyEnough(attempt, objects, toDelete))) return;
 
-  let named: Map<string, string> | undefined;
-  const held: string[] = [];
-  for (const group of inRemovalOrder(leaving)) {
-    // An object that could not be deleted may still need those that come after it.
-    if (attempt.errors.length > 0) return;
+  const needed = new NeededLeftovers(attempt, observed);
+  /** Those whose turn has not come, and that nothing holds back so far. */
+  const free = new Set(toDelete);
+  const holdBehind = async (blockers: ObjectRef[], why: "Stuck" | "InUse"): Promise<void> => {
+    for (const leftover of await needed.find(blockers, why, [...free])) free.delete(leftover);
+  };
+  await holdBehind(unread, "Stuck");
+  await holdBehind(runningHooks, "InUse");
+
+  const inUse = new Map(runningHooks.map((hook) => [objectId(hook), "it has ended"]));
+  const finalizing: Leftover[] = [];
+  const groups = inRemovalOrder(leaving);
+  const firstHeldByPods = groups.find((group) => group.some(isHeldByPods));
+  for (const group of groups) {
     // Not sooner, so that the pods of workloads which go in this prune are seen on their way out.
-    if (!named && group.some(isHeldByPods)) named = await findStillNamed(attempt, toDelete, objects, workloadIds);
-    const due = group.filter((leftover) => {
-      const reason = named && whyHeld(leftover, named);
-      if (reason) held.push(`${objectId(leftover)} left the sources, and stays until ${reason}`);
-      return !reason;
-    });
-    const [finalizing] = await deleteGroup(attempt, due, judge);
-    if (finalizing) return wait(attempt, "finalizers", describeFinalizing(finalizing, leaving, attempt));
+    if (group === firstHeldByPods) {
+      for (const [id, until] of await findStillNamed(attempt, toDelete, objects, workloadIds)) inUse.set(id, until);
+      const named = toDelete.filter((leftover) => inUse.has(objectId(leftover)));
+      for (const leftover of named) free.delete(leftover);
+      await holdBehind(named, "InUse");
+    }
+    const due = group.filter((leftover) => free.has(leftover) || leftover.live?.deletionTimestamp);
+    for (const leftover of due) free.delete(leftover);
+    const remaining = await deleteGroup(attempt, due, judge);
+    finalizing.push(...remaining.finalizing);
+    await holdBehind([...remaining.finalizing, ...remaining.refused], "Stuck");
   }
-  if (held[0]) wait(attempt, "pods", held[0] + (held.length > 1 ? ` (and ${held.length - 1} more objects)` : ""));
+
+  const staying = [...runningHooks, ...leaving].filter((leftover) => attempt.inventory.has(objectId(leftover)));
+  const [firstInUse] = inUse;
+  if (finalizing[0]) wait(attempt, "finalizers", describeFinalizing(finalizing[0], staying));
+  else if (firstInUse) wait(attempt, "pods", describeInUse(firstInUse, staying));
 }
 
 /** For leftovers that keep a wanted object from being applied, and so cannot wait for their turn. */
@@ -68,21 +91,15 @@ async function isHealthyEnough(attempt: Attempt, objects: RenderedObject[], toDe
   return false;
 }
 
-const isRbac = ({ apiVersion }: ObjectRef): boolean => apiGroup(apiVersion) === "rbac.authorization.k8s.io";
 const isHeldByPods = (ref: ObjectRef): boolean => mayBeNamedByPods(ref) || isRbac(ref) || isContainer(ref);
 
-/** Beside what old pods name, their account's rights stay, and so do Namespaces and CRDs. */
-function whyHeld(leftover: Leftover, named: Map<string, string>): string | undefined {
-  const isBehind = ([id]: [string, string]): boolean =>
-    isContainer(leftover) || (isRbac(leftover) && id.startsWith("ServiceAccount/"));
-  return (
-    named.get(objectId(leftover)) ??
-    (isContainer(leftover) || isRbac(leftover) ? [...named].find(isBehind)?.[1] : undefined)
-  );
+function describeInUse([id, until]: [string, string], staying: Leftover[]): string {
+  const more = staying.length > 1 ? ` (and ${staying.length - 1} more objects)` : "";
+  return `${id} left the sources, and stays until ${until}${more}`;
 }
 
-function describeFinalizing(leftover: Leftover, leaving: Leftover[], { inventory }: Attempt): string {
-  const others = leaving.filter((other) => other !== leftover && inventory.has(objectId(other)));
+function describeFinalizing(leftover: Leftover, staying: Leftover[]): string {
+  const others = staying.filter((other) => other !== leftover && !other.live?.deletionTimestamp);
   const [next] = inRemovalOrder(others).flat();
   const behind = next
     ? `, and ${objectId(next)}${others.length > 1 ? ` and ${others.length - 1} more stay` : " stays"} until it is gone`
@@ -90,22 +107,28 @@ function describeFinalizing(leftover: Leftover, leaving: Leftover[], { inventory
   return `${objectId(leftover)} waits for its finalizers (${leftover.live?.finalizers?.slice(0, 3).join(", ")})${behind}`;
 }
 
-/** Returns those that are not gone yet, because a controller has to finalize them. */
-async function deleteGroup(attempt: Attempt, group: Leftover[], judge: LeftoverJudge): Promise<Leftover[]> {
+/** Returns those that are not gone yet: a controller has to finalize them, or their deletion was refused. */
+async function deleteGroup(
+  attempt: Attempt,
+  group: Leftover[],
+  judge: LeftoverJudge,
+): Promise<{ finalizing: Leftover[]; refused: Leftover[] }> {
   const fresh = group.filter(({ live }) => !live?.deletionTimestamp);
   for (const leftover of fresh) {
     attempt.inventory.set(objectId(leftover), { ...leftover.entry, state: "Leaving", isPending: true });
   }
   if (fresh.length > 0) await attempt.saveProgress();
   const finalizing = group.filter(({ live }) => live?.deletionTimestamp);
+  const refused: Leftover[] = [];
   await inParallel(fresh, async (leftover) => {
     try {
       finalizing.push(...(await deleteObject(attempt, leftover, judge)));
     } catch (error) {
       attempt.errors.push(objectError(objectId(leftover), error, asRejectedObject(leftover)));
+      refused.push(leftover);
     }
   });
-  return finalizing.sort((a, b) => (objectId(a) < objectId(b) ? -1 : 1));
+  return { finalizing: finalizing.sort((a, b) => (objectId(a) < objectId(b) ? -1 : 1)), refused };
 }
 
 /** An object is pruned here, with UID and version preconditions. After a 409 it is read and judged again. */

@@ -1,4 +1,3 @@
-import { durationMs } from "../api/units.ts";
 import { ManifestError } from "../manifest/error.ts";
 import { objectId } from "../manifest/identity.ts";
 import { comparePositions, type Sequence } from "../model/sequence.ts";
@@ -6,9 +5,9 @@ import type { RenderedObject } from "../render/object.ts";
 import { applyObjects } from "./apply-objects.ts";
 import type { Attempt } from "./attempt.ts";
 import { DeliveryObjects } from "./delivery-objects.ts";
+import { awaitEarlierHooks, startedHooks } from "./earlier-hooks.ts";
 import { cleanUpHooks } from "./hook-clean-up.ts";
 import { recordHooks, runHooks } from "./hooks.ts";
-import { findRunningHook } from "./live-hook.ts";
 import type { ApplyRequest } from "./request.ts";
 import { startSequence } from "./start-sequence.ts";
 import { describeStep, planSteps, type Step, type Steps } from "./steps.ts";
@@ -17,9 +16,11 @@ import { describeStep, planSteps, type Step, type Steps } from "./steps.ts";
 export async function runSequence(attempt: Attempt, request: ApplyRequest): Promise<void> {
   const plan = readSteps(attempt, request.objects);
   if (!plan) return;
-  if (attempt.sequence && attempt.sequence.hash !== request.hash) await giveWay(attempt, attempt.sequence);
+  const overtaken = attempt.sequence?.hash === request.hash ? undefined : attempt.sequence;
+  // A rollback does not wait. The hook stays recorded as started, for the next change that runs hooks.
+  if (overtaken && isRunningHooks(overtaken) && request.cause !== "Rollback") await awaitEarlierHooks(attempt);
   if (attempt.isStopped) return;
-  const isSingleVisit = plan.steps.length <= 1 && plan.hooks.length === 0;
+  const isSingleVisit = plan.steps.length <= 1 && plan.hooks.length === 0 && startedHooks(attempt).length === 0;
   if (isSingleVisit) attempt.sequence = undefined;
   else if (attempt.sequence?.hash !== request.hash) await startSequence(attempt, request, plan);
   if (attempt.isStopped) return;
@@ -75,16 +76,6 @@ async function beginStep(attempt: Attempt, step: Step, earlier: Step[]): Promise
   return true;
 }
 
-/** A change that is no longer wanted ends as soon as none of its hooks is running, or when that has taken too long. */
-async function giveWay(attempt: Attempt, { step, isFinished }: Sequence): Promise<void> {
-  if (isFinished || !step || step.haveHooksPassed) return;
-  const started = [...attempt.inventory.values()].filter(({ state, isPending }) => state === "Hook" && isPending);
-  const isInTime = attempt.clock.now() < step.sinceMs + durationMs(attempt.options.health.timeout);
-  const running = isInTime ? await findRunningHook(attempt, started) : undefined;
-  // A hook whose creation got no response may yet start, and must not do so in the middle of the next change.
-  const [unsure] = attempt.mayHaveLateWrite ? started : [];
-  const awaited = running ?? unsure;
-  if (!awaited) return;
-  const message = `${objectId(awaited)}, a hook of the change before, has to end first`;
-  attempt.wait = { reason: "AwaitingHook", step: "the change before", message, isFailed: false };
+function isRunningHooks({ hooks, step, isFinished }: Sequence): boolean {
+  return hooks !== "None" && !isFinished && step !== undefined && !step.haveHooksPassed;
 }

@@ -11,6 +11,7 @@ import { isRecovery } from "./apply-objects.ts";
 import { type Attempt, inParallel } from "./attempt.ts";
 import { applyBody } from "./body.ts";
 import { dryRunChanges } from "./differences.ts";
+import { awaitEarlierHooks } from "./earlier-hooks.ts";
 import { objectError } from "./errors.ts";
 import { findUnfinishedAfterHook } from "./live-hook.ts";
 import { isContainer, possibleIds } from "./order.ts";
@@ -42,6 +43,7 @@ interface Seen {
 /** Begins the sequence of a change, and decides once which of its hooks run. */
 export async function startSequence(attempt: Attempt, request: ApplyRequest, plan: Steps): Promise<void> {
   const hooks = await chooseHooks(attempt, request, plan);
+  if (!attempt.isStopped && hooks !== "None" && plan.hooks.length > 0) await awaitEarlierHooks(attempt);
   if (attempt.isStopped) return;
   const nowMs = attempt.clock.now();
   const isRecordLost = hooks === "None" && !attempt.sequence && attempt.inventory.size === 0;

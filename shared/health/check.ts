@@ -3,8 +3,9 @@ import type { HubName } from "../api/names.ts";
 import { durationMs, SECOND_MS } from "../api/units.ts";
 import { hashJson } from "../json/hash.ts";
 import { byKind, type Cluster } from "../kubernetes/cluster.ts";
+import type { Address } from "../kubernetes/discovery.ts";
 import { ApiStatusError, type LiveObject } from "../kubernetes/resources.ts";
-import { isTarget, objectId } from "../manifest/identity.ts";
+import { isTarget, type ObjectRef, objectId } from "../manifest/identity.ts";
 import type { Delivery, HealthResult } from "../model/delivery.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
 import { ownerSelector } from "../model/marks.ts";
@@ -36,11 +37,26 @@ export interface HealthRequest {
 
 const jobRunId = (entry: InventoryEntry): string => `${objectId(entry)} ${entry.hash}`;
 
-async function readAll(cluster: Cluster, bundle: HubName, entries: InventoryEntry[]): Promise<Map<string, LiveObject>> {
-  const addresses = await Promise.all(entries.map((entry) => cluster.discovery.locate(entry)));
+/** A refusal concerns one kind, and the others are still read. Both maps are by object id. */
+async function readAll(
+  cluster: Cluster,
+  bundle: HubName,
+  entries: InventoryEntry[],
+): Promise<{ live: Map<string, LiveObject>; refusals: Map<string, ApiStatusError> }> {
+  const [live, refusals] = [new Map<string, LiveObject>(), new Map<string, ApiStatusError>()];
+  const noteRefusal = (refs: ObjectRef[], error: unknown): undefined => {
+    if (!(error instanceof ApiStatusError)) throw error;
+    for (const ref of refs) refusals.set(objectId(ref), error);
+  };
+  const addresses = await Promise.all(
+    entries.map((entry) => cluster.discovery.locateAtAnyVersion(entry).catch((error) => noteRefusal([entry], error))),
+  );
+  const readKind = async (kind: Address[]): Promise<void> => {
+    for (const [id, object] of await cluster.list(kind, { labelSelector: ownerSelector(bundle) })) live.set(id, object);
+  };
   const kinds = byKind(addresses.filter((address) => address !== undefined));
-  const lists = await Promise.all(kinds.map((kind) => cluster.list(kind, { labelSelector: ownerSelector(bundle) })));
-  return new Map(lists.flatMap((list) => [...list]));
+  await Promise.all(kinds.map((kind) => readKind(kind).catch((error) => noteRefusal(kind, error))));
+  return { live, refusals };
 }
 
 /** Undefined for a Job that has finished and removed itself. */
@@ -55,17 +71,29 @@ async function judgeEntry(
   return object ? judgeInContext(entry, object, policy.checks, context) : MISSING;
 }
 
+type EntryVerdict = HealthVerdict & { entry: InventoryEntry };
+
 /** A verdict for each object that has a status or a check. @throws ApiStatusError */
-export async function judgeDelivery(request: HealthRequest): Promise<(HealthVerdict & { entry: InventoryEntry })[]> {
+export async function judgeDelivery(request: HealthRequest): Promise<EntryVerdict[]> {
+  const { verdicts, refusals } = await judgeReadable(request);
+  const [refusal] = refusals.values();
+  if (refusal) throw refusal;
+  return verdicts;
+}
+
+async function judgeReadable(
+  request: HealthRequest,
+): Promise<{ verdicts: EntryVerdict[]; refusals: Map<string, ApiStatusError> }> {
   const { cluster, bundle, inventory, policy, before, nowMs } = request;
   const isChecked = (entry: InventoryEntry): boolean =>
     hasHealth(entry) || policy.checks.some(({ target }) => isTarget(target, entry));
   const entries = inventory.filter((entry) => entry.state === "Applied" && isChecked(entry));
-  const live = await readAll(cluster, bundle, entries);
+  const { live, refusals } = await readAll(cluster, bundle, entries);
   const context = clusterContext(cluster, before.health, policy.timeout, nowMs);
   const hasExpressions = policy.checks.some(({ ready, failed }) => ready ?? failed);
   let spentMs = 0;
-  const verdicts = entries.map(async (entry) => {
+  const readable = entries.filter((entry) => !refusals.has(objectId(entry)));
+  const verdicts = readable.map(async (entry) => {
     const startMs = performance.now();
     // Expressions run before the first await, so this measures them and not the requests.
     const isOutOfTime = hasExpressions && spentMs > MAX_EXPRESSIONS_MS;
@@ -74,7 +102,7 @@ export async function judgeDelivery(request: HealthRequest): Promise<(HealthVerd
     const verdict = await judging;
     return verdict ? [{ entry, state: verdict.state, message: `${objectId(entry)} ${verdict.message}` }] : [];
   });
-  return (await Promise.all(verdicts)).flat();
+  return { verdicts: (await Promise.all(verdicts)).flat(), refusals };
 }
 
 /** The health of a whole spoke: that of its worst object, or Failed once it has been Progressing for too long. */
@@ -98,17 +126,17 @@ export function combineVerdicts(
 export async function observeHealth(
   request: HealthRequest,
 ): Promise<{ verdicts: HealthVerdict[]; failedJobs: string[] }> {
-  try {
-    const verdicts = await judgeDelivery(request);
-    const failedJobs = verdicts.filter(({ entry, state }) => entry.mayBeAbsent && state === "Failed");
-    return { verdicts, failedJobs: failedJobs.map(({ entry }) => jobRunId(entry)) };
-  } catch (error) {
-    if (!(error instanceof ApiStatusError)) throw error;
-    return {
-      verdicts: [progressing(`health could not be read: ${error.message}`)],
-      failedJobs: request.before.failedJobs,
-    };
-  }
+  const { verdicts, refusals } = await judgeReadable(request);
+  const failedJobs = verdicts.filter(({ entry, state }) => entry.mayBeAbsent && state === "Failed");
+  const unread = [...new Set(refusals.values())].map(({ message }) =>
+    progressing(`health could not be read: ${message}`),
+  );
+  // A Job that could not be read has not been seen to recover.
+  const stillFailed = refusals.size > 0 ? request.before.failedJobs : [];
+  return {
+    verdicts: [...unread, ...verdicts],
+    failedJobs: [...new Set([...stillFailed, ...failedJobs.map(({ entry }) => jobRunId(entry))])],
+  };
 }
 
 /** Checks the health of one delivery, with one list for each kind that has a status, and a few more to say why not. */

@@ -148,7 +148,7 @@ it("lets a running hook end before a newer revision begins", async () => {
   expect(writes).toEqual(["patch jobs/other", "patch configmaps/app", "delete jobs/migrate"]);
 });
 
-it("runs no hook for a rollback that had to wait for a running one", async () => {
+it("rolls back at once while an after-hook hangs, and has the next change wait for that hook", async () => {
   const shop = inNamespace("undone");
   const smoke = job("smoke", "app:1", { "hashgate.dev/hook": "after" });
   const release = (v: string) => [job("migrate", `app:${v}`, BEFORE), configMap("app", { v })];
@@ -157,11 +157,17 @@ it("runs no hook for a rollback that had to wait for a running one", async () =>
   await shop.until("Progressing", { message: expect.stringContaining("after-hooks") });
   const writes = await writesDuring(async () => {
     await stage.control("rollback", { bundle: "undone", pin: false });
-    await shop.until("Progressing", { message: expect.stringContaining("smoke, a hook of the change before") });
-    await shop.letStart();
     await shop.until("RolledBack");
   });
   expect(writes).toEqual(["patch configmaps/app"]);
+
+  const later = await writesDuring(async () => {
+    await shop.put([...release("3"), smoke]);
+    await shop.until("Progressing", { message: expect.stringContaining("smoke, a hook of the change before") });
+  });
+  expect(later).toEqual([]);
+  await shop.letStart();
+  await shop.until("UpToDate");
 });
 
 it("lets a running hook end although another has failed, and migrates after a forced backfill", async () => {

@@ -24,7 +24,9 @@ it("hashed-config-pruned: keeps the old pods' ConfigMap until the Deployment has
   const [first, second] = [1, 2].map((number) => `${caseFile(`hashed-config-pruned/${number}.yaml`)}`);
   await shop.deliver(first);
   await shop.kubectl("rollout", "status", "deployment/web");
-  expect(await shop.push(second.replace("app:1", "app:broken"))).toMatchObject({ code: 0 });
+  const pushed = await shop.push(second.replace("app:1", "app:broken"));
+  expect(pushed).toMatchObject({ code: 0 });
+  expect(pushed.stderr).toMatch(/warning: spoke-1: .*settings-1 left the sources, and stays until/);
   await shop.until(
     "UpToDate",
     warns(/settings-1 left the sources, and stays until Deployment.apps\/hashed\/web has rolled out/),
@@ -63,7 +65,7 @@ it.each(["leaves the sources", "goes with its Bundle"])(
         ? shop.until("UpToDate", warns(waits))
         : shop.until("Deleting", { message: expect.stringMatching(waits) }));
     });
-    expect(writes).toEqual(["delete ovens/main"]);
+    expect(writes).toEqual(["delete ovens/main", ...(name === "goes" ? ["delete configmaps/other"] : [])]);
     await setFinalizers(null);
     await eventually(async () =>
       expect(await shop.names("deployments,pods,serviceaccounts")).toEqual(["serviceaccount/default"]),

@@ -127,7 +127,7 @@ export const RULES: Record<string, Rule> = {
   },
   "a running hook ends first": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/sequence.ts",
+    file: "shared/apply/earlier-hooks.ts",
     edits: [["if (!awaited) return;", "return;"]],
   },
   "old pods keep their objects": {
@@ -138,7 +138,7 @@ export const RULES: Record<string, Rule> = {
   "finalizers first": {
     firstSeed: RELEASE_SEED,
     file: "shared/apply/prune.ts",
-    edits: [["if (finalizing) return", "if (false) return"]],
+    edits: [["[...remaining.finalizing, ...remaining.refused]", "[]"]],
   },
   "alarm gate": {
     file: "shared/rollout/alarms.ts",
