@@ -18,7 +18,10 @@ export default defineConfig({
     },
     maxWorkers: 2,
     projects: [
-      { extends: true, test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000 } },
+      ...["unit", "workflows"].map((name) => ({
+        extends: true,
+        test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000 },
+      })),
       ...["simulation", "integration", "e2e", "browser"].map((name) => ({
         extends: true,
         test: { name, include: [`test/${name}/**/*.test.ts`], ...patient },

@@ -72,6 +72,15 @@ export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">
     command: `hashgate approve ${name} --revision ${revision}${wave ? ` --wave ${shellWord(wave)}` : ""}`,
     confirm: `Approve revision ${revision}`,
   };
+  if (subject === "Content") {
+    return {
+      ...common,
+      title: `Deliver what the hub holds for ${name}`,
+      sentences: [`It has made no revision, since ${bundle.withheld?.message}.`],
+      warnings: [`It becomes revision ${revision}, and goes through the Bundle's waves like any other.`],
+      moves: [],
+    };
+  }
   if (subject === "LeavingSpokes") {
     return {
       ...common,

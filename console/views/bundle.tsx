@@ -68,7 +68,7 @@ export function BundleView({ bundle }: { bundle: FleetBundle }): JSX.Element {
         <a href={ADDRESS.fleet({ q: name })}>Its spokes</a>
         {approval && approval.subject !== "Wave" && (
           <ActButton act={{ action: "approve", bundle: name }} isPrimary>
-            Review the deletions
+            {approval.subject === "Content" ? "Review what waits" : "Review the deletions"}
           </ActButton>
         )}
         {history.length > 1 && <ActButton act={{ action: "rollback", bundle: name }}>Roll back everywhere</ActButton>}

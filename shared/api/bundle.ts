@@ -39,6 +39,15 @@ export const bundleStatus = z
       )
       .optional()
       .describe("The first few spokes that failed, are out of reach, are degraded or have drifted."),
+    interventions: z
+      .array(
+        z.object({
+          message: z.string().describe("What is in force."),
+          since: z.string().describe("When the status first showed it."),
+        }),
+      )
+      .optional()
+      .describe("Rollbacks, pins and pauses, which only the table holds. If the table loses one, the Bundle is held."),
     warnings: z.array(z.string()).optional().describe("The first few things worth a look, such as ignored objects."),
     conditions: z.array(condition).optional().describe("Ready, Reconciling and Stalled."),
   })

@@ -2,7 +2,7 @@ import { objectId } from "../manifest/identity.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
 import { Attempt } from "./attempt.ts";
 import { interruptionError } from "./errors.ts";
-import { sortedById } from "./inventory.ts";
+import { describeDeferral, sortedById } from "./inventory.ts";
 import { pruneObstacles } from "./obstacles.ts";
 import { pruneObjects } from "./prune.ts";
 import type { ApplyRequest, ApplyResult } from "./request.ts";
@@ -21,6 +21,7 @@ export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult>
   } catch (error) {
     attempt.errors.unshift(interruptionError(error));
   }
+  if (request.objects.length === 0) waitForDeferred(attempt);
   if (attempt.mayHaveLateWrite) keepPending(attempt, request.inventory);
   const { writes, errors, skippedCount, hasUnansweredWrite, sequence, failedJobs, wait } = attempt;
   const handovers = [...attempt.handovers.values()];
@@ -43,4 +44,11 @@ function keepPending({ inventory }: Attempt, recorded: InventoryEntry[]): void {
     const entry = inventory.get(id);
     if (entry) inventory.set(id, { ...entry, isPending: true });
   }
+}
+
+/** A Bundle that leaves a cluster gives up its record of it, so it cannot finish while a deletion is deferred. */
+function waitForDeferred(attempt: Attempt): void {
+  const deferred = [...attempt.inventory.values()].find(({ state }) => state === "Deferred");
+  if (!deferred || attempt.isStopped) return;
+  attempt.wait = { reason: "AwaitingRemoval", step: "claims", message: describeDeferral(deferred), isFailed: false };
 }

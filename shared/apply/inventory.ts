@@ -71,9 +71,14 @@ function describeKeep(reason: KeepReason, kind: string): string {
   return texts[reason];
 }
 
+export function describeDeferral(entry: InventoryEntry): string {
+  return `${objectId(entry)} left the sources, and is not pruned while ${entry.deferredFor}: it may be moving there`;
+}
+
 function notesOn(entry: InventoryEntry): string[] {
   const { state, keepReason, kind } = entry;
   if (state === "Ignored") return [`${objectId(entry)} is left alone: it has ${IGNORE_ANNOTATION}`];
+  if (state === "Deferred") return [describeDeferral(entry)];
   if (state === "NotServed")
     return [`${objectId(entry)} is left out: the cluster does not serve ${entry.apiVersion} ${kind}`];
   return keepReason ? [`${objectId(entry)} left the sources and is kept: ${describeKeep(keepReason, kind)}`] : [];

@@ -1,5 +1,6 @@
 import { HOOK_RUN_ANNOTATION } from "../api/names.ts";
 import { type ObjectRef, objectId } from "../manifest/identity.ts";
+import { qualifiedName } from "../model/marks.ts";
 import type { RenderedObject } from "../render/object.ts";
 import type { Attempt } from "./attempt.ts";
 import { holdsData } from "./data.ts";
@@ -17,11 +18,16 @@ export class LeftoverJudge {
   /** What any Bundle wants on this cluster, this one included, and what others have delivered. */
   readonly #wanted: ObjectRef[];
   readonly #others: { claim: Claim; ids: Set<string> }[];
+  /** The claims that may lack something, sorted by name. */
+  readonly #unknown: Claim[];
 
   private constructor(attempt: Attempt, wanted: ObjectRef[], claims: Claim[]) {
     this.#attempt = attempt;
     this.#wanted = [...wanted, ...claims.flatMap(({ refs }) => refs)];
     this.#others = claims.map((claim) => ({ claim, ids: possibleIds(claim.refs) }));
+    this.#unknown = claims
+      .filter(({ whyUnknown }) => whyUnknown)
+      .sort((a, b) => qualifiedName(a.bundle).localeCompare(qualifiedName(b.bundle)));
   }
 
   static async read(attempt: Attempt, leftovers: Leftover[], objects: RenderedObject[]): Promise<LeftoverJudge> {
@@ -54,22 +60,18 @@ export class LeftoverJudge {
       isPruning: attempt.options.prune,
       foreignAnnotations: attempt.options.foreignAnnotations,
       isWantedByOther: this.#takersOf(leftover).length > 0,
+      mayBeWantedByOther: this.#unknown.length > 0,
       wasMarkedToKeep: attempt.options.keptIds.includes(id),
       holdsData: false,
       isInUse: await this.#isInUse(leftover),
     };
     const verdict = pruneVerdictFor(leftover, live, facts);
-    if (verdict.action !== "delete" || !live) return verdict;
+    if ((verdict.action !== "delete" && verdict.action !== "defer") || !live) return verdict;
     return pruneVerdictFor(leftover, live, { ...facts, holdsData: await holdsData(attempt, leftover, live) });
   }
 
-  /** What was handed over stays while a Bundle fails to render, since that may be the one it was left for. */
   #takersOf(leftover: Leftover): Claim[] {
-    const [id, isHandedOver] = [objectId(leftover), leftover.entry.state === "HandedOver"];
-    const takers = this.#others.filter(
-      ({ claim, ids }) => ids.has(id) || (isHandedOver && claim.doubt === "RenderFailed"),
-    );
-    return takers.map(({ claim }) => claim);
+    return this.#others.filter(({ ids }) => ids.has(objectId(leftover))).map(({ claim }) => claim);
   }
 
   async #isInUse(leftover: Leftover): Promise<boolean> {
@@ -89,11 +91,23 @@ export class LeftoverJudge {
       attempt.inventory.set(id, { ...newEntry(leftover, "Kept"), keepReason: verdict.reason, phase, namedBy });
     }
     if (verdict.action === "ignore") attempt.inventory.set(id, newEntry(leftover, "Ignored"));
+    if (verdict.action === "defer") this.#defer(leftover);
     if (verdict.action === "handOver") await this.#handOver(leftover);
     if (verdict.action === "forget") {
       if (leftover.entry.state === "Shared" && attempt.options.prune) await stopSharingNamespace(attempt, leftover);
       forget(attempt, leftover.entry);
     }
+  }
+
+  /** It is judged again when that Bundle's claim changes. One of another hub namespace is not watched, so an audit asks. */
+  #defer(leftover: Leftover): void {
+    const attempt = this.#attempt;
+    const [claim] = this.#unknown as [Claim];
+    const isSibling = claim.bundle.namespace === attempt.bundle.namespace;
+    if (isSibling) attempt.noteHandover(claim);
+    const { phase, namedBy } = leftover.entry;
+    const deferredFor = `the Bundle ${isSibling ? claim.bundle.name : qualifiedName(claim.bundle)} ${claim.whyUnknown}`;
+    attempt.inventory.set(objectId(leftover), { ...newEntry(leftover, "Deferred"), deferredFor, phase, namedBy });
   }
 
   async #handOver(leftover: Leftover): Promise<void> {

@@ -9,7 +9,10 @@ import { isContainer } from "./order.ts";
 
 export type PruneVerdict =
   /** `forget` drops it from the inventory: it is gone, or no longer ours. `await` is for one that is being finalized. */
-  { action: "forget" | "await" | "delete" | "handOver" | "ignore" } | { action: "keep"; reason: KeepReason };
+  | { action: "forget" | "await" | "delete" | "handOver" | "ignore" }
+  | { action: "keep"; reason: KeepReason }
+  /** It would be deleted, if it were known that no other Bundle wants it. */
+  | { action: "defer" };
 
 export interface PruneFacts {
   bundle: HubName;
@@ -17,6 +20,8 @@ export interface PruneFacts {
   isPruning: boolean;
   foreignAnnotations: ForeignAnnotations;
   isWantedByOther: boolean;
+  /** What some other Bundle wants on this cluster is not known. */
+  mayBeWantedByOther: boolean;
   /** Its last manifest said not to prune it, though the live object may lack the annotation. */
   wasMarkedToKeep: boolean;
   /** Deleting it would destroy data. */
@@ -41,5 +46,6 @@ export function pruneVerdictFor(ref: ObjectRef, live: Metadata | undefined, fact
   if (choice !== undefined && choice !== "true") return { action: "keep", reason: "MarkedToKeep" };
   if ((facts.holdsData || isDataKind(ref)) && !choice) return { action: "keep", reason: "NeedsOptIn" };
   if (facts.isInUse) return { action: "keep", reason: "InUse" };
-  return facts.isPruning ? { action: "delete" } : { action: "keep", reason: "PruneDisabled" };
+  if (!facts.isPruning) return { action: "keep", reason: "PruneDisabled" };
+  return { action: facts.mayBeWantedByOther ? "defer" : "delete" };
 }

@@ -74,6 +74,7 @@ export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]):
 
 /** For leftovers that keep a wanted object from being applied, and so cannot wait for their turn. */
 export async function pruneAtOnce(attempt: Attempt, leftovers: Leftover[], objects: RenderedObject[]): Promise<void> {
+  if (!attempt.claims.areCurrent) return;
   const judge = await LeftoverJudge.read(attempt, leftovers, objects);
   await deleteGroup(attempt, await judge.sortOut(leftovers), judge);
 }

@@ -18,6 +18,8 @@ export interface Claim {
   isGranted: boolean;
   /** Why `refs` is empty although the Bundle may come to want anything. */
   doubt?: "NoRevision" | "NoSpoke" | "RenderFailed";
+  /** Why the Bundle may want more here than `refs`, such as "is stalled". Nothing is pruned meanwhile. */
+  whyUnknown?: string;
   /** Recorded with a conflict and a handover, so that they are looked at again when the Bundle changes. */
   planHash: string;
   olderRevision?: number;

@@ -3,6 +3,7 @@ import { bundleStatus } from "../api/bundle.ts";
 import { policy } from "../api/bundle-policy.ts";
 import type { HubName } from "../api/names.ts";
 import { notifications } from "../api/notifications.ts";
+import { HOUR_MS } from "../api/units.ts";
 import { alarmReadingSchema } from "./alarms.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema } from "./holds.ts";
@@ -51,11 +52,34 @@ const followedSchema = z.object({
   warnings: z.array(z.string()),
 });
 
+/** What shows that the hub, or the table, has gone back to an earlier state. */
+const doubtSchema = z.object({ about: z.enum(["Hub", "Table"]), message: z.string() });
+
+/** Content on the hub that is valid, and has made no revision. */
+const withheldSchema = z.object({
+  /** `Pinned` ends with `hashgate resume`, and the others with `hashgate approve`. */
+  reason: z.enum(["Pinned", "BringsBackRollback", "Comeback"]),
+  /** Why it needs a person. */
+  message: z.string(),
+  /** The number that its revision would get. */
+  revision: z.int(),
+  /** The state of the hub that it was read from. An approval is for that state alone. */
+  fingerprint: z.string(),
+  approval: signatureSchema.optional(),
+});
+
 /** What the planner last read from the hub. */
 const fromHub = {
   planning: planningSchema.optional(),
   /** A `Gone` row is a tombstone. It stays so that revision numbers and execution names are never used again. */
   lifecycle: z.enum(["Live", "Deleting", "Gone"]),
+  /** When the Bundle was found to be absent. Its tombstone keeps the history and the releases for a while. */
+  goneMs: z.number().optional(),
+  /**
+   * The Bundle has been created again or restored, or its row was lost, and its content has not been accepted yet.
+   * Nothing is delivered meanwhile.
+   */
+  comeback: z.object({ doubt: doubtSchema.optional() }).optional(),
   uid: z.string(),
   generation: z.int(),
   /** For a DeliveryWindow's `bundleSelector`. */
@@ -81,6 +105,7 @@ const fromHub = {
   /** The last `spec.notifications` that was valid, even if the rest of the Bundle was not. */
   receivers: notifications.optional(),
   stall: stallSchema.optional(),
+  withheld: withheldSchema.optional(),
   warnings: z.array(z.string()),
   /** Absent until the Bundle has been valid once. */
   policy: policy.optional(),
@@ -95,6 +120,8 @@ const releases = {
   firstRevision: z.int(),
   /** Newest first. */
   history: z.array(revisionSchema),
+  /** The contents of revisions that have left the history, newest first, each as the end of its hash. */
+  trimmedContents: z.array(z.string()),
   /** The last revision that was released to every wave. */
   stable: assignmentSchema.optional(),
   /** Later revisions that were released to single waves. */
@@ -145,6 +172,8 @@ export type BundleState = z.infer<typeof bundleStateSchema>;
 export type ExecutionState = z.infer<typeof executionSchema>;
 export type Followed = z.infer<typeof followedSchema>;
 export type Planning = z.infer<typeof planningSchema>;
+export type Doubt = z.infer<typeof doubtSchema>;
+export type Withheld = z.infer<typeof withheldSchema>;
 export type Stall = z.infer<typeof stallSchema>;
 
 export const BUNDLE_STATE_FORMAT: Format<BundleState> = {
@@ -166,6 +195,7 @@ export function newBundleState({ namespace, name }: HubName): BundleState {
     lastRevision: 0,
     firstRevision: 0,
     history: [],
+    trimmedContents: [],
     released: [],
     keptIds: [],
     version: 0,
@@ -178,7 +208,7 @@ export function newBundleState({ namespace, name }: HubName): BundleState {
   };
 }
 
-/** Keeps the counters, unsent notices, and also a pause, so that it still holds when the hub is restored from a backup. */
+/** For a Bundle that is gone for good. It keeps the counters, so that no number is used again, and a pause. */
 export function tombstone(bundle: BundleState): BundleState {
   const { version, requeues, handledRequeues, executionCount, execution } = bundle;
   const { lastRevision, lastSerial, firstRevision, drops, uid, fingerprint, pause, receivers } = bundle;
@@ -190,4 +220,38 @@ export function tombstone(bundle: BundleState): BundleState {
   };
 }
 
+/** How long the row of an absent Bundle keeps what people did to it, in case the hub is being restored. */
+export const REMEMBERED_MS = 30 * 24 * HOUR_MS;
+
+/** For a Bundle that is merely absent. Its history, releases, rollbacks and pin stay for when it comes back. */
+export function withAbsence(bundle: BundleState, nowMs: number): BundleState {
+  const hasNothingToRemember = bundle.history.length === 0 && !bundle.comeback;
+  if (hasNothingToRemember || bundle.lifecycle === "Deleting") return tombstone(bundle);
+  return {
+    ...bundle,
+    lifecycle: "Gone",
+    goneMs: bundle.goneMs ?? nowMs,
+    stall: undefined,
+    withheld: undefined,
+    awaitsSiblings: undefined,
+    outbox: unsentPart(bundle.outbox),
+  };
+}
+
 export const isGone = ({ lifecycle }: BundleState): boolean => lifecycle === "Gone";
+
+/** Stands in a list for a Bundle whose row cannot be decoded, so that the others go on. It is never written. */
+export function unreadableBundle(name: HubName, why: string): BundleState {
+  const message = `${why}. Nothing is delivered or deleted for it until the row is repaired or deleted.`;
+  return { ...newBundleState(name), lifecycle: "Live", stall: { reason: "StateUnreadable", message } };
+}
+
+export const isUnreadable = ({ stall }: BundleState): boolean => stall?.reason === "StateUnreadable";
+
+/** Why the hub may want other objects for the Bundle than its revisions hold, if it may. */
+export function whyUndecided({ lifecycle, stall, withheld, comeback }: BundleState): string | undefined {
+  if (lifecycle !== "Live") return undefined;
+  if (stall) return "is stalled";
+  if (withheld?.reason === "Pinned") return "is pinned, and has an edit waiting";
+  return withheld || comeback ? "has an edit that waits for approval" : undefined;
+}

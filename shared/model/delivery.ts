@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Format } from "./format.ts";
 import { inventorySummarySchema } from "./inventory.ts";
 import { deliveryFromV1 } from "./migrations/from-v1.ts";
+import { deliveryFromV2 } from "./migrations/from-v2.ts";
 import { errorReasonSchema, waitReasonSchema } from "./reasons.ts";
 import { assignmentSchema } from "./revision.ts";
 import { sequenceSchema } from "./sequence.ts";
@@ -127,8 +128,10 @@ const deliverySchema = z.object({
   /** The followed values that it was last given. */
   followedKey: z.string().optional(),
   change: changeSchema.optional(),
-  /** The last few contents that it has held in full, by the end of their hash. */
-  heldContents: z.array(z.string()).optional(),
+  /** The last contents that it has completed, hooks and all, by the end of their hash. */
+  completedContents: z.array(z.string()),
+  /** The last few sets of manifests that it has held in full, by the end of their hash. */
+  heldHashes: z.array(z.string()),
   contents: contentsSchema,
   sequence: sequenceSchema.optional(),
   wait: waitSchema.optional(),
@@ -166,7 +169,7 @@ export type Handover = z.infer<typeof handoverSchema>;
 export const DELIVERY_FORMAT: Format<Delivery> = {
   name: "delivery",
   schema: deliverySchema,
-  migrations: [deliveryFromV1],
+  migrations: [deliveryFromV1, deliveryFromV2],
 };
 
 /** The Bundles that hold an object which this delivery wants, or are to take one of its objects. */
@@ -175,7 +178,15 @@ export function bundlesAtStake(delivery: Delivery | undefined): string[] {
 }
 
 export function newDelivery(spoke: string): Delivery {
-  return { spoke, contents: { state: "Untouched" }, failedJobs: [], isOrphaned: false, handovers: [] };
+  return {
+    spoke,
+    contents: { state: "Untouched" },
+    completedContents: [],
+    heldHashes: [],
+    failedJobs: [],
+    isOrphaned: false,
+    handovers: [],
+  };
 }
 
 export function inventoryRef(delivery: Delivery | undefined): InventoryRef | undefined {

@@ -23,10 +23,12 @@ export const EMPTY_ENTRY: DirectoryEntry = { version: 0, watchers: [] };
 /** What a Bundle reads from the hub, and what it wants on spokes. Every other field is as in a new Bundle. */
 export function outlineOf(bundle: BundleState): BundleState {
   const { lifecycle, uid, generation, inputVersions, remotes, followed, policy, drops } = bundle;
+  const { stall, withheld, comeback } = bundle;
   const { lastRevision, lastSerial, history, stable, released, promotions, rollbacks } = bundle;
   return {
     ...newBundleState(bundle),
     ...{ lifecycle, uid, generation, inputVersions, remotes, followed, policy, drops },
+    ...{ stall, withheld, comeback },
     ...{ lastRevision, lastSerial, history: history.slice(0, 1), stable, released, promotions, rollbacks },
   };
 }

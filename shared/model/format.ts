@@ -12,6 +12,9 @@ export interface Format<T> {
   migrations: ((older: unknown) => unknown)[];
 }
 
+/** A stored record is damaged, or a later release wrote it. Reading it again cannot help. */
+export class UnreadableRecord extends Error {}
+
 const envelopeSchema = z.object({ format: z.int().min(1), value: z.unknown() });
 
 const newestVersion = ({ migrations }: Format<unknown>): number => migrations.length + 1;
@@ -29,12 +32,14 @@ export function decodeParsed<T>(format: Format<T>, parse: () => unknown, place: 
   try {
     const { format: version, value } = envelopeSchema.parse(parse());
     if (version > newestVersion(format)) {
-      throw new Error(`The ${format.name} at ${place} has format ${version}, which a later hashgate wrote. Upgrade.`);
+      throw new UnreadableRecord(
+        `The ${format.name} at ${place} has format ${version}, which a later hashgate wrote. Upgrade.`,
+      );
     }
     return format.schema.parse(format.migrations.slice(version - 1).reduce((older, migrate) => migrate(older), value));
   } catch (error) {
-    if (error instanceof SyntaxError) throw new Error(`The ${format.name} at ${place} is not JSON.`);
+    if (error instanceof SyntaxError) throw new UnreadableRecord(`The ${format.name} at ${place} is not JSON.`);
     if (!(error instanceof z.ZodError)) throw error;
-    throw new Error(`The ${format.name} at ${place} is damaged: ${describeIssues(error, "value")}`);
+    throw new UnreadableRecord(`The ${format.name} at ${place} is damaged: ${describeIssues(error, "value")}`);
   }
 }

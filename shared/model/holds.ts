@@ -2,6 +2,7 @@ import * as z from "zod";
 import { windowRule } from "../api/delivery-window.ts";
 import { labelSelector } from "../api/selector.ts";
 import type { Format } from "./format.ts";
+import { unchanged } from "./migrations/from-v2.ts";
 import { signatureSchema } from "./revision.ts";
 
 export const pauseSchema = signatureSchema.extend({
@@ -15,7 +16,8 @@ export const windowSchema = z.object({
   name: z.string(),
   spokeSelector: labelSelector,
   bundleSelector: labelSelector,
-  rule: z.union([z.object({ fault: z.string() }), windowRule]),
+  /** `unread` stands for all the windows of a namespace, which could not be listed. */
+  rule: z.union([z.object({ fault: z.string() }), z.object({ unread: z.string() }), windowRule]),
 });
 
 const holdsSchema = z.object({
@@ -38,10 +40,26 @@ export const NO_HOLDS: Holds = { windows: [] };
 export const HOLDS_FORMAT: Format<Holds> = {
   name: "holds",
   schema: holdsSchema,
-  migrations: [(pause) => ({ pause, windows: [] })],
+  migrations: [(pause) => ({ pause, windows: [] }), unchanged],
 };
 
 /** The pause, unless its time is up. */
 export function activePause(pause: Pause | undefined, nowMs: number): Pause | undefined {
   return (pause?.untilMs ?? Number.POSITIVE_INFINITY) > nowMs ? pause : undefined;
+}
+
+const formerPauseSchema = z.object({ pause: pauseSchema, goneMs: z.number() });
+
+/** The pause of a Spoke that is absent from the hub. It holds again if a Spoke of that name comes back. */
+export type FormerPause = z.infer<typeof formerPauseSchema>;
+
+export const FORMER_PAUSE_FORMAT: Format<FormerPause> = {
+  name: "pause of an absent Spoke",
+  schema: formerPauseSchema,
+  migrations: [],
+};
+
+/** Why these windows are not known, if they are not. */
+export function whyUnread(windows: StoredWindow[]): string | undefined {
+  return windows.flatMap(({ rule }) => ("unread" in rule ? rule.unread : [])).at(0);
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Format } from "./format.ts";
 import { inventoryFromV1 } from "./migrations/from-v1.ts";
+import { unchanged } from "./migrations/from-v2.ts";
 import { keepReasonSchema } from "./reasons.ts";
 
 export const driftSchema = z.object({
@@ -27,8 +28,20 @@ const entrySchema = z.object({
    * Hook: made anew by each change. It is neither audited nor part of the spoke's health.
    * NotServed: it has `hashgate.dev/if-served`, and the cluster does not serve its kind.
    * Leaving: it left the sources, and waits for its turn to be deleted, or to be gone.
+   * Deferred: it left the sources, and another Bundle may want it. `deferredFor` says which, and why that is not known.
    */
-  state: z.enum(["Creating", "Applied", "Shared", "Ignored", "Kept", "HandedOver", "Hook", "NotServed", "Leaving"]),
+  state: z.enum([
+    "Creating",
+    "Applied",
+    "Shared",
+    "Ignored",
+    "Kept",
+    "HandedOver",
+    "Hook",
+    "NotServed",
+    "Leaving",
+    "Deferred",
+  ]),
   /** Absent for phase 0. Objects are deleted in the reverse order of their phases. */
   phase: z.int().optional(),
   /** The ids of the Bundle's workloads whose pods name it, or once did. */
@@ -38,6 +51,7 @@ const entrySchema = z.object({
   /** Set while one of those has changed and the pod template has not been given this token yet. */
   restartToken: z.string().optional(),
   keepReason: keepReasonSchema.optional(),
+  deferredFor: z.string().optional(),
   /** A write was about to be sent, and its outcome is not known. */
   isPending: z.boolean().optional(),
   /** Recorded only where the live object cannot give it: a secret object, a hook, or a Job that removes itself. */
@@ -76,5 +90,5 @@ export type Drift = z.infer<typeof driftSchema>;
 export const INVENTORY_FORMAT: Format<InventoryEntry[]> = {
   name: "inventory",
   schema: z.array(entrySchema),
-  migrations: [inventoryFromV1],
+  migrations: [inventoryFromV1, unchanged],
 };

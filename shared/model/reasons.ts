@@ -12,6 +12,7 @@ export const stallReasonSchema = z.enum([
   "SourceUnavailable",
   "RenderFailed",
   "RandomFields",
+  "StateUnreadable",
 ]);
 
 /** Why a spoke's cluster cannot be used. */
@@ -95,4 +96,5 @@ export type BundleReason =
   | "NoSpokes"
   | "SpokesFailed"
   | "SpokesUnreachable"
-  | "DependencyCycle";
+  | "DependencyCycle"
+  | "StorageMissing";

@@ -27,6 +27,8 @@ const approvalSchema = z.discriminatedUnion("subject", [
   signatureSchema.extend({ subject: z.literal("Prune") }),
   /** Deleting from more spokes that left the selector than `maxPrune` allows. */
   signatureSchema.extend({ subject: z.literal("LeavingSpokes") }),
+  /** Making a revision of content that was withheld. */
+  signatureSchema.extend({ subject: z.literal("Content") }),
 ]);
 
 /** What a revision changes on one sample spoke: a count, and the first few ids of each kind of change. */
@@ -51,7 +53,9 @@ export const revisionSchema = revisionRefSchema.extend({
   /** The versions of the hub's Secrets whose values it holds, by name. */
   secretVersions: z.record(z.string(), z.string()).optional(),
   /** `failure` is what caused an automatic rollback. One that a person asked for has none. */
-  rollback: z.object({ to: z.int(), failure: z.string().optional() }).optional(),
+  rollback: z.object({ to: z.int(), by: z.string(), failure: z.string().optional() }).optional(),
+  /** The waves that need an approval of this revision, because it brings back what a person rolled back there. */
+  bringsBack: z.array(z.object({ wave: z.string(), revision: z.int(), by: z.string() })).optional(),
   approvals: z.array(approvalSchema),
 });
 

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { changeCauseSchema } from "./delivery.ts";
 import type { Format } from "./format.ts";
 import { roundFromV1 } from "./migrations/from-v1.ts";
+import { unchanged } from "./migrations/from-v2.ts";
 
 const taskSchema = z.enum(["apply", "checkHealth", "remove"]);
 
@@ -13,6 +14,8 @@ const workItemSchema = z.object({
   /** The serial of that revision, if it comes by promotion. */
   promotion: z.int().optional(),
   cause: changeCauseSchema.optional(),
+  /** The hash of the manifests that the step expects the spoke to be given. */
+  hash: z.string().optional(),
   /** Of the labels and values that the step went by. If they have changed, the write has not been paced. */
   spokeHash: z.string().optional(),
   /** A closed window does not hold it. */
@@ -33,4 +36,4 @@ export type WorkItem = z.infer<typeof workItemSchema>;
 /** The work that one step of a rollout hands to its workers. */
 export type Round = z.infer<typeof roundSchema>;
 
-export const ROUND_FORMAT: Format<Round> = { name: "round", schema: roundSchema, migrations: [roundFromV1] };
+export const ROUND_FORMAT: Format<Round> = { name: "round", schema: roundSchema, migrations: [roundFromV1, unchanged] };

@@ -5,6 +5,7 @@ import { serviceAccount } from "../api/spoke-grant.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema, windowSchema } from "./holds.ts";
 import { spokeStateFromV1 } from "./migrations/from-v1.ts";
+import { unchanged } from "./migrations/from-v2.ts";
 import { unreachableReasonSchema } from "./reasons.ts";
 
 const accessErrorSchema = z.object({ reason: unreachableReasonSchema, message: z.string() });
@@ -81,7 +82,7 @@ export type AccessError = z.infer<typeof accessErrorSchema>;
 export const SPOKE_STATE_FORMAT: Format<SpokeState> = {
   name: "Spoke state",
   schema: spokeStateSchema,
-  migrations: [spokeStateFromV1],
+  migrations: [spokeStateFromV1, unchanged],
 };
 
 /** Undefined for a Spoke of the namespace's own. */

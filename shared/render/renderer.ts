@@ -9,8 +9,7 @@ import { SharingHasher } from "./sharing-hasher.ts";
 import { BundleSize, memoryFor, type Size, sizeOf } from "./size.ts";
 import { filledRef, identityFields, isTemplate } from "./template.ts";
 import { TemplateRenderer } from "./template-renderer.ts";
-import type { FollowedValues, SpokeFacts } from "./values.ts";
-import { followedKeys, withFollowedValues } from "./values.ts";
+import { type FollowedValues, followedKeys, type SpokeFacts, withFollowedValues } from "./values.ts";
 
 export type { RenderedObject, SpokeFacts };
 
@@ -24,7 +23,7 @@ export interface Renderer {
   render(spoke: SpokeFacts): Rendering;
   /** The hash that `render` gives, at a cost that depends on the templates alone. @throws ManifestError */
   hashFor(spoke: SpokeFacts): string;
-  /** Never throws: an object whose name cannot be made for this spoke is left out. Undefined if none can be told. */
+  /** Never throws. Undefined if the name of some object cannot be made for this spoke. */
   refsFor(spoke: SpokeFacts): ObjectRef[] | undefined;
 }
 
@@ -147,7 +146,9 @@ export function createRenderer(content: Content): Renderer {
       return { hash: hashWith(varying), objects: varying.length > 0 ? withoutCopies(objects) : objects };
     },
     hashFor: (spoke) => hashWith(withinLimit((template) => template.digest(spoke))),
-    refsFor: (spoke) =>
-      parts.flatMap((part) => (part instanceof TemplateRenderer ? (part.ref(spoke) ?? []) : part.ref)),
+    refsFor(spoke) {
+      const refs = parts.map((part) => (part instanceof TemplateRenderer ? part.ref(spoke) : part.ref));
+      return refs.every((ref) => ref !== undefined) ? refs : undefined;
+    },
   };
 }

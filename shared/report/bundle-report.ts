@@ -1,5 +1,5 @@
 import type { BundleStatus } from "../api/bundle.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import { type BundleState, isUnreadable } from "../model/bundle-state.ts";
 import { appliedRevision, type Delivery, inventoryRef, isLeased } from "../model/delivery.ts";
 import type { InventorySummary } from "../model/inventory.ts";
 import type { Operation } from "../model/operations.ts";
@@ -65,7 +65,7 @@ export interface BundleReport extends BundleSummary {
 export interface RevisionReport extends Pick<Revision, "outcome" | "cause" | "sourceRef" | "changes" | "passedWaves"> {
   revision: number;
   at: string;
-  /** `wave` is absent for a large prune, and "(leaving)" for spokes that left the selector. */
+  /** `wave` is absent for a large prune, "(leaving)" for spokes that left the selector, and "(content)" for withheld content. */
   approvals: { by: string; at: string; wave?: string }[];
 }
 
@@ -80,7 +80,8 @@ export function bundleSummary(
   status = bundle.status,
 ): BundleSummary {
   const { conditions: _conditions, ...fields } = status;
-  const stored = statusHeadline(status);
+  const stored: Headline =
+    bundle.stall && isUnreadable(bundle) ? { state: "Stalled", ...bundle.stall } : statusHeadline(status);
   const message = describePlanning(bundle, nowMs) ?? describeDeadPlanner(siblings, nowMs);
   const headline = message && stored.state === "Ready" ? { ...BEING_PLANNED, message } : stored;
   return { name: bundle.name, namespace: bundle.namespace, ...headline, ...fields };
@@ -154,6 +155,7 @@ export function bundleReport({ snapshot, decision, status }: BundleView, sibling
 
 function approvedWave(approval: Approval): string | undefined {
   if (approval.subject === "Wave") return approval.wave;
+  if (approval.subject === "Content") return "(content)";
   return approval.subject === "LeavingSpokes" ? "(leaving)" : undefined;
 }
 

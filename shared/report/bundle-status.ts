@@ -1,16 +1,21 @@
 import type { BundleStatus } from "../api/bundle.ts";
 import type { Condition } from "../api/common.ts";
 import { kubernetesTime } from "../api/units.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import type { BundleState, Stall } from "../model/bundle-state.ts";
 import { appliedHash, inventoryRef } from "../model/delivery.ts";
+import { whyUnread } from "../model/holds.ts";
 import type { Drift } from "../model/inventory.ts";
 import { receiverId } from "../model/outbox.ts";
+import { spokesLackingRotation } from "../rollout/change-history.ts";
 import type { Decision } from "../rollout/decide.ts";
+import { hasOpenOperation } from "../rollout/operations.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
 import type { SpokeProgress } from "../rollout/spoke-progress.ts";
+import { someNames } from "../rollout/waves.ts";
 import { withdrawalWarnings } from "../rollout/withdrawn-versions.ts";
 import { overduePollWarnings } from "../sources/poll-record.ts";
 import { BEING_PLANNED, bundleHeadline, type Headline } from "./headline.ts";
+import { listInterventions } from "./interventions.ts";
 import { spokeNotes } from "./notes.ts";
 
 // The `status` of a Bundle on the hub.
@@ -63,8 +68,20 @@ function listFailures(everyone: SpokeProgress[], degraded: Failures, drifted: Sp
   return shown.length > 0 ? shown : undefined;
 }
 
-function listWarnings(bundle: BundleState, { selected, nowMs }: Snapshot): BundleStatus["warnings"] {
+/** Says so if a rotation has nothing under way, and yet has not arrived everywhere. */
+function rotationWarnings(bundle: BundleState, selected: SpokeProgress[]): string[] {
+  if (!hasOpenOperation(bundle, { kind: "Rotation" })) return [];
+  const stuck = spokesLackingRotation(bundle, selected).filter(({ state }) => state !== "progressing");
+  const [first] = stuck;
+  if (!first) return [];
+  return [
+    `the rotation of ${bundle.followed?.changed.join(", ")} has not reached ${someNames(stuck)}: ${first.message}`,
+  ];
+}
+
+function listWarnings(bundle: BundleState, { selected, holds, nowMs }: Snapshot): BundleStatus["warnings"] {
   const { warnings, followed, pin, policy, outbox, receivers = [] } = bundle;
+  const unread = whyUnread([...holds.windows, ...selected.flatMap(({ spoke }) => spoke.ownerWindows ?? [])]);
   const bySpoke = selected.flatMap((progress) =>
     spokeNotes(progress).map((note) => ({ note, spoke: progress.spoke.name })),
   );
@@ -74,7 +91,7 @@ function listWarnings(bundle: BundleState, { selected, nowMs }: Snapshot): Bundl
   const pinned = pin ? [`pinned by ${pin.by}: edits make no revision until \`hashgate resume\``] : [];
   const keepsAll = policy?.deletionPolicy === "Delete" && !policy.prune;
   const unpruned = keepsAll ? ["deletionPolicy: Delete deletes nothing while spec.prune is false"] : [];
-  const named = ["EventBridge", "SNS", ...receivers.map(receiverId)];
+  const named = ["EventBridge", "Kubernetes", "SNS", ...receivers.map(receiverId)];
   const untold = (outbox?.failures ?? [])
     .filter(({ destination }) => named.includes(destination))
     .map(
@@ -82,7 +99,9 @@ function listWarnings(bundle: BundleState, { selected, nowMs }: Snapshot): Bundl
         `notifications to ${destination} have failed since ${kubernetesTime(sinceMs)}: ${message}`,
     );
   const shown = [
+    ...(unread ? [unread] : []),
     ...pinned,
+    ...rotationWarnings(bundle, selected),
     ...overduePollWarnings(bundle, nowMs),
     ...withdrawalWarnings(bundle.remotes),
     ...unpruned,
@@ -115,6 +134,7 @@ export function buildBundleStatus(snapshot: Snapshot, decision: Decision): Bundl
     wave: waveState.state === "Done" ? undefined : waveState.wave,
     spokes: { total: everyone.length, ...counts, drifted: drifted.length, ...monitored },
     failures: listFailures(everyone, degraded, drifted),
+    interventions: listInterventions(bundle, snapshot),
     warnings: listWarnings(bundle, snapshot),
     conditions: buildConditions(bundle, { ...headline, message: deletion + headline.message }, nowMs),
   };
@@ -125,6 +145,12 @@ export function withPendingStatus(bundle: BundleState, nowMs: number): BundleSta
   const { status, generation, history } = bundle;
   const conditions = buildConditions(bundle, BEING_PLANNED, nowMs);
   return { ...bundle, status: { ...status, observedGeneration: generation, revision: history[0]?.number, conditions } };
+}
+
+/** For a Bundle whose row cannot be read, and so cannot hold a status. */
+export function stalledStatus(bundle: BundleState, stall: Stall, nowMs: number): BundleStatus {
+  const conditions = buildConditions(bundle, { state: "Stalled", ...stall }, nowMs);
+  return { ...bundle.status, observedGeneration: bundle.generation, conditions };
 }
 
 /** For an edit that changed nothing: the same status, now about the new generation. */

@@ -5,9 +5,10 @@ import type { BundleReason } from "../model/reasons.ts";
 import { hasPromotionEnded } from "../rollout/advance.ts";
 import { promotionTo, waveRollback } from "../rollout/assignments.ts";
 import type { Decision } from "../rollout/decide.ts";
-import type { HaltedChange } from "../rollout/pacing.ts";
-import { CHANGE_NAMES } from "../rollout/pacing.ts";
+import { describeBroughtBack } from "../rollout/manual-rollbacks.ts";
+import { CHANGE_NAMES, type HaltedChange } from "../rollout/pacing.ts";
 import { bundlePause } from "../rollout/pauses.ts";
+import { withheldRevision } from "../rollout/revisions.ts";
 import { activeRollback } from "../rollout/rollback.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
 import { isRevisionChange } from "../rollout/spoke-change.ts";
@@ -46,7 +47,9 @@ function waveHeadline(bundle: BundleState, waveState: WaveState, number: number 
       return { state: "Stalled", reason: waveState.reason, message };
     }
     case "AwaitingApproval": {
-      const message = `wave ${waveState.wave} of ${revision} waits for ${approve}`;
+      const broughtBack = bundle.history[0]?.bringsBack?.find(({ wave }) => wave === waveState.wave);
+      const since = broughtBack ? `, since ${describeBroughtBack(broughtBack)}` : "";
+      const message = `wave ${waveState.wave} of ${revision} waits for ${approve}${since}`;
       return { state: "Held", reason: "AwaitingApproval", message };
     }
     case "Soaking": {
@@ -150,12 +153,41 @@ function allReadyHeadline(bundle: BundleState, total: number, pause: string | un
   return { state, reason: "RolledBack", message: `${holds}, a rollback to revision ${rollback.to}${cause}${paused}` };
 }
 
+/** For content on the hub that makes no revision until someone approves it. */
+export function describeWithheld(bundle: BundleState): string | undefined {
+  const revision = withheldRevision(bundle);
+  if (revision === undefined) return undefined;
+  return `what the hub holds waits for ${approveCommand(bundle.name, revision)}, since ${bundle.withheld?.message}`;
+}
+
 export function bundleHeadline(snapshot: Snapshot, decision: Decision): Headline {
+  const { stall, withheld, comeback } = decision.bundle;
+  if (stall) return { state: "Stalled", ...stall };
+  if (withheld?.approval) return BEING_PLANNED;
+  const message = describeWithheld(decision.bundle);
+  const headline = revisionsHeadline(snapshot, decision);
+  if (message === undefined) return headline;
+  // The rollback that it would undo may still be on its way, or have failed.
+  const isAtRest = comeback !== undefined || headline.state === "Ready" || headline.state === "Held";
+  return isAtRest
+    ? { state: "Held", reason: "AwaitingApproval", message }
+    : { ...headline, message: `${headline.message}; ${message}` };
+}
+
+/** How the revisions that the Bundle has are doing on its spokes. */
+function revisionsHeadline(snapshot: Snapshot, decision: Decision): Headline {
   const { bundle, waveState, work } = decision;
   const everyone = [...snapshot.selected, ...snapshot.leaving];
   const ready = everyone.filter(({ state }) => state === "ready").length;
   const pause = bundlePause(bundle, snapshot.holds, snapshot.nowMs)?.message;
-  if (bundle.stall) return { state: "Stalled", ...bundle.stall };
+  if (snapshot.missingKey) {
+    const remedy = `\`hashgate backfill ${bundle.name}\` puts it back if the hub still has that content. Otherwise push, or roll back.`;
+    return {
+      state: "Stalled",
+      reason: "StorageMissing",
+      message: `${snapshot.missingKey} is missing from the bucket. ${remedy}`,
+    };
+  }
   if (snapshot.dependencyCycle) {
     const message = `dependsOn forms a cycle: ${snapshot.dependencyCycle.join(" -> ")}`;
     return { state: "Stalled", reason: "DependencyCycle", message };

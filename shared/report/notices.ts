@@ -5,7 +5,7 @@ import type { BundleState } from "../model/bundle-state.ts";
 import type { Notice } from "../model/outbox.ts";
 import { serialOf } from "../model/revision.ts";
 import { isRollback, promotionTo, releasedRevision } from "../rollout/assignments.ts";
-import { findRevision, lastSerial } from "../rollout/revisions.ts";
+import { findRevision, lastSerial, withheldRevision } from "../rollout/revisions.ts";
 import { allWaves } from "../rollout/waves.ts";
 import { statusHeadline } from "./headline.ts";
 import type { BundleView } from "./view.ts";
@@ -92,9 +92,11 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
   });
   const wave = waveState.state === "AwaitingApproval" ? waveState.wave : undefined;
   const revision = wave ? newest : Number(/--revision (\d+)/.exec(headline.message)?.[1] ?? newest);
-  const waiting = wave
-    ? `Revision ${revision} waits for approval of wave ${wave}`
+  const isWithheld = revision === withheldRevision(bundle);
+  const other = isWithheld
+    ? `What the hub holds waits for approval, since ${bundle.withheld?.message}`
     : "Deleting so much waits for approval";
+  const waiting = wave ? `Revision ${revision} waits for approval of wave ${wave}` : other;
   const approval = finding(
     "AwaitingApproval",
     [revision, wave],
@@ -129,7 +131,7 @@ const reasonIn = (key: string): string => key.split(" ")[0] ?? "";
 function stillStands(key: string, status: BundleStatus, newest: number): boolean {
   const { state, reason } = statusHeadline(status);
   const isUndecided = state === "Reconciling" || state === "Stalled" || reason === "Paused";
-  if (reasonIn(key) === "AwaitingApproval") return isUndecided && Number(key.split(" ")[1]) === newest;
+  if (reasonIn(key) === "AwaitingApproval") return isUndecided && Number(key.split(" ")[1]) >= newest;
   return isUndecided && /^(Halted|Stalled)$/.test(reasonIn(key));
 }
 

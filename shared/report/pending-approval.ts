@@ -1,10 +1,11 @@
+import { withheldRevision } from "../rollout/revisions.ts";
 import type { SpokeProgress } from "../rollout/spoke-progress.ts";
 import type { BundleView } from "./view.ts";
 
 /** What `approve` would allow now. */
 export type PendingApproval = { revision: number; spokes: string[] } & (
   | { subject: "Wave"; wave: string }
-  | { subject: "Prune" | "LeavingSpokes"; wave?: undefined }
+  | { subject: "Prune" | "LeavingSpokes" | "Content"; wave?: undefined }
 );
 
 const namesOf = (spokes: SpokeProgress[]): string[] => spokes.map(({ spoke }) => spoke.name);
@@ -16,6 +17,13 @@ export function revisionsPruning({ snapshot }: BundleView): number[] {
 }
 
 export function pendingApproval(view: BundleView): PendingApproval | undefined {
+  const revision = withheldRevision(view.snapshot.bundle);
+  if (revision === undefined) return pendingForRevisions(view);
+  return { subject: "Content", revision, spokes: namesOf(view.snapshot.selected) };
+}
+
+/** What waits among the revisions that the Bundle has. */
+export function pendingForRevisions(view: BundleView): PendingApproval | undefined {
   const { selected, leaving, bundle } = view.snapshot;
   const { waveState, needsLeavingApproval } = view.decision;
   const newest = bundle.lastRevision;

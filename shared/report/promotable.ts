@@ -2,7 +2,7 @@ import type { Wave } from "../api/bundle-policy.ts";
 import type { Revision } from "../model/revision.ts";
 import { holdingRollback, promotionTo, releasedRevision } from "../rollout/assignments.ts";
 import { whyNotPromotable } from "../rollout/promotion.ts";
-import { isWaveApproved } from "../rollout/revisions.ts";
+import { awaitsApproval } from "../rollout/revisions.ts";
 import type { BundleView } from "./view.ts";
 
 /** Why the wave needs no promotion of this revision, if it does not. */
@@ -16,7 +16,7 @@ function whyNeedless({ snapshot, decision }: BundleView, { number }: Revision, w
     waveState.state !== "Done" && waveState.wave === wave.name && waveState.state !== "AwaitingApproval";
   if (!isRolling || holdingRollback(bundle, wave) || promotionTo(bundle, wave)) return undefined;
   if (number === bundle.lastRevision) return `has reached wave ${wave.name} already`;
-  const isBarred = wave.approval && !bundle.history.slice(0, 1).some((newest) => isWaveApproved(newest, wave.name));
+  const isBarred = bundle.history.slice(0, 1).some((newest) => awaitsApproval(newest, wave));
   return isBarred
     ? undefined
     : `is older than revision ${bundle.lastRevision}, whose rollout has reached wave ${wave.name}`;

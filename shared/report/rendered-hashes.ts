@@ -4,9 +4,11 @@ import type { BundleState } from "../model/bundle-state.ts";
 import { appliedHash, type Delivery } from "../model/delivery.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
+import type { SpokeFacts } from "../render/values.ts";
 import { incomingRevision, targetRevision } from "../rollout/assignments.ts";
 import { type ChangeInputs, renderingsForCause } from "../rollout/spoke-change.ts";
 import { waveFor } from "../rollout/waves.ts";
+import { MissingObject } from "../store/blobs.ts";
 import { type Effort, loadSpokeHashes, type SpokeHashes } from "../store/spoke-hashes.ts";
 import type { Store } from "../store/store.ts";
 
@@ -14,6 +16,8 @@ export interface RenderedHashes {
   hashFor: ChangeInputs["renderedHash"];
   /** How many spokes wait for a render. Their hashes match nothing. */
   unrendered: number;
+  /** An object that the spokes' revisions need, and that the bucket lacks. */
+  missingKey?: string;
 }
 
 interface Wanted {
@@ -31,13 +35,21 @@ export async function loadRenderedHashes(
   effort: Effort,
 ): Promise<RenderedHashes> {
   const loaded = new Map<string, SpokeHashes[]>();
+  const missingKeys: string[] = [];
   const idOf = ({ key }: RevisionRef, followedKey = bundle.followed?.key): string => `${key} ${followedKey}`;
   async function load(wanted: Wanted[]): Promise<void> {
     const groups = Map.groupBy(wanted, ({ revision, followedKey }) => idOf(revision, followedKey));
     const loadGroup = async ([id, group]: [string, Wanted[]]): Promise<void> => {
       const { revision, followedKey = bundle.followed?.key } = group[0] as Wanted;
       const members = [...new Set(group.map(({ spoke }) => spoke))];
-      const hashes = await loadSpokeHashes(store, await store.renderable(revision, followedKey), members, effort);
+      let hashes: SpokeHashes;
+      try {
+        hashes = await loadSpokeHashes(store, await store.renderable(revision, followedKey), members, effort);
+      } catch (error) {
+        if (!(error instanceof MissingObject)) throw error;
+        missingKeys.push(error.key);
+        hashes = asDelivered(deliveries, revision, followedKey);
+      }
       loaded.set(id, [hashes, ...(loaded.get(id) ?? [])]);
     };
     // Each may fan out to the render function.
@@ -57,6 +69,8 @@ export async function loadRenderedHashes(
       ),
     ),
   );
+  // The renderings that only tell why a spoke differs can be done without.
+  const [missingKey] = missingKeys.sort();
   await load(
     spokes.flatMap((spoke, index) => {
       const [delivery, target] = [deliveries.get(spoke.name), targets[index]];
@@ -69,5 +83,18 @@ export async function loadRenderedHashes(
     }),
   );
   const waiting = [...loaded.values()].flat().flatMap((hashes) => hashes.waiting);
-  return { hashFor, unrendered: new Set(waiting).size };
+  return { hashFor, unrendered: new Set(waiting).size, missingKey };
+}
+
+/** For a revision that cannot be loaded. A spoke that was given it in full is left as it is. */
+function asDelivered(
+  deliveries: Map<string, Delivery>,
+  { key }: RevisionRef,
+  followedKey: string | undefined,
+): SpokeHashes {
+  const of = ({ name }: SpokeFacts): string | undefined => {
+    const delivery = deliveries.get(name);
+    return delivery?.admitted?.key === key && delivery.followedKey === followedKey ? appliedHash(delivery) : undefined;
+  };
+  return { of, waiting: [], hasFailed: () => false };
 }

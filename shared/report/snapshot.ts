@@ -1,4 +1,4 @@
-import { type BundleState, isGone } from "../model/bundle-state.ts";
+import { type BundleState, isGone, isUnreadable } from "../model/bundle-state.ts";
 import { bundlesAtStake, type Delivery, inventoryRef } from "../model/delivery.ts";
 import { NO_HOLDS } from "../model/holds.ts";
 import type { SpokeState } from "../model/spoke.ts";
@@ -40,7 +40,7 @@ export async function readSnapshot(
   const dependencies = await Promise.all(
     (bundle.policy?.dependsOn ?? []).map((name) => loadDependency(store, name, context, selected)),
   );
-  const { hashFor, unrendered } = await loadRenderedHashes(store, bundle, selected, deliveries, effort);
+  const { hashFor, unrendered, missingKey } = await loadRenderedHashes(store, bundle, selected, deliveries, effort);
   const inputs: ProgressInputs = {
     context,
     holds,
@@ -63,6 +63,7 @@ export async function readSnapshot(
     spokes,
     deliveries,
     unrendered,
+    missingKey,
     ...pace(context, unpaced),
     leaving: unselected
       .filter(({ delivery }) => deletesOnLeaving(bundle, delivery))
@@ -115,6 +116,7 @@ async function loadDependency(
 ): Promise<DependencyCheck> {
   const bundle = [dependant, ...siblings].find((other) => other.name === name);
   if (!bundle || isGone(bundle)) return () => `it depends on ${name}, and there is no such Bundle`;
+  if (isUnreadable(bundle)) return () => `it depends on ${name}, whose state cannot be read`;
   const deliveries = await store.deliveries(bundle);
   const selected = spokes.filter(({ labels }) => isSelected(bundle, labels));
   const { hashFor } = await loadRenderedHashes(store, bundle, selected, deliveries, readingOnly(Date.now));

@@ -1,17 +1,23 @@
 import type { Wave } from "../api/bundle-policy.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import { type BundleState, isGone } from "../model/bundle-state.ts";
 import type { Promotion, ScopedRollback } from "../model/operations.ts";
 import type { Assignment, Revision } from "../model/revision.ts";
 import { holdingRollback, isRollback, promotionTo, releasedRevision } from "./assignments.ts";
 import { withOperationOutcome } from "./operations.ts";
 import { withoutPromotion } from "./promotion.ts";
 import { withRelease, withStable } from "./releases.ts";
-import { isWaveApproved, withOutcome } from "./revisions.ts";
-import type { Snapshot } from "./snapshot.ts";
-import { isStanding } from "./snapshot.ts";
+import { awaitsApproval, withOutcome } from "./revisions.ts";
+import { isStanding, type Snapshot } from "./snapshot.ts";
 import type { SpokeProgress } from "./spoke-progress.ts";
-import type { OpenWave, Passage, WaveFacts, WaveState } from "./wave-state.ts";
-import { haltOverBudget, judgeWave, nextSoakSinceMs } from "./wave-state.ts";
+import {
+  haltOverBudget,
+  judgeWave,
+  nextSoakSinceMs,
+  type OpenWave,
+  type Passage,
+  type WaveFacts,
+  type WaveState,
+} from "./wave-state.ts";
 import { allWaves, waveFlag } from "./waves.ts";
 
 // Moves each promotion through its wave, and the newest revision through all of them in order.
@@ -94,7 +100,7 @@ function walkWaves(start: Advance, newest: Revision, { spokes, ...common }: Comm
     if (rollback) return stopAt(heldByRollback(bundle, wave, rollback));
     const passage: Passage = {
       atMs: newest.atMs,
-      isApproved: isWaveApproved(newest, wave.name),
+      isApproved: !awaitsApproval(newest, wave),
       isRollback: newest.rollback !== undefined,
       wasHalted: newest.outcome === "Halted",
       soakSinceMs: bundle.soak?.wave === wave.name ? bundle.soak.sinceMs : undefined,
@@ -110,8 +116,7 @@ function walkWaves(start: Advance, newest: Revision, { spokes, ...common }: Comm
         members: [],
         exposed: exposed.filter((each) => each.wave !== wave.name),
       });
-      if (halt || (wave.approval && !passage.isApproved))
-        return stopAt(halt ?? { state: "AwaitingApproval", wave: wave.name });
+      if (halt || !passage.isApproved) return stopAt(halt ?? { state: "AwaitingApproval", wave: wave.name });
       bundle = withoutPromotion(bundle, wave.name, "Superseded");
       return stopAt({ state: "Rolling", wave: wave.name, toAdmit: [], toCheck: [] });
     }
@@ -146,7 +151,7 @@ export function advance(snapshot: Snapshot): Advance {
   const { bundle, selected: spokes, nowMs } = snapshot;
   const [[newest], rollout] = [bundle.history, bundle.policy?.rollout];
   let result: Advance = { bundle, waveState: { state: "Done" }, promotionStates: [] };
-  if (isStanding(snapshot)) return result;
+  if (isStanding(snapshot) || isGone(bundle)) return result;
   for (const promotion of bundle.promotions ?? []) {
     const next = rollout
       ? advancePromotion(result.bundle, promotion, { rollout, spokes, nowMs })

@@ -22,7 +22,8 @@ const clamp = (value: number, least: number, most: number): number => Math.min(M
 
 function retryDelayMs({ kind, reason }: DeliveryError, attempts: number): number | undefined {
   const doubling = 2 ** (attempts - 1);
-  if (kind === "Waiting" || reason === "RenderFailed" || reason === "HookFailed") return undefined;
+  const isFaultOfContent = kind === "Persistent" && (reason === "RenderFailed" || reason === "HookFailed");
+  if (kind === "Waiting" || isFaultOfContent) return undefined;
   if (kind === "Persistent") return Math.min(10 * MINUTE_MS * doubling, 6 * HOUR_MS);
   if (kind === "Unreachable" && reason !== "Interrupted" && attempts > UNREACHABLE_ATTEMPTS) return 6 * HOUR_MS;
   return Math.min(2 * SECOND_MS * doubling, HOUR_MS);

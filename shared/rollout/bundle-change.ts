@@ -1,7 +1,9 @@
 import type { Policy } from "../api/bundle-policy.ts";
+import type { Cautions } from "../api/policy-edit.ts";
 import { hashJson } from "../json/hash.ts";
-import { type BundleState, type Stall, tombstone } from "../model/bundle-state.ts";
-import { stableWhenWavesAreAdded } from "./releases.ts";
+import { type BundleState, type Stall, type Withheld, withAbsence } from "../model/bundle-state.ts";
+import { withRotationBegun } from "./operations.ts";
+import { withoutPromotion } from "./promotion.ts";
 import { lastSerial, type NewRevision, withRevision } from "./revisions.ts";
 import { activeRollback } from "./rollback.ts";
 import { withdrawalWarnings } from "./withdrawn-versions.ts";
@@ -11,12 +13,21 @@ const MAX_WARNINGS = 5;
 /** Which Bundle on the hub the state now follows, and the versions of its inputs. */
 export type HubVersion = Pick<
   BundleState,
-  "uid" | "generation" | "firstRevision" | "inputVersions" | "labels" | "followed" | "remotes" | "receivers"
+  | "uid"
+  | "generation"
+  | "firstRevision"
+  | "inputVersions"
+  | "labels"
+  | "followed"
+  | "remotes"
+  | "receivers"
+  | "comeback"
 >;
 
 export type ContentChange =
-  /** The content is what was last seen, or the Bundle is pinned. */
+  /** The content is what was last seen. */
   | { kind: "None" }
+  | { kind: "Withheld"; withheld: Withheld }
   /** It is new, but gives every spoke what the newest revision does. */
   | { kind: "Equivalent"; hash: string }
   | { kind: "Revision"; revision: NewRevision; mayDropObjects: boolean; keptIds?: string[] };
@@ -24,37 +35,69 @@ export type ContentChange =
 /** What the planner found on the hub, as data that can be applied to whichever state the row has at commit time. */
 export type BundleChange =
   /** The Bundle is gone, and its objects stay on the spokes. */
-  | { kind: "Forget"; uid?: string }
+  | { kind: "Forget"; uid?: string; atMs: number }
   /** The Bundle is being deleted, and its objects are to go with it. */
-  | { kind: "Delete"; generation: number; isPaused: boolean }
-  | { kind: "Stall"; hub: HubVersion; stall: Stall; isPaused: boolean }
-  | { kind: "Accept"; hub: HubVersion; policy: Policy; warnings: string[]; content: ContentChange };
+  | { kind: "Delete"; generation: number; isPaused: boolean; cautions: Cautions }
+  /** The content makes no revision. Without a `policy`, only the cautions take effect. */
+  | { kind: "Stall"; hub: HubVersion; stall: Stall; policy?: Policy; cautions: Cautions; rotatedMs?: number }
+  /** The Bundle has come back with something that a person has to look at first. */
+  | { kind: "Hold"; hub: HubVersion; withheld: Withheld; cautions: Cautions }
+  | { kind: "Accept"; hub: HubVersion; policy: Policy; warnings: string[]; content: ContentChange; rotatedMs?: number };
 
-export function applyChange(stored: BundleState, change: BundleChange): BundleState {
-  const isRotation = "hub" in change && change.hub.followed?.key !== stored.followed?.key;
-  const bundle = isRotation ? { ...stored, lastSerial: lastSerial(stored) + 1 } : stored;
-  const withPaused = (paused: boolean): Policy | undefined => bundle.policy && { ...bundle.policy, paused };
+export function applyChange(bundle: BundleState, change: BundleChange): BundleState {
   switch (change.kind) {
     case "Forget":
-      return { ...tombstone(bundle), uid: change.uid ?? bundle.uid };
+      return { ...withAbsence(bundle, change.atMs), uid: change.uid ?? bundle.uid };
     case "Delete": {
-      const { generation, isPaused } = change;
-      return { ...withDrop(bundle), lifecycle: "Deleting", generation, stall: undefined, policy: withPaused(isPaused) };
+      const { generation, isPaused, cautions } = change;
+      const policy = bundle.policy && { ...bundle.policy, ...cautions, paused: isPaused };
+      return { ...withDrop(bundle), lifecycle: "Deleting", generation, stall: undefined, withheld: undefined, policy };
     }
     case "Stall": {
-      // Of a broken Bundle's policy only a pause takes effect. A new selector, say, might be part of the same mistake.
-      const policy = withPaused(bundle.policy?.paused || change.isPaused);
-      return { ...bundle, ...change.hub, lifecycle: "Live", stall: change.stall, policy };
+      const synced = withHubVersion(bundle, change.hub, change.rotatedMs);
+      const next = change.policy ? withPolicy(synced, change.policy) : withCautions(synced, change.cautions);
+      return { ...next, stall: change.stall };
     }
+    case "Hold":
+      return { ...withCautions(withHubVersion(bundle, change.hub), change.cautions), withheld: change.withheld };
     case "Accept": {
-      const { hub, policy, warnings, content } = change;
-      const stable = policy.rollout ? stableWhenWavesAreAdded(bundle) : bundle.stable;
-      const accepted = { ...hub, policy, stable, stall: undefined, warnings: warnings.slice(0, MAX_WARNINGS) };
-      const mayDrop = content.kind === "Revision" ? content.mayDropObjects : false;
-      const base = mayDrop || mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle;
-      return withContent({ ...base, ...accepted, lifecycle: "Live" }, content);
+      const { hub, policy, warnings, content, rotatedMs } = change;
+      const startsAnew = hub.firstRevision > bundle.firstRevision;
+      const synced = withHubVersion(startsAnew ? withoutReleases(bundle) : bundle, hub, rotatedMs);
+      return withContent({ ...withPolicy(synced, policy), warnings: warnings.slice(0, MAX_WARNINGS) }, content);
     }
   }
+}
+
+function withHubVersion(before: BundleState, hub: HubVersion, rotatedMs?: number): BundleState {
+  const bundle: BundleState = {
+    ...before,
+    ...hub,
+    lifecycle: "Live",
+    goneMs: undefined,
+    stall: undefined,
+    withheld: undefined,
+  };
+  if (hub.followed?.key === before.followed?.key) return bundle;
+  const rotated = { ...bundle, lastSerial: lastSerial(before) + 1 };
+  return rotatedMs === undefined ? rotated : withRotationBegun(rotated, rotatedMs);
+}
+
+/** A Bundle that comes back with new content has passed no wave with it, and is not given what its predecessor had. */
+function withoutReleases(bundle: BundleState): BundleState {
+  const unpromoted = (bundle.promotions ?? []).reduce(
+    (rest, { wave }) => withoutPromotion(rest, wave, "Superseded"),
+    bundle,
+  );
+  return { ...unpromoted, stable: undefined, released: [], formerClusters: undefined, pin: undefined };
+}
+
+function withPolicy(bundle: BundleState, policy: Policy): BundleState {
+  return { ...(mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle), policy };
+}
+
+export function withCautions(bundle: BundleState, cautions: Cautions): BundleState {
+  return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...cautions } };
 }
 
 const withDrop = (bundle: BundleState): BundleState => ({
@@ -63,23 +106,26 @@ const withDrop = (bundle: BundleState): BundleState => ({
   awaitsSiblings: true,
 });
 
-function mayDeleteFromSpokes(before: Policy | undefined, after: Policy): boolean {
+export function mayDeleteFromSpokes(before: Policy | undefined, after: Policy): boolean {
   const leaving = ({ spokeSelector, deletionPolicy }: Policy): string => hashJson([spokeSelector, deletionPolicy]);
   return before !== undefined && after.deletionPolicy === "Delete" && leaving(before) !== leaving(after);
 }
 
 function withContent(bundle: BundleState, content: ContentChange): BundleState {
   if (content.kind === "None") return bundle;
+  if (content.kind === "Withheld") return { ...bundle, withheld: content.withheld };
   if (content.kind === "Equivalent") {
     return { ...bundle, hubContentHash: content.hash, isDormant: content.hash !== bundle.history[0]?.hash };
   }
-  const { revision, keptIds = bundle.keptIds } = content;
-  return withRevision({ ...bundle, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
+  const { revision, mayDropObjects, keptIds = bundle.keptIds } = content;
+  const base = mayDropObjects ? withDrop(bundle) : bundle;
+  return withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
 }
 
 /** Whether planning the same inputs may end otherwise once the Spokes have changed. */
-export function dependsOnFleet({ isDormant, stall }: BundleState): boolean {
-  return isDormant || stall?.reason === "RenderFailed" || stall?.reason === "RandomFields";
+export function dependsOnFleet({ lifecycle, isDormant, stall, comeback }: BundleState): boolean {
+  if (lifecycle === "Gone") return false;
+  return (isDormant && !comeback) || stall?.reason === "RenderFailed" || stall?.reason === "RandomFields";
 }
 
 /** Whether the two states differ in anything that a reconcile reads. */
@@ -91,6 +137,7 @@ export function isRealChange(before: BundleState, after: BundleState): boolean {
       { ...activeRollback(bundle) },
       bundle.receivers ?? [],
       withdrawalWarnings(bundle.remotes),
+      { comeback: bundle.comeback, withheld: bundle.withheld && { ...bundle.withheld, fingerprint: "" } },
     ]);
   };
   return reconciledPart(before) !== reconciledPart(after);

@@ -1,5 +1,5 @@
 import { hashJson } from "../json/hash.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import { type BundleState, whyUndecided } from "../model/bundle-state.ts";
 import type { Assignment } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { promotionTo, targetRevision } from "./assignments.ts";
@@ -17,6 +17,6 @@ export function olderClaimedRevision(bundle: BundleState, spoke: SpokeState): As
 export function claimHash(bundle: BundleState | undefined, spoke: SpokeState): string {
   const older = bundle && olderClaimedRevision(bundle, spoke);
   // What is absent is left out, so that the handovers of format 1 keep their hashes.
-  const extras = [older?.key, spoke.capabilities].filter((part) => part !== undefined);
+  const extras = [older?.key, spoke.capabilities, bundle && whyUndecided(bundle)].filter((part) => part !== undefined);
   return hashJson([bundle ? planHash(bundle) : null, spoke.labels, spoke.values, ...extras]);
 }

@@ -2,17 +2,16 @@ import { exceedsMaxPrune } from "../api/bundle-policy.ts";
 import { bundlesAtStake, inventoryRef, isLeased } from "../model/delivery.ts";
 import type { WorkItem } from "../model/round.ts";
 import type { SpokeState } from "../model/spoke.ts";
-import type { Advance } from "./advance.ts";
-import { advance } from "./advance.ts";
+import { type Advance, advance } from "./advance.ts";
 import { isRollback, promotionTo } from "./assignments.ts";
 import { withChangesInHistory } from "./change-history.ts";
 import { clustersStillAhead } from "./former-clusters.ts";
 import { bundlePause } from "./pauses.ts";
-import { trimmedHistory } from "./releases.ts";
+import { withHistoryTrimmed } from "./releases.ts";
 import { planHash } from "./revisions.ts";
 import { rollbacksStillNeeded } from "./scoped-rollback.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { isReturnToHeld, spokeHash } from "./spoke-change.ts";
+import { spokeHash } from "./spoke-change.ts";
 import type { SpokeProgress } from "./spoke-progress.ts";
 import type { WaveState } from "./wave-state.ts";
 
@@ -32,24 +31,26 @@ export interface Decision extends Advance {
 function workItems({ bundle, selected, nowMs }: Snapshot, waves: WaveState[], removals: SpokeProgress[]): WorkItem[] {
   const bySpoke = new Map<string, WorkItem>();
   const add = (spoke: SpokeState, item: Omit<WorkItem, "spoke">): unknown => {
-    const isPaced = item.task === "apply" && bundle.policy?.rollout;
+    // An edit to the Spoke since this step would be a change of its own, with its own turn and window.
+    const isPaced = item.task === "apply" && (bundle.policy?.rollout || item.passesWindows);
     return bySpoke.set(spoke.name, { spoke: spoke.name, ...item, ...(isPaced && { spokeHash: spokeHash(spoke) }) });
   };
-  for (const { spoke, task, change, passesWindows } of [...selected, ...removals]) {
-    if (task) add(spoke, { task, cause: change?.cause, ...(passesWindows && { passesWindows }) });
+  for (const { spoke, task, change, targetHash: hash, passesWindows } of [...selected, ...removals]) {
+    if (task) add(spoke, { task, hash, cause: change?.cause, ...(passesWindows && { passesWindows }) });
   }
   for (const state of waves) {
-    for (const { spoke, task } of "toCheck" in state ? state.toCheck : [])
-      if (!task) add(spoke, { task: "checkHealth" });
+    for (const { spoke, task, targetHash: hash } of "toCheck" in state ? state.toCheck : [])
+      if (!task) add(spoke, { task: "checkHealth", hash });
     if (state.state !== "Rolling") continue;
-    for (const { spoke, delivery, incoming } of state.toAdmit) {
+    for (const { spoke, delivery, incoming, incomingHash, isReturningOnAdmission } of state.toAdmit) {
       if (!incoming || isLeased(delivery, nowMs)) continue;
       add(spoke, {
         task: "apply",
+        hash: incomingHash,
         admitInWave: state.wave,
         promotion: promotionTo(bundle, { name: state.wave })?.revision.serial,
         cause: isRollback(bundle, incoming) ? "Rollback" : "Rollout",
-        ...(isReturnToHeld(bundle, incoming, delivery) && { passesWindows: true }),
+        ...(isReturningOnAdmission && { passesWindows: true }),
       });
     }
   }
@@ -99,8 +100,7 @@ export function decide(snapshot: Snapshot): Decision {
   const pause = { dueMs: bundlePause(bundle, holds, nowMs)?.untilMs };
   return {
     bundle: {
-      ...bundle,
-      history: trimmedHistory(bundle),
+      ...withHistoryTrimmed(bundle),
       rollbacks: rollbacksStillNeeded(bundle),
       // The approval shrinks as spokes are emptied, so it cannot cover others that leave later.
       leavingApproval:

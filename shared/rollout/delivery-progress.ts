@@ -19,7 +19,7 @@ import { nextHealthCheckMs, nextLeaseCheckMs, nextWaitCheckMs, waitTimeout } fro
 import { olderClaimedRevision } from "./claims.ts";
 import type { BundleContext } from "./context.ts";
 import { isPruneApproved, planHash } from "./revisions.ts";
-import { type Goal, whyOutdated } from "./up-to-date.ts";
+import { type Goal, hasHandoverChanged, whyOutdated } from "./up-to-date.ts";
 
 export type ProgressState = "ready" | "progressing" | "waiting" | "failed" | "unreachable";
 
@@ -189,7 +189,10 @@ export function removalProgress(context: BundleContext, spoke: SpokeState, deliv
     ...afterLeaseAndBackoff(context, spoke, delivery, {
       intent: REMOVE,
       revision: context.bundle.lastRevision,
-      work: wait ? waitWork(context, delivery, wait) : taskAt(waitUntilMs ?? 0, "remove", context.nowMs),
+      work:
+        wait && !hasHandoverChanged(context, spoke, delivery)
+          ? waitWork(context, delivery, wait)
+          : taskAt(waitUntilMs ?? 0, "remove", context.nowMs),
     }),
   };
 }

@@ -1,14 +1,13 @@
 import { hashJson } from "../json/hash.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import { type Delivery, inventoryRef } from "../model/delivery.ts";
-import type { Assignment, RevisionRef } from "../model/revision.ts";
-import { serialOf } from "../model/revision.ts";
+import { type Assignment, type RevisionRef, serialOf } from "../model/revision.ts";
 
 // A delivery's row goes with its Spoke, but the cluster stays as it is. If it holds a revision that has not reached
 // every wave, the Bundle remembers that, so that no later Spoke for the same cluster takes it back to an older one.
 
-/** For each revision, so that the Bundle's row stays small. */
-const MAX_CLUSTERS = 5000;
+/** In all, since every step reads the Bundle's row. Those of the earliest revisions are forgotten first. */
+const MAX_CLUSTERS = 10_000;
 
 const shortId = (clusterUID: string): string => hashJson(clusterUID).slice(-10);
 
@@ -35,11 +34,13 @@ export function withFormerClusters(bundle: BundleState, deliveries: Delivery[]):
     return isKnown ? [] : [{ revision: admitted, clusters: [shortId(clusterUID)] }];
   });
   if (added.length === 0) return undefined;
-  const byRevision = Map.groupBy([...(bundle.formerClusters ?? []), ...added], ({ revision }) => serialOf(revision));
-  const formerClusters = [...byRevision.values()].flatMap((groups) => {
-    const clusters = groups.flatMap((group) => group.clusters).slice(-MAX_CLUSTERS);
-    return groups.slice(0, 1).map(({ revision }) => ({ revision, clusters }));
-  });
+  const all = [...(bundle.formerClusters ?? []), ...added]
+    .sort((a, b) => serialOf(a.revision) - serialOf(b.revision))
+    .flatMap(({ revision, clusters }) => clusters.map((id) => [id, revision] as const));
+  const kept = [...new Map(all)].sort(([, a], [, b]) => serialOf(a) - serialOf(b)).slice(-MAX_CLUSTERS);
+  const formerClusters = [...Map.groupBy(kept, ([, revision]) => serialOf(revision)).values()].flatMap((group) =>
+    group.slice(0, 1).map(([, revision]) => ({ revision, clusters: group.map(([id]) => id) })),
+  );
   return { ...bundle, formerClusters, version: bundle.version + 1 };
 }
 

@@ -7,7 +7,7 @@ const MAX_OPERATIONS = 20;
 
 type Subject = Pick<Operation, "kind" | "wave">;
 
-const isOpen = ({ outcome }: Operation): boolean => outcome === "InProgress" || outcome === "Halted";
+export const isOpen = ({ outcome }: Operation): boolean => outcome === "InProgress" || outcome === "Halted";
 
 /** Without a wave, it stands for every operation of its kind. */
 const isOpenFor = (operation: Operation, { kind, wave }: Subject): boolean =>
@@ -32,4 +32,14 @@ export function withOperationOutcome(
 ): BundleState {
   const operations = bundle.operations?.map((each) => (isOpenFor(each, subject) ? { ...each, outcome } : each));
   return { ...bundle, operations };
+}
+
+/** Records that followed values have changed. An earlier rotation that has not reached every spoke never will. */
+export function withRotationBegun(bundle: BundleState, atMs: number): BundleState {
+  const cause = `Rotation of ${bundle.followed?.changed.join(", ")}`;
+  return withOperation(withOperationOutcome(bundle, { kind: "Rotation" }, "Superseded"), {
+    kind: "Rotation",
+    atMs,
+    cause,
+  });
 }

@@ -1,7 +1,6 @@
 import { kubernetesTime } from "../api/units.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { Holds, Pause } from "../model/holds.ts";
-import { activePause } from "../model/holds.ts";
+import { activePause, type Holds, type Pause } from "../model/holds.ts";
 import type { SpokeState } from "../model/spoke.ts";
 
 /** A pause that is in force. */
@@ -24,7 +23,8 @@ export function bundlePause(bundle: BundleState, holds: Holds, nowMs: number): P
   return (
     described("all deliveries were", holds.pause, nowMs) ??
     described("the Bundle was", bundle.pause, nowMs) ??
-    (bundle.policy?.paused ? { message: "the Bundle has spec.paused" } : undefined)
+    (bundle.policy?.paused ? { message: "the Bundle has spec.paused" } : undefined) ??
+    (bundle.comeback && { message: "the Bundle has come back, and its content has not been accepted yet" })
   );
 }
 

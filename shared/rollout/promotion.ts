@@ -1,8 +1,7 @@
 import type { Wave } from "../api/bundle-policy.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { Operation } from "../model/operations.ts";
-import type { Revision, Signature } from "../model/revision.ts";
-import { revisionRef } from "../model/revision.ts";
+import { type Revision, revisionRef, type Signature } from "../model/revision.ts";
 import { promotionTo, releasedRevision } from "./assignments.ts";
 import { withOperation, withOperationOutcome } from "./operations.ts";
 import { hasPassed } from "./releases.ts";
@@ -42,11 +41,7 @@ export function withPromotion(
   );
   // Without a rollout every spoke is to hold the newest revision anyway. The new serial ends the spokes' rollbacks.
   if (!bundle.policy?.rollout) {
-    return withoutPromotion(
-      withRevisionEdited(bundle, revision.number, () => ({ serial })),
-      wave.name,
-      "Succeeded",
-    );
+    return withRevisionEdited(bundle, revision.number, () => ({ serial }));
   }
   const promotion = { wave: wave.name, revision: { ...revisionRef(revision), serial }, atMs, isHalted: false };
   return { ...bundle, promotions: [...(bundle.promotions ?? []), promotion] };

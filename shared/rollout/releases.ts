@@ -1,9 +1,9 @@
 import type { Wave } from "../api/bundle-policy.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { Assignment, Revision, RevisionRef } from "../model/revision.ts";
-import { assignmentOf, serialOf } from "../model/revision.ts";
+import { type Assignment, assignmentOf, type Revision, type RevisionRef, serialOf } from "../model/revision.ts";
 import { releasedRevision } from "./assignments.ts";
-import { findRevision, laterRevision, withRevisionEdited } from "./revisions.ts";
+import { manualRollbacks } from "./manual-rollbacks.ts";
+import { contentId, findRevision, laterRevision, withRevisionEdited } from "./revisions.ts";
 import { allWaves } from "./waves.ts";
 
 // What is recorded when a wave passes, and what may then be forgotten.
@@ -49,18 +49,6 @@ export function withRelease(before: BundleState, wave: Wave, revision: Assignmen
   return withStable(succeeded, entry);
 }
 
-/**
- * The stable revision of a Bundle that is getting its first waves. If the newest revision has already gone to every
- * spoke, it counts as released. If it is still waiting, such as for a pause, it has to go through the new waves.
- */
-export function stableWhenWavesAreAdded(bundle: BundleState): Assignment | undefined {
-  const { policy, stable, history, status, requeues, handledRequeues } = bundle;
-  const [newest] = history;
-  const { waiting, progressing, ready = 0 } = status.spokes ?? {};
-  const isDelivered = requeues === handledRequeues && waiting === 0 && progressing === 0 && ready > 0;
-  return !policy?.rollout && newest && isDelivered ? assignmentOf(newest) : stable;
-}
-
 /** Where a wave goes back to from a revision: the last other content that passed it, and was not rejected since. */
 export function fallbackRevision(bundle: BundleState, wave: Wave, from: RevisionRef): RevisionRef | undefined {
   const released = releasedRevision(bundle, wave);
@@ -74,13 +62,17 @@ export function fallbackRevision(bundle: BundleState, wave: Wave, from: Revision
     .reduce(laterRevision, undefined);
 }
 
-/** What a wave holds, would be rolled back to, or could be promoted to. */
+/** What a wave holds, would be rolled back to or could be promoted to, and what a rollback in force has rejected. */
 function revisionsInUse(bundle: BundleState): (revision: Revision) => boolean {
   const waves = bundle.policy?.rollout?.waves.length ? allWaves(bundle) : [];
   const released = waves.map((wave) => releasedRevision(bundle, wave));
   const fallbacks = waves.map((wave, at) => released[at] && fallbackRevision(bundle, wave, released[at]));
   const assigned = [...(bundle.promotions ?? []), ...(bundle.rollbacks ?? [])].map(({ revision }) => revision);
-  const numbers = new Set([...released, ...fallbacks, ...assigned].map((revision) => revision?.number));
+  const inForce = manualRollbacks(bundle).filter(
+    ({ restored, wave, spoke }) => (wave ?? spoke) || restored === bundle.history[0],
+  );
+  const rejected = inForce.map((rollback) => rollback.rejected);
+  const numbers = new Set([...released, ...fallbacks, ...assigned, ...rejected].map((revision) => revision?.number));
   const isPromotable = (revision: Revision): boolean => {
     const passedCount = waves.findIndex((wave) => !hasPassed(bundle, revision, wave));
     const reachable = passedCount === 0 ? [] : released.slice(0, passedCount < 0 ? undefined : passedCount + 1);
@@ -89,12 +81,20 @@ function revisionsInUse(bundle: BundleState): (revision: Revision) => boolean {
   return (revision) => numbers.has(revision.number) || isPromotable(revision);
 }
 
-export function trimmedHistory(bundle: BundleState): Revision[] {
+/** A backup that is older than this many revisions is not known for one by its content alone. */
+const MAX_TRIMMED_CONTENTS = 100;
+
+export function withHistoryTrimmed(bundle: BundleState): BundleState {
   const { history, policy } = bundle;
   const limit = policy?.revisionHistoryLimit ?? history.length;
-  if (history.length <= limit) return history;
-  const inUse = history.slice(limit).filter(revisionsInUse(bundle));
+  if (history.length <= limit) return bundle;
+  const older = history.slice(limit);
   // The oldest are those that waves hold.
-  const kept = inUse.slice(-MAX_REVISIONS_IN_USE).map((revision) => ({ ...revision, changes: undefined }));
-  return [...history.slice(0, limit), ...kept];
+  const kept = older.filter(revisionsInUse(bundle)).slice(-MAX_REVISIONS_IN_USE);
+  const trimmed = older.filter((revision) => !kept.includes(revision)).map(contentId);
+  return {
+    ...bundle,
+    history: [...history.slice(0, limit), ...kept.map((revision) => ({ ...revision, changes: undefined }))],
+    trimmedContents: [...new Set([...trimmed, ...bundle.trimmedContents])].slice(0, MAX_TRIMMED_CONTENTS),
+  };
 }

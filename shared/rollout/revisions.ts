@@ -1,7 +1,7 @@
+import type { Wave } from "../api/bundle-policy.ts";
 import { hashJson } from "../json/hash.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { Assignment, Revision } from "../model/revision.ts";
-import { serialOf } from "../model/revision.ts";
+import { type Assignment, type Revision, type RevisionRef, serialOf } from "../model/revision.ts";
 
 /** The higher revision or, of two assignments of one revision, the later. */
 export function laterRevision(a: Assignment | undefined, b: Assignment | undefined): Assignment | undefined {
@@ -21,8 +21,19 @@ export function findRevision({ history }: BundleState, revision: number): Revisi
   return history.find(({ number }) => number === revision);
 }
 
-export function isWaveApproved({ approvals }: Revision, wave: string): boolean {
-  return approvals.some((approval) => approval.subject === "Wave" && approval.wave === wave);
+/** Whether the revision may enter the wave only after an approval that it does not have yet. */
+export function awaitsApproval({ approvals, bringsBack = [] }: Revision, wave: Wave): boolean {
+  const isGated = wave.approval || bringsBack.some((each) => each.wave === wave.name);
+  return isGated && !approvals.some((approval) => approval.subject === "Wave" && approval.wave === wave.name);
+}
+
+/** How a list of contents names this one. */
+export const contentId = ({ hash }: Pick<RevisionRef, "hash">): string => hash.slice(-8);
+
+/** The number that `hashgate approve` knows withheld content by. A rollback may have taken the one that was planned. */
+export function withheldRevision({ withheld, lastRevision }: BundleState): number | undefined {
+  const needsApproval = withheld && withheld.reason !== "Pinned" && !withheld.approval;
+  return needsApproval ? Math.max(withheld.revision, lastRevision + 1) : undefined;
 }
 
 /** Whether someone has allowed this revision to prune more than `maxPrune`. */
@@ -44,12 +55,12 @@ export function withOutcome(bundle: BundleState, outcome: Revision["outcome"]): 
   return withRevisionEdited(bundle, bundle.history[0]?.number, () => ({ outcome }));
 }
 
-export type NewRevision = Omit<Revision, "outcome" | "approvals">;
+export type NewRevision = Omit<Revision, "outcome">;
 
 export function withRevision(bundle: BundleState, revision: NewRevision): BundleState {
   const { history } = bundle.history[0]?.outcome === "InProgress" ? withOutcome(bundle, "Superseded") : bundle;
   const serial = lastSerial(bundle) >= revision.number ? lastSerial(bundle) + 1 : undefined;
-  const added: Revision = { ...revision, serial, outcome: "InProgress", approvals: [] };
+  const added: Revision = { ...revision, serial, outcome: "InProgress" };
   return {
     ...bundle,
     lastRevision: revision.number,

@@ -1,6 +1,4 @@
 import type { BundleState } from "../model/bundle-state.ts";
-import { type Delivery, inventoryRef } from "../model/delivery.ts";
-import type { Assignment } from "../model/revision.ts";
 import { assignmentOf, type Revision, type RevisionRef, revisionRef, type Signature } from "../model/revision.ts";
 import { withoutPromotion } from "./promotion.ts";
 import { findRevision, laterRevision, withOutcome, withRevision } from "./revisions.ts";
@@ -45,15 +43,9 @@ export function withRollback(
     cause: `Rollback to revision ${to.number} by ${by}${failure ? `, after ${failure}` : ""}`,
     sourceRef: findRevision(bundle, to.number)?.sourceRef,
     secretVersions: findRevision(bundle, to.number)?.secretVersions,
-    rollback: { to: to.number, failure },
+    rollback: { to: to.number, by, failure },
+    approvals: [],
   });
   const stable = assignmentOf({ ...revision, serial: next.lastSerial });
   return { ...next, isDormant: false, ...(hasPassedBefore && { stable, released: [] }) };
-}
-
-/** Whether this revision takes the delivery's spoke back to content from before what it was last given. */
-export function isRollbackFor(bundle: BundleState, { number }: Assignment, delivery: Delivery): boolean {
-  const to = findRevision(bundle, number)?.rollback?.to;
-  const held = inventoryRef(delivery)?.revision;
-  return held !== undefined && (number < held || (to !== undefined && to < held && held < number));
 }

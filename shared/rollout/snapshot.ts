@@ -25,6 +25,8 @@ export interface Snapshot extends BundleContext {
   dependencyCycle?: string[];
   /** How many spokes wait for Helm or Kustomize. Until there are none, nothing is decided. */
   unrendered: number;
+  /** An object that the spokes' revisions need, and that the bucket lacks. */
+  missingKey?: string;
 }
 
 /** No wave moves while the whole Bundle is paused, is in a dependency cycle, or is being rendered. */

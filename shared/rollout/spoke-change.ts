@@ -1,14 +1,11 @@
 import { hashJson } from "../json/hash.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { ChangeCause, Delivery } from "../model/delivery.ts";
-import { appliedHash, inventoryRef, newDelivery } from "../model/delivery.ts";
+import { appliedHash, type ChangeCause, type Delivery, inventoryRef, newDelivery } from "../model/delivery.ts";
 import type { Assignment, RevisionRef } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { isRollback } from "./assignments.ts";
 import type { BundleContext } from "./context.ts";
-import { isRollbackFor } from "./rollback.ts";
-import type { Goal } from "./up-to-date.ts";
-import { whyOutdated } from "./up-to-date.ts";
+import { type Goal, whyOutdated } from "./up-to-date.ts";
 
 /** A write that a spoke needs, or has had and is not yet healthy with. */
 export interface SpokeChange {
@@ -23,25 +20,10 @@ export interface ChangeInputs {
   renderedHash(revision: RevisionRef, spoke: SpokeState, followedKey?: string): string;
 }
 
-/** How many contents a delivery remembers having held. */
-const MAX_HELD_CONTENTS = 8;
-
-const contentId = ({ hash }: RevisionRef): string => hash.slice(-8);
-
 export const isRevisionChange = (cause: ChangeCause): boolean => cause === "Rollout" || cause === "CatchUp";
 
 export const spokeHash = ({ labels, values, capabilities }: SpokeState): string =>
   hashJson(capabilities ? [labels, values, capabilities] : [labels, values]).slice(-12);
-
-export function withHeldContent(held: string[] | undefined, revision: RevisionRef): string[] {
-  return [...new Set([contentId(revision), ...(held ?? [])])].slice(0, MAX_HELD_CONTENTS);
-}
-
-/** A rollback to content that the spoke has held is the one write that a closed window lets through. */
-export function isReturnToHeld(bundle: BundleState, revision: Assignment, delivery: Delivery | undefined): boolean {
-  if (!delivery || !isRollback(bundle, revision)) return false;
-  return delivery.heldContents?.includes(contentId(revision)) ?? isRollbackFor(bundle, revision, delivery);
-}
 
 /** The earlier renderings that `findChange` asks for, to tell why a spoke whose hash has changed differs. */
 export function renderingsForCause(

@@ -5,11 +5,10 @@ import type { Assignment } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { incomingRevision, promotionTo, releasedRevision, targetRevision } from "./assignments.ts";
 import { nextLeaseCheckMs } from "./backoff.ts";
-import type { DeliveryProgress } from "./delivery-progress.ts";
-import { applyProgress, removalProgress } from "./delivery-progress.ts";
+import { applyProgress, type DeliveryProgress, removalProgress } from "./delivery-progress.ts";
+import { isReturnToHeld } from "./held-before.ts";
 import { deliveryPause } from "./pauses.ts";
-import type { ChangeInputs, SpokeChange } from "./spoke-change.ts";
-import { findChange, isReturnToHeld } from "./spoke-change.ts";
+import { type ChangeInputs, findChange, type SpokeChange } from "./spoke-change.ts";
 import { waveFor } from "./waves.ts";
 import type { ClosedWindow, WindowCheck } from "./windows.ts";
 
@@ -23,6 +22,11 @@ export interface SpokeProgress extends DeliveryProgress {
   target?: Assignment;
   /** The revision that is coming to its wave: a promoted one, or else the newest. */
   incoming?: Assignment;
+  /** The hashes of what those two render to for it. */
+  targetHash?: string;
+  incomingHash?: string;
+  /** Admitting it to the incoming revision would roll it back to manifests that it has held. */
+  isReturningOnAdmission?: boolean;
   /** Its target is the incoming revision or a later one, or renders to the same manifests. */
   isAdmitted: boolean;
   /** Its target is later than what its wave was released or promoted to, as in mid-rollout. */
@@ -65,14 +69,14 @@ function needsWrite({ task, delivery }: SpokeProgress): boolean {
 
 function withHolds(inputs: ProgressInputs, progress: SpokeProgress): SpokeProgress {
   const { bundle, nowMs } = inputs.context;
-  const { spoke, task, dueMs, delivery, incoming, isAdmitted, isRolledBack, passesWindows } = progress;
+  const { spoke, task, dueMs, isReturningOnAdmission, isAdmitted, isRolledBack, passesWindows } = progress;
   const pause = deliveryPause(bundle, spoke, inputs.holds, nowMs);
   if (pause) return held(progress, "Paused", pause.message, pause.untilMs);
 
   const awaitsAdmission = !isAdmitted && !isRolledBack;
   const isWriting = needsWrite(progress) && !passesWindows;
   const window = isWriting || awaitsAdmission ? inputs.closedWindow(spoke) : undefined;
-  const isShutOut = awaitsAdmission && !(incoming && isReturnToHeld(bundle, incoming, delivery));
+  const isShutOut = awaitsAdmission && !isReturningOnAdmission;
   const gated = { ...progress, closedWindow: isShutOut ? window : undefined };
   if (window && isWriting) return held(gated, "WindowClosed", window.message, window.opensMs);
   // Its wave says when to wake up for it. Until the rollout gets there, the opening changes nothing.
@@ -115,8 +119,8 @@ export function selectedSpokeProgress(
   const incoming = incomingRevision(bundle, wave) ?? newest;
   const target = targetRevision(bundle, spoke, delivery?.admitted);
   const goal = target && { revision: target, hash: renderedHash(target, spoke) };
-  const isAdmitted =
-    goal !== undefined && (goal.revision.number >= incoming.number || goal.hash === renderedHash(incoming, spoke));
+  const incomingHash = renderedHash(incoming, spoke);
+  const isAdmitted = goal !== undefined && (goal.revision.number >= incoming.number || goal.hash === incomingHash);
   const isRolledBack =
     !isAdmitted && targetRevision(bundle, spoke, delivery?.admitted, incoming)?.number !== incoming.number;
   const ofWave = promotionTo(bundle, wave)?.revision ?? releasedRevision(bundle, wave);
@@ -127,10 +131,13 @@ export function selectedSpokeProgress(
     ? toTarget
     : { dueMs: nextLeaseCheckMs(delivery, nowMs), ...toTarget, ...notAdmitted(target, incoming, isRolledBack) };
   const isFinishing = change?.stage === "Begun" && !hasError(progress);
-  const isReturning = change?.cause === "Rollback" && target && isReturnToHeld(bundle, target, delivery);
+  const isReturning = change?.cause === "Rollback" && goal && isReturnToHeld(bundle, goal, delivery);
   return withHolds(inputs, {
     ...progress,
     ...{ spoke, delivery, wave: wave.name, target, incoming, isAdmitted, isRolledBack, change },
+    targetHash: goal?.hash,
+    incomingHash,
+    isReturningOnAdmission: isReturnToHeld(bundle, { revision: incoming, hash: incomingHash }, delivery),
     isAheadOfWave: (target?.number ?? 0) > (ofWave?.number ?? 0),
     passesWindows: isFinishing || isReturning,
   });

@@ -1,5 +1,5 @@
 import type { BundleState } from "../model/bundle-state.ts";
-import { type Delivery, type Handover, inventoryRef } from "../model/delivery.ts";
+import { type Delivery, inventoryRef } from "../model/delivery.ts";
 import type { Assignment } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { claimHash } from "./claims.ts";
@@ -29,21 +29,18 @@ export type OutdatedReason =
 
 /** Gate 3. Returns why a worker must visit the spoke, or undefined if the spoke is skipped as unchanged. */
 export function whyOutdated(
-  { bundle, siblings, nowMs }: BundleContext,
+  context: BundleContext,
   spoke: SpokeState,
   delivery: Delivery,
   goal: Goal,
 ): OutdatedReason | undefined {
-  const { contents, handovers, lateWriteUntilMs } = delivery;
-  const hasClaimChanged = (handover: Handover): boolean => {
-    const taker = [bundle, ...siblings].find(({ name }) => name === handover.bundle);
-    return handover.claimHash !== claimHash(taker, spoke);
-  };
+  const { bundle, nowMs } = context;
+  const { contents, lateWriteUntilMs } = delivery;
   if (contents.state !== "Applied" || contents.hash !== goal.hash) return "HashChanged";
   if (contents.inventory.clusterUID !== spoke.clusterUID) return "ClusterRebuilt";
   if (delivery.recheck) return "RecheckRequested";
   if (spoke.conflict) return "SpokeConflict";
-  if (handovers.some(hasClaimChanged)) return "HandoverChanged";
+  if (hasHandoverChanged(context, spoke, delivery)) return "HandoverChanged";
   if (delivery.isOrphaned) return "Rejoined";
   if (contents.inventory.summary.hasUnpruned && bundle.policy?.prune) return "PruneEnabled";
   if (lateWriteUntilMs !== undefined && lateWriteUntilMs <= nowMs) return "LateWritePossible";
@@ -57,4 +54,15 @@ export function whyOutdated(
 export function predatesBundle({ firstRevision }: BundleState, delivery: Delivery, revision: number): boolean {
   const inventory = inventoryRef(delivery);
   return inventory !== undefined && inventory.revision < firstRevision && revision >= firstRevision;
+}
+
+export function hasHandoverChanged(
+  { bundle, siblings }: BundleContext,
+  spoke: SpokeState,
+  { handovers }: Delivery,
+): boolean {
+  return handovers.some((handover) => {
+    const taker = [bundle, ...siblings].find(({ name }) => name === handover.bundle);
+    return handover.claimHash !== claimHash(taker, spoke);
+  });
 }

@@ -35,6 +35,7 @@ type Verdict = OpenWave | typeof PASSED;
 /** One revision's way through one wave, by the rollout of the newest or by a promotion. */
 export interface Passage {
   atMs: number;
+  /** It needs no approval, or has one. */
   isApproved: boolean;
   /** A rollback is the way out while an alarm fires, so none gates it. */
   isRollback: boolean;
@@ -185,7 +186,7 @@ export function judgeWave(facts: WaveFacts): Verdict {
   }
   const halt = haltOverBudget(facts);
   if (halt) return halt;
-  if (wave.approval && !passage.isApproved) return { state: "AwaitingApproval", wave: wave.name };
+  if (!passage.isApproved) return { state: "AwaitingApproval", wave: wave.name };
   if (members.length === 0) return PASSED;
   const unfinished = members.filter(holdsWave);
   return behindAlarms(facts, unfinished.length === 0 ? soakAndRecheck(facts) : admitting(facts, unfinished));

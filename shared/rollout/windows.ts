@@ -1,15 +1,13 @@
 import { Cron } from "croner";
 import type { WindowRule } from "../api/delivery-window.ts";
 import { errorMessage } from "../api/error-message.ts";
-import type { Labels } from "../api/selector.ts";
-import { selects } from "../api/selector.ts";
+import { type Labels, selects } from "../api/selector.ts";
 import { durationMs, kubernetesTime } from "../api/units.ts";
 import { hashJson } from "../json/hash.ts";
 import type { Json } from "../json/json.ts";
 import type { StoredWindow } from "../model/holds.ts";
 import { fillText } from "../render/placeholders.ts";
-import type { SpokeFacts } from "../render/values.ts";
-import { missingValue, resolve } from "../render/values.ts";
+import { missingValue, resolve, type SpokeFacts } from "../render/values.ts";
 /** Why a spoke may not be written to now. */
 export interface ClosedWindow {
   message: string;
@@ -91,6 +89,7 @@ function findOpening(schedules: Schedule[], nowMs: number): ClosedWindow | undef
 }
 
 function ruleFor({ name, rule }: StoredWindow, spoke: SpokeFacts): { name: string; rule: WindowRule; zone: string } {
+  if ("unread" in rule) throw new InvalidWindow(rule.unread);
   return orInvalid(name, () => {
     if ("fault" in rule) throw new Error(rule.fault);
     const lookUp = (placeholder: string): Json => {

@@ -2,17 +2,20 @@ import { hash } from "node:crypto";
 import pMap from "p-map";
 import type { ObjectRef } from "../manifest/identity.ts";
 import { MIB } from "../manifest/limits.ts";
-import type { BundleState } from "../model/bundle-state.ts";
+import { type BundleState, whyUndecided } from "../model/bundle-state.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import { CLAIMANTS_FORMAT } from "../model/small-records.ts";
 import type { Content } from "../render/content.ts";
 import { fixedRefs } from "../render/renderer.ts";
+import { unlessMissing } from "./blobs.ts";
 import { claimantsKey } from "./keys.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
 import type { Row, Table } from "./storage.ts";
 
 /** The slot of Bundles that may want anything: their objects' names differ by spoke, or are too many to list. */
 const ANYTHING = "anything";
+/** The slot of Bundles that have had an edit which made no revision. While one has, nobody knows what it wants. */
+const UNDECIDED = "undecided";
 /** The row of this slot says that every Bundle is listed. Tables of format 1 have none. */
 const COMPLETE = "complete";
 
@@ -27,6 +30,13 @@ function claimedRevisions(bundle: BundleState | undefined): Map<string, Revision
   const { history = [], stable, released = [], promotions = [], rollbacks = [] } = bundle ?? {};
   const assigned = [...released, ...promotions, ...rollbacks].map(({ revision }) => revision);
   return new Map([history[0], stable, ...assigned].flatMap((revision) => (revision ? [[revision.key, revision]] : [])));
+}
+
+export interface Claimants {
+  /** Some revision of these may have one of the objects. */
+  named: Set<string>;
+  /** These matter only if they are still undecided. */
+  onceUndecided: Set<string>;
 }
 
 interface Sources {
@@ -50,23 +60,25 @@ export class ClaimIndex {
   }
 
   /** Undefined if the index cannot tell, and every Bundle has to be asked. */
-  async claimants(namespace: string, objects: ObjectRef[]): Promise<Set<string> | undefined> {
+  async claimants(namespace: string, objects: ObjectRef[]): Promise<Claimants | undefined> {
     const slots = new Set(objects.map(slotOf));
     // Only a cluster knows a kind's scope, so a manifest with any namespace may stand for an object that has none.
     if (objects.some((ref) => !ref.namespace) || slots.size > MAX_SLOTS) return undefined;
     // Not in the same request, whose rows are read in any order.
     if (!(await this.#isComplete(namespace))) return undefined;
-    const rows = await this.#read(namespace, [ANYTHING, ...slots]);
-    return new Set(rows.flatMap((row) => (row ? decodeRow(CLAIMANTS_FORMAT, row) : [])));
+    const rows = await this.#read(namespace, [UNDECIDED, ANYTHING, ...slots]);
+    const [undecided, ...named] = rows.map((row) => (row ? decodeRow(CLAIMANTS_FORMAT, row) : []));
+    return { named: new Set(named.flat()), onceUndecided: new Set(undecided) };
   }
 
   /** Must have returned before `next` is written. */
   async announce(last: BundleState | undefined, next: BundleState): Promise<void> {
+    if (whyUndecided(next) && !(last && whyUndecided(last))) await this.#list(next, new Set([UNDECIDED]));
     const known = claimedRevisions(last);
     const added = [...claimedRevisions(next).values()].filter(({ key }) => !known.has(key));
     if (added.length === 0) return;
-    const listed = await this.#slotsOf(last?.history.slice(0, 1) ?? []);
-    await this.#list(next, (await this.#slotsOf(added)).difference(listed));
+    const listed = await this.#slotsOf(last?.history.slice(0, 1) ?? [], []);
+    await this.#list(next, (await this.#slotsOf(added, [ANYTHING])).difference(listed));
     if (known.size > 0 || (await this.#isComplete(next.namespace))) return;
     // The first Bundle of a new namespace. An upgraded one is left to the sweep, which has more time.
     const bundles = await this.#sources.bundles(next.namespace);
@@ -75,17 +87,22 @@ export class ClaimIndex {
 
   /** Lists these Bundles, which must be all of the namespace's, unless that has been done before. */
   async complete(namespace: string, bundles: BundleState[]): Promise<void> {
+    // A row that has become unreadable was never announced.
+    for (const bundle of bundles.filter(whyUndecided)) await this.#list(bundle, new Set([UNDECIDED]));
     if (await this.#isComplete(namespace)) return;
     const list = async (bundle: BundleState): Promise<void> =>
-      this.#list(bundle, await this.#slotsOf([...claimedRevisions(bundle).values()]));
+      this.#list(bundle, await this.#slotsOf([...claimedRevisions(bundle).values()], [ANYTHING]));
     await pMap(bundles, list, { concurrency: 2 });
     await this.#markComplete(namespace);
   }
 
-  async #slotsOf(revisions: RevisionRef[]): Promise<Set<string>> {
+  /** `ifMissing` stands for the slots of a revision that is not in the bucket. */
+  async #slotsOf(revisions: RevisionRef[], ifMissing: string[]): Promise<Set<string>> {
     const lists = await pMap(revisions, async (revision) => {
-      const refs =
-        revision.sizeBytes > MAX_REVISION_BYTES ? undefined : fixedRefs(await this.#sources.content(revision));
+      if (revision.sizeBytes > MAX_REVISION_BYTES) return [ANYTHING];
+      const content = await unlessMissing(this.#sources.content(revision));
+      if (!content) return ifMissing;
+      const refs = fixedRefs(content);
       const slots = refs && new Set(refs.filter(({ namespace }) => namespace).map(slotOf));
       return slots && slots.size <= MAX_SLOTS ? [...slots] : [ANYTHING];
     });

@@ -1,8 +1,9 @@
 import pMap from "p-map";
 import type { HubName } from "../api/names.ts";
 import { hashJson } from "../json/hash.ts";
-import { BUNDLE_STATE_FORMAT, type BundleState } from "../model/bundle-state.ts";
+import type { BundleState } from "../model/bundle-state.ts";
 import { DIRECTORY_FORMAT, type DirectoryEntry, EMPTY_ENTRY, outlineOf, watchedBy } from "../model/directory.ts";
+import { decodeListedBundle } from "./bundle-rows.ts";
 import { joinedCalls } from "./joined-reads.ts";
 import { bundleKey, directoryKey, directoryPartition } from "./keys.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
@@ -106,7 +107,7 @@ export class Directory {
       const keys = outdated.map(({ key }) => bundleKey({ namespace, name: key.sort }));
       const found = keys.length > 0 ? await this.#table.getMany(keys) : [];
       for (const [index, { key, stamp }] of outdated.entries()) {
-        const bundle = found[index] && decodeRow(BUNDLE_STATE_FORMAT, found[index]);
+        const bundle = found[index] && decodeListedBundle(found[index]);
         copies.set(key.sort, { stamp, version: bundle?.version ?? 0, outline: bundle && outlineOf(bundle) });
       }
       return entries.flatMap(({ key }) => copies.get(key.sort)?.outline ?? []);

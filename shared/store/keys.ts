@@ -26,6 +26,18 @@ export const bundleKey = ({ namespace, name }: HubName): RowKey => ({
   partition: bundlePartition(namespace),
   sort: name,
 });
+export const isBundleKey = ({ partition }: RowKey): boolean => partition.startsWith(bundlePartition(""));
+
+export const readBundleKey = ({ partition, sort }: RowKey): HubName => ({
+  namespace: partition.slice(bundlePartition("").length),
+  name: sort,
+});
+
+export const formerPauseKey = ({ namespace, name }: HubName): RowKey => ({
+  partition: `former-pauses#${namespace}`,
+  sort: name,
+});
+
 export const directoryPartition = (namespace: string): string => `directory#${namespace}`;
 export const directoryKey = ({ namespace, name }: HubName): RowKey => ({
   partition: directoryPartition(namespace),
@@ -70,6 +82,10 @@ export function readBlobKey(key: string): { bundle: HubName; kind: string; revis
 
 /** It belongs to no revision, and so has the number 0. */
 export const privateValuesKey = (bundle: HubName, spoke: string): string => `${bundlePrefix(bundle)}private/0-${spoke}`;
+
+/** Holds the time where other keys have a revision, so that garbage collection can tell a write that is under way. */
+export const rowBodyKey = (bundle: HubName, nowMs: number, stamp: string): string =>
+  `${bundlePrefix(bundle)}rows/${nowMs}-${stamp}`;
 
 export const apisKey = (namespace: string, listHash: string): string =>
   `apis/${namespace}/${listHash.replace(":", "-")}`;

@@ -13,7 +13,7 @@ export interface Effort {
   /** Whether Helm and Kustomize may run, and what is found may be stored. */
   mayRender: boolean;
   hasTimeLeft(): boolean;
-  /** Is told if the `render` function could not run. Without it, that is thrown. */
+  /** Is told if the `render` function could not run, which then fails those spokes alone. Without it, that is thrown. */
   onError?(error: unknown): void;
   /** Is shown each variant that had to be loaded, with its spokes. */
   onVariant?(variant: Variant, spokes: SpokeFacts[]): void;
@@ -30,6 +30,8 @@ export interface SpokeHashes {
   of(spoke: SpokeFacts): string | undefined;
   /** The names of the spokes that are left for later. */
   waiting: string[];
+  /** The `render` function could not run for this spoke. Its hash is a stand-in that no manifests have. */
+  hasFailed(spoke: SpokeFacts): boolean;
 }
 
 /** With two planners and the caller, this fits an account whose Lambda concurrency is 10. */
@@ -53,7 +55,7 @@ export async function loadSpokeHashes(
   // The planner asks for them one by one, and stops at the first that has changed.
   if (!recipe && (onVariant || !isCostlyToHash(content))) {
     const renderer = rendererFor(content, followed);
-    return { of: (spoke) => renderedHash(renderer, spoke), waiting: [] };
+    return { of: (spoke) => renderedHash(renderer, spoke), waiting: [], hasFailed: () => false };
   }
   const values = withFollowedValues(content.definitions, followed ?? {});
   const key = blobKey(bundle, "hashes", number, hashJson([hash, secrecyChanges, values]));
@@ -63,27 +65,41 @@ export async function loadSpokeHashes(
     const [, facts, found] = entries.get(spoke.name) ?? [];
     return facts === factsHash(spoke) ? found : undefined;
   };
-  const missing = spokes.filter((spoke) => hashOf(spoke) === undefined);
+  const standIn = hashJson({ couldNotRender: key });
+  const hasFailed = (spoke: SpokeFacts): boolean => hashOf(spoke) === standIn;
+  const missing = spokes.filter((spoke) => hashOf(spoke) === undefined || hasFailed(spoke));
   const groups = Map.groupBy(missing, (spoke) =>
     recipe ? store.renders.variantId(renderable, recipe, spoke) : spoke.name,
   );
   const waiting: string[] = [];
+  let hasNews = false;
+  const record = (spoke: SpokeFacts, found: string): void => {
+    entries.set(spoke.name, [spoke.name, factsHash(spoke), found]);
+    hasNews = true;
+  };
 
   async function addGroup(group: SpokeFacts[], index: number): Promise<void> {
     // The first always goes, so that every call gets somewhere.
     if (index > 0 && !hasTimeLeft()) throw new NotRendered();
-    const variant = recipe && (await store.renders.variant(renderable, recipe, group[0] as SpokeFacts, mayRender));
+    // After a failure it is a worker that tries again, with the delivery's back-off. Its result is in the bucket.
+    const mayRun = mayRender && !group.every(hasFailed);
+    const variant = recipe && (await store.renders.variant(renderable, recipe, group[0] as SpokeFacts, mayRun));
     const renderer = variant?.renderer ?? rendererFor(content, followed);
-    for (const spoke of group) entries.set(spoke.name, [spoke.name, factsHash(spoke), renderedHash(renderer, spoke)]);
+    for (const spoke of group) record(spoke, renderedHash(renderer, spoke));
     if (variant) onVariant?.(variant, group);
   }
   const addOrLeave = (group: SpokeFacts[], index: number): Promise<void> =>
     addGroup(group, index).catch((error: unknown) => {
-      if (error instanceof NotRendered) for (const { name } of group) waiting.push(name);
-      else if (onError) onError(error);
-      else throw error;
+      if (error instanceof NotRendered) {
+        waiting.push(...group.filter((spoke) => !hasFailed(spoke)).map(({ name }) => name));
+      } else if (onError) {
+        onError(error);
+        for (const spoke of group) record(spoke, standIn);
+      } else throw error;
     });
-  await pMap(groups.values(), addOrLeave, { concurrency: PARALLEL_RENDERS });
-  if (mayRender && waiting.length < missing.length) await store.put(key, SPOKE_HASHES_FORMAT, [...entries.values()]);
-  return { of: hashOf, waiting };
+  // Those that have failed come last, so that they use up nobody's time.
+  const ordered = [...groups.values()].sort((a, b) => Number(a.every(hasFailed)) - Number(b.every(hasFailed)));
+  await pMap(ordered, addOrLeave, { concurrency: PARALLEL_RENDERS });
+  if (mayRender && hasNews) await store.put(key, SPOKE_HASHES_FORMAT, [...entries.values()]);
+  return { of: hashOf, waiting, hasFailed };
 }

@@ -8,7 +8,7 @@ import { packContent, unpackContent } from "../model/content-bytes.ts";
 import { DELIVERY_FORMAT, type Delivery } from "../model/delivery.ts";
 import type { Format } from "../model/format.ts";
 import { GRANTS_FORMAT, type Grant } from "../model/grants.ts";
-import { HOLDS_FORMAT, type Holds, NO_HOLDS } from "../model/holds.ts";
+import { FORMER_PAUSE_FORMAT, type FormerPause, HOLDS_FORMAT, type Holds, NO_HOLDS } from "../model/holds.ts";
 import { INVENTORY_FORMAT, type InventoryEntry } from "../model/inventory.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import {
@@ -26,11 +26,13 @@ import type { Renderer, SpokeFacts } from "../render/renderer.ts";
 import { memoryFor, sizeOf } from "../render/size.ts";
 import type { FollowedValues } from "../render/values.ts";
 import { Blobs } from "./blobs.ts";
+import { decodeListedBundle } from "./bundle-rows.ts";
 import { ClaimIndex } from "./claim-index.ts";
 import { Directory } from "./directory.ts";
 import { expiringAfter } from "./expiry.ts";
 import { joinedReads } from "./joined-reads.ts";
 import * as keys from "./keys.ts";
+import { TableWithLargeRows } from "./large-rows.ts";
 import { type Renderable, Renders } from "./renders.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
 import { type Bucket, type Row, type RowKey, type Table, withoutWrites } from "./storage.ts";
@@ -71,10 +73,10 @@ export class Store extends Blobs {
 
   constructor(table: Table, bucket: Bucket, tools: Tools) {
     super(bucket);
-    this.#table = table;
-    this.#readJoined = joinedReads(table);
-    this.directory = new Directory(table, this);
-    this.claimIndex = new ClaimIndex(table, this.#readJoined, this);
+    this.#table = new TableWithLargeRows(table, bucket);
+    this.#readJoined = joinedReads(this.#table);
+    this.directory = new Directory(this.#table, this);
+    this.claimIndex = new ClaimIndex(this.#table, this.#readJoined, this);
     this.tools = tools;
     this.renders = new Renders(this, tools);
   }
@@ -106,6 +108,10 @@ export class Store extends Blobs {
     return new RowHandle(this.#table, keys.holdsKey(namespace), HOLDS_FORMAT);
   }
 
+  formerPause(spoke: HubName): RowHandle<FormerPause> {
+    return new RowHandle(this.#table, keys.formerPauseKey(spoke), FORMER_PAUSE_FORMAT);
+  }
+
   cluster(namespace: string, clusterUID: string): RowHandle<ClusterRecord> {
     return new RowHandle(this.#table, keys.clusterKey(namespace, clusterUID), CLUSTER_FORMAT);
   }
@@ -118,7 +124,7 @@ export class Store extends Blobs {
   bundlesNamed(namespace: string, names: string[]): Promise<BundleState[]> {
     return this.#existing(
       names.map((name) => keys.bundleKey({ namespace, name })),
-      BUNDLE_STATE_FORMAT,
+      decodeListedBundle,
     );
   }
 
@@ -126,7 +132,7 @@ export class Store extends Blobs {
   spokesNamed(namespace: string, names: string[]): Promise<SpokeState[]> {
     return this.#existing(
       names.map((name) => keys.spokeKey({ namespace, name })),
-      SPOKE_STATE_FORMAT,
+      (row) => decodeRow(SPOKE_STATE_FORMAT, row),
     );
   }
 
@@ -134,9 +140,9 @@ export class Store extends Blobs {
     return new RowHandle(this.#table, keys.FORWARDER_KEY, HEARTBEAT_FORMAT);
   }
 
-  /** Includes tombstones. */
+  /** Includes tombstones, and a stand-in for each row that cannot be read. */
   bundles(namespace: string): Promise<BundleState[]> {
-    return this.#query([keys.bundlePartition(namespace)], BUNDLE_STATE_FORMAT);
+    return this.#query([keys.bundlePartition(namespace)], decodeListedBundle);
   }
 
   /** Up to ten seconds old, so that reports on many Bundles share one read. Decide nothing by it. */
@@ -151,13 +157,13 @@ export class Store extends Blobs {
 
   /** Sorted by name. */
   async spokes(namespace: string): Promise<SpokeState[]> {
-    const spokes = await this.#query(keys.spokePartitions(namespace), SPOKE_STATE_FORMAT);
+    const spokes = await this.#query(keys.spokePartitions(namespace), (row) => decodeRow(SPOKE_STATE_FORMAT, row));
     return spokes.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** By the Spoke's name. */
   async deliveries(bundle: HubName): Promise<Map<string, Delivery>> {
-    const deliveries = await this.#query(keys.deliveryPartitions(bundle), DELIVERY_FORMAT);
+    const deliveries = await this.#query(keys.deliveryPartitions(bundle), (row) => decodeRow(DELIVERY_FORMAT, row));
     return new Map(deliveries.map((delivery) => [delivery.spoke, delivery]));
   }
 
@@ -165,6 +171,11 @@ export class Store extends Blobs {
   async deliveryRows(pairs: { bundle: HubName; spoke: string }[]): Promise<RowHandle<Delivery>[]> {
     const rows = await this.#table.getMany(pairs.map(({ bundle, spoke }) => keys.deliveryKey(bundle, spoke)));
     return pairs.map(({ bundle, spoke }, index) => this.delivery(bundle, spoke).preload(rows[index]));
+  }
+
+  /** Whether the Bundle has a delivery to any of these spokes. No row is decoded. */
+  async hasDeliveries(bundle: HubName, spokes: string[]): Promise<boolean> {
+    return (await this.#table.getMany(spokes.map((spoke) => keys.deliveryKey(bundle, spoke)))).some(Boolean);
   }
 
   /** Reads Spokes that are neighbours in the order of names. */
@@ -251,13 +262,22 @@ export class Store extends Blobs {
     return this.#cached(key, () => this.require(key, INVENTORY_FORMAT));
   }
 
-  /** Returns the key. `lastRevision` must have been read under the delivery's lease, or garbage collection may take it. */
-  async putInventory(bundle: HubName, lastRevision: number, entries: InventoryEntry[]): Promise<string> {
+  /**
+   * Returns the key. `lastRevision` must have been read under the delivery's lease, or garbage collection may take it.
+   * A recheck may be meant to repair the object, so it never relies on a write from before that recheck.
+   */
+  async putInventory(
+    bundle: HubName,
+    lastRevision: number,
+    entries: InventoryEntry[],
+    recheckId = "",
+  ): Promise<string> {
     const key = keys.blobKey(bundle, "inventories", lastRevision, hashJson(entries));
-    const writing = this.#recentWrites.get(key) ?? this.put(key, INVENTORY_FORMAT, entries);
-    if (!this.#recentWrites.has(key)) this.#recentWrites.set(key, writing);
+    const writeId = `${key} ${recheckId}`;
+    const writing = this.#recentWrites.get(writeId) ?? this.put(key, INVENTORY_FORMAT, entries);
+    if (!this.#recentWrites.has(writeId)) this.#recentWrites.set(writeId, writing);
     await writing.catch((error: unknown) => {
-      this.#recentWrites.delete(key);
+      this.#recentWrites.delete(writeId);
       throw error;
     });
     this.#remember(key, Promise.resolve(entries));
@@ -296,13 +316,13 @@ export class Store extends Blobs {
     return value;
   }
 
-  async #existing<T>(rowKeys: RowKey[], format: Format<T>): Promise<T[]> {
+  async #existing<T>(rowKeys: RowKey[], decode: (row: Row) => T): Promise<T[]> {
     const rows = rowKeys.length > 0 ? await this.#readJoined(rowKeys) : [];
-    return rows.flatMap((row) => (row ? [decodeRow(format, row)] : []));
+    return rows.flatMap((row) => (row ? [decode(row)] : []));
   }
 
-  async #query<T>(partitions: string[], format: Format<T>): Promise<T[]> {
+  async #query<T>(partitions: string[], decode: (row: Row) => T): Promise<T[]> {
     const pages = await Promise.all(partitions.map((partition) => this.#table.query(partition)));
-    return pages.flat().map((row) => decodeRow(format, row));
+    return pages.flat().map(decode);
   }
 }

@@ -4,6 +4,7 @@ import { hashJson } from "../json/hash.ts";
 import { NO_HOLDS } from "../model/holds.ts";
 import { grantOf, type SpokeState } from "../model/spoke.ts";
 import { type Offer, withOffers } from "../rollout/offers.ts";
+import { recallPause, rememberPause } from "./former-pauses.ts";
 import type { Ports } from "./ports.ts";
 
 // A granted Spoke has a row in the team's namespace, made from the owner's. So a team's rollouts and commands read
@@ -69,13 +70,18 @@ export async function syncGrantedSpokes(ports: Ports, team: string, only?: strin
       (name) => !isSame(seen.get(name), wanted(name, seen.get(name))),
     );
     if (names.length === 0) return { spokes: [...seen.values()], hasLostSpokes };
-    const write = (name: string): Promise<boolean> =>
-      ports.store.spoke({ namespace: team, name }).update((row) => {
+    const write = async (name: string): Promise<void> => {
+      const [spoke, before] = [{ namespace: team, name }, seen.get(name)];
+      if (before && !wanted(name, before)) await rememberPause(ports, before);
+      const pause = before ? undefined : await recallPause(ports, spoke);
+      await ports.store.spoke(spoke).update((row) => {
         const next = wanted(name, row);
         hasLostSpokes ||= !next;
         if (isSame(row, next)) return undefined;
-        return next ? { ...next, requeueToken: ports.nonce(), formerLabels: row?.formerLabels ?? row?.labels } : null;
+        if (!next) return null;
+        return { pause, ...next, requeueToken: ports.nonce(), formerLabels: row?.formerLabels ?? row?.labels };
       });
+    };
     await pMap(names, write, { concurrency: 25 });
   }
   throw new Error(`the Spokes that are granted to ${team} kept changing`);

@@ -1,10 +1,13 @@
+import { type BundleStatus, bundleStatus } from "../api/bundle.ts";
 import { errorMessage } from "../api/error-message.ts";
 import type { HubName } from "../api/names.ts";
 import { hashJson } from "../json/hash.ts";
 import { NoResponseError } from "../kubernetes/api.ts";
-import { writeStatus } from "../kubernetes/hub.ts";
+import { readFromHub, writeStatus } from "../kubernetes/hub.ts";
+import type { LiveObject } from "../kubernetes/resources.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
 import type { SpokeState } from "../model/spoke.ts";
+import { stalledStatus } from "../report/bundle-status.ts";
 import { buildSpokeStatus } from "../report/spoke-status.ts";
 import type { RowHandle } from "../store/row-handle.ts";
 import type { Ports } from "./ports.ts";
@@ -51,3 +54,16 @@ export function publishBundleStatus(ports: Ports, row: RowHandle<BundleState>): 
 export function publishSpokeStatus(ports: Ports, row: RowHandle<SpokeState>): Promise<void> {
   return publishStatus(ports, "Spoke", row, (spoke) => buildSpokeStatus(spoke, ports.now()));
 }
+
+/** A row that cannot be read holds no status, so the one on the hub is edited in place. */
+export async function publishUnreadable({ hub, now }: Ports, bundle: BundleState): Promise<void> {
+  const object = await readFromHub(hub, "Bundle", bundle);
+  if (!object || !bundle.stall) return;
+  const { uid, generation = 0 } = object.metadata;
+  const status = stalledStatus({ ...bundle, generation, status: publishedStatus(object) ?? {} }, bundle.stall, now());
+  if (hashJson(status) !== hashJson(object.status ?? {})) await writeStatus(hub, "Bundle", { ...bundle, uid }, status);
+}
+
+/** The status that a Bundle has on the hub. Undefined if it has none that hashgate can have written. */
+export const publishedStatus = ({ status }: LiveObject): BundleStatus | undefined =>
+  bundleStatus.safeParse(status).data;

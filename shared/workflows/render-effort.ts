@@ -5,16 +5,19 @@ import type { Ports } from "./ports.ts";
 
 const LONGEST_MS = 24 * SECOND_MS;
 
-/** A share of the function's time in which it may start renders. An execution goes on with the rest, a step at a time. */
+/**
+ * A share of the function's time in which it may start renders. An execution goes on with the rest, a step at a time.
+ * A spoke whose render cannot be run is left to its worker, so that it holds up no other spoke and no rollback.
+ */
 export function renderEffort(ports: Ports, longestMs = LONGEST_MS): Effort {
   const untilMs = ports.now() + Math.min(longestMs, (ports.deadlineMs - ports.now()) / 5);
-  return { mayRender: true, hasTimeLeft: () => ports.now() < untilMs };
-}
-
-/** A spoke whose render cannot be run is left to its worker, so that it holds up no other spoke and no rollback. */
-export function reconcileEffort(ports: Ports, isExecution: boolean): Effort {
   return {
-    ...renderEffort(ports, isExecution ? LONGEST_MS : 3 * SECOND_MS),
+    mayRender: true,
+    hasTimeLeft: () => ports.now() < untilMs,
     onError: (error) => ports.log("warn", "a render could not be run", { error: errorMessage(error) }),
   };
+}
+
+export function reconcileEffort(ports: Ports, isExecution: boolean): Effort {
+  return renderEffort(ports, isExecution ? LONGEST_MS : 3 * SECOND_MS);
 }

@@ -105,16 +105,15 @@ describe("a chart", () => {
     expect(outside.connections()).toBe(0);
   });
 
-  it.each([
-    ["memory", "{{ until 200000000 | len }}", { timeMs: 40_000, memoryMb: 300 }, "300 MiB of memory"],
-    [
-      "time",
-      "{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}",
-      { timeMs: 1000, memoryMb: 1024 },
-      "1 seconds",
-    ],
-  ])("is stopped at the limit of %s", async (_, text, limits, words) => {
-    expect((await render(chartWith(text), { helm: {}, limits })).error).toContain(words);
+  it("is stopped at the limit of memory", async () => {
+    const limits = { timeMs: 40_000, memoryMb: 300 };
+    const { error } = await render(chartWith("{{ until 200000000 | len }}"), { helm: {}, limits });
+    expect(error).toContain("300 MiB of memory");
+  });
+
+  it("is stopped at the limit of time, which is no result to keep", async () => {
+    const endless = chartWith("{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}");
+    await expect(render(endless, { helm: {}, limits: { timeMs: 1000, memoryMb: 1024 } })).rejects.toThrow("1 seconds");
   });
 
   it("is pushed the same as a folder and as an archive, and without what a link leads out to", async () => {

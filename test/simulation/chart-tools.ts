@@ -1,7 +1,6 @@
 import type { Tools } from "../../shared/api/tools.ts";
 import { packTree, unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { helmObjects } from "../../shared/sources/tools/helm-output.ts";
-import { appText } from "./ring-referee.ts";
 
 const PLACEHOLDER = /\$\{hashgate:([^}]+)\}/g;
 
@@ -15,24 +14,38 @@ export const chartSpec = (release: number) => ({
   },
 });
 
+/** The charts that a simulated repository serves, and how rendering them goes. */
+export interface Charts {
+  /** The chart's one template. `${hashgate:NAME}` in it stands for the Helm value of that name. */
+  template(name: string, version: string): string;
+  /** Returns Helm's complaint, or throws as the render function does when it cannot run. */
+  onRender?(template: string, values: Record<string, string>): string | undefined;
+  isHostDown?: boolean;
+}
+
 /** Stands in for the fetch and render functions. `call` makes each invocation slow, or fails it. */
-export function chartTools(call: <T>(label: string, effect: () => Promise<T>) => Promise<T>): Tools {
+export function chartTools(call: <T>(label: string, effect: () => Promise<T>) => Promise<T>, charts: Charts): Tools {
   return {
     resolve: (_, remotes) =>
       call("tools resolve", async () =>
-        remotes.map(({ source: { chart } }) => ({ pin: chart.version, label: chart.version })),
+        remotes.map(({ source: { chart } }) =>
+          charts.isHostDown ? { error: "the host did not answer" } : { pin: chart.version, label: chart.version },
+        ),
       ),
-    download: ({ resolved }) =>
+    download: ({ remote, resolved }) =>
       call("tools download", async () => {
-        const files = { "Chart.yaml": "name: app", "templates/app.yaml": appText(Number(resolved.pin)) };
+        const template = charts.template(remote.source.chart.name, resolved.pin);
+        const files = { "Chart.yaml": "name: app", "templates/app.yaml": template };
         const tree = new Map(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)]));
         return { archive: packTree(tree).toString("base64") };
       }),
-    render: ({ archive, helm }) =>
-      call("tools render", async () => {
-        const template = String(unpackTree(Buffer.from(archive, "base64"), "").get("templates/app.yaml"));
-        const run = ([values]: string[]) => template.replace(PLACEHOLDER, (_, name) => JSON.parse(values)[name]);
-        return helmObjects({ first: run(helm.values), decoy: run(helm.decoyValues) });
-      }),
+    async render({ archive, helm }) {
+      await call("tools render", async () => {});
+      const template = String(unpackTree(Buffer.from(archive, "base64"), "").get("templates/app.yaml"));
+      const error = charts.onRender?.(template, JSON.parse(helm.values[0] ?? "{}"));
+      if (error) return { error };
+      const run = ([values]: string[]) => template.replace(PLACEHOLDER, (_, name) => JSON.parse(values)[name]);
+      return helmObjects({ first: run(helm.values), decoy: helm.decoyValues && run(helm.decoyValues) });
+    },
   };
 }

@@ -1,6 +1,7 @@
-import { HOUR_MS } from "../../shared/api/units.ts";
+import { HOUR_MS, MINUTE_MS } from "../../shared/api/units.ts";
 import { goalOf } from "./convergence.ts";
-import { BUNDLES, describe, SPOKES } from "./intent.ts";
+import { FUNCTIONS } from "./functions.ts";
+import { BUNDLES, describe, placeOf, SPOKES, versionOf } from "./intent.ts";
 import { LODGER } from "./neighbour.ts";
 import { type Operator, onHub } from "./operator.ts";
 import type { World } from "./world.ts";
@@ -10,7 +11,7 @@ export type Disaster = (world: World, operator: Operator) => Promise<() => void>
 
 export const loseTable: Disaster = async (world, operator) => {
   const { referee } = world;
-  // A rollback is kept only in the table.
+  // A rollback is kept only in the table. Its Bundle is held, and then the operator approves what the hub has.
   const isRolledBack = BUNDLES.some(
     (name) => describe(goalOf(world, operator, name)) !== describe(operator.wish(name).contents),
   );
@@ -24,9 +25,12 @@ export const loseTable: Disaster = async (world, operator) => {
     referee.record(bundle).states.push(operator.wish(bundle).contents);
     for (const spoke of SPOKES) operator.abandon(bundle, spoke);
   }
+  await world.invoke("sweep", FUNCTIONS.sweep);
+  await world.clock.sleep(10 * MINUTE_MS);
+  const owed = () => Number(!hadLodger && hasLodger());
+  if (referee.changes !== changes + owed()) referee.broken("Never backwards", "losing the table undid a rollback");
   return () => {
-    const owed = Number(!hadLodger && hasLodger());
-    if (!isRolledBack && referee.changes !== changes + owed)
+    if (!isRolledBack && referee.changes !== changes + owed())
       referee.broken("Minimal", "rebuilding the table changed a spoke");
   };
 };
@@ -47,4 +51,29 @@ export const restoreHub: Disaster = async (world, operator) => {
   return () => {
     if (referee.deletes !== deletes) referee.broken("Never deletes on doubt", "restoring the hub deleted an object");
   };
+};
+
+/** A Bundle vanishes while it is rolled back, and comes back with the content that was rolled back. */
+export const restoreHubAfterRollback: Disaster = async (world, operator) => {
+  const { hub, referee, dice, clock } = world;
+  const isPlain = (name: string) => !referee.record(name).hasWaves && !referee.record(name).dependsOn;
+  const bundle = BUNDLES.find((name) => operator.wish(name).exists && isPlain(name));
+  if (!bundle) return () => {};
+  const objects = Object.keys(operator.wish(bundle).contents);
+  operator.edit(bundle, Object.fromEntries(objects.map((object) => [object, "regretted"])));
+  await clock.sleep(10 * MINUTE_MS);
+  if (!(await operator.rollBack(bundle, dice.chance(0.5)))) return () => {};
+  await clock.sleep(10 * MINUTE_MS);
+
+  world.trace("WORLD loses the hub");
+  hub.put(onHub("Bundle", bundle), { metadata: { finalizers: [] } });
+  operator.deleteBundle(bundle);
+  await clock.sleep(dice.span(1, HOUR_MS));
+  operator.createBundle(bundle);
+  await clock.sleep(10 * MINUTE_MS);
+  const isRegretted = (spoke: string) =>
+    operator.selects(bundle, spoke) &&
+    objects.some((object) => versionOf(world.cluster(spoke).get(placeOf(object))) === "regretted");
+  if (SPOKES.some(isRegretted)) referee.broken("Never backwards", "restoring the hub undid a rollback");
+  return () => {};
 };

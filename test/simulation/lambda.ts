@@ -6,7 +6,8 @@ import { Store } from "../../shared/store/store.ts";
 import type { Ports } from "../../shared/workflows/ports.ts";
 import { chartTools } from "./chart-tools.ts";
 import { FUNCTIONS } from "./functions.ts";
-import { FATAL } from "./intent.ts";
+import { FATAL, NAMESPACE } from "./intent.ts";
+import { NEIGHBOUR } from "./neighbour.ts";
 import type { World } from "./world.ts";
 
 const TIMEOUT_MS = 120 * SECOND_MS;
@@ -81,7 +82,10 @@ export class Invocation {
       ? dice.pick(FAULTS)
       : undefined;
     const isSlow = dice.chance(isTarget ? TARGET_STALLS : weather.stalls);
-    const delayMs = isSlow ? dice.span(300, KUBE_TIMEOUT_MS - SECOND_MS) : 1 + dice.below(20);
+    const usualMs = weather.slowCalls?.pattern.test(`${this.name} ${call.label}`)
+      ? weather.slowCalls.ms
+      : 1 + dice.below(20);
+    const delayMs = isSlow ? dice.span(300, KUBE_TIMEOUT_MS - SECOND_MS) : usualMs;
     if (isSlow || fault) this.world.onTrouble(isTarget);
     const noAnswer = () => reject(call.isKube ? new NoResponseError("No answer: injected") : new Injected(`${fault}`));
     const land = () => this.world.perform(this, call.label, call.effect);
@@ -146,7 +150,7 @@ export class Invocation {
       get namespaces() {
         return world.namespaces;
       },
-      spokesFrom: () => [],
+      spokesFrom: (namespace) => (world.hasTeam && namespace === NEIGHBOUR ? [NAMESPACE] : []),
       store,
       executions: {
         start: (machine, directive) =>
@@ -178,11 +182,7 @@ export class Invocation {
             effect: async () => world.referee.onNotification(notification),
           }),
       },
-      hub: this.#kube("hub", (request) =>
-        request.path.endsWith("/events")
-          ? Promise.resolve({ status: 201, body: request.body })
-          : world.hub.request(request),
-      ),
+      hub: this.#kube("hub", (request) => world.askHub(request)),
       connect: async (_, access) => {
         const name = world.spokeAt(access);
         const cluster = world.cluster(name);
@@ -236,6 +236,6 @@ export class Process {
       list: (prefix) => call(`bucket list ${prefix}`, () => bucket.list(prefix)),
       remove: (keys) => call(`bucket remove ${keys.map((key) => key.slice(0, 50))}`, () => bucket.remove(keys)),
     };
-    this.store = new Store(slowTable, slowBucket, chartTools(call));
+    this.store = new Store(slowTable, slowBucket, chartTools(call, invocation.world.charts));
   }
 }

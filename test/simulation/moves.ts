@@ -86,6 +86,12 @@ const breakSource: Move = (world, operator, bundle) => {
   else operator.writeSource(bundle, way === "empties" ? "# nothing\n" : `{kind: Secret, stringData: {a: ${PLANTED}`);
 };
 
+/** The Bundle that is to take the object cannot say so, since the same edit breaks its source. */
+const handOverToBroken: Move = (world, operator, bundle) => {
+  handOver(world, operator, bundle);
+  breakSource(world, operator, otherThan(bundle));
+};
+
 export const relabel: Move = (world, operator) => operator.label(world.dice.pick(CHANGEABLE), randomLabels(world));
 
 const deleteSpoke: Move = ({ dice }, operator) => operator.deleteSpoke(dice.pick(CHANGEABLE));
@@ -227,6 +233,7 @@ export const EDITS = [change, change, revert, revert, add, remove, relabel];
 export const COMMANDS = [
   blunder,
   handOver,
+  handOverToBroken,
   reformat,
   breakSource,
   relabel,

@@ -205,6 +205,11 @@ export class Operator {
   }
 
   approve(bundle: string): Promise<boolean> {
+    const message = this.#world.hub.get(onHub("Bundle", bundle))?.status?.conditions?.[0].message ?? "";
+    const withheld = /what the hub holds waits for .*?--revision (\d+)/.exec(message)?.[1];
+    // If that number has become a revision's meanwhile, this approves its wave.
+    if (withheld) this.#world.referee.record(bundle).approved.add(Number(withheld));
+    if (withheld) return this.command({ action: "approve", ...ASKED, bundle, revision: Number(withheld) });
     const record = this.#world.referee.record(bundle);
     const revision = record.revisions.at(-1)?.number ?? 1;
     record.approved.add(revision);

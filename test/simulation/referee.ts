@@ -38,6 +38,8 @@ export class Dossier {
   hasAlarm = false;
   dependsOn?: string;
   isLive = false;
+  /** Since when the table has shown it as stalled. */
+  stalledMs = Number.POSITIVE_INFINITY;
   /** The spokes that it has written to. */
   readonly reached = new Set<string>();
   /** The spokes from which a person has given cause to remove it. */
@@ -178,6 +180,8 @@ export class Referee {
     }
     if (BUNDLES.some((other) => other !== bundle && this.#hasLongWanted(other, spoke, object)))
       doubt("which another Bundle wants");
+    if (BUNDLES.some((other) => other !== bundle && this.#hasLongBeenStalled(other, spoke)))
+      doubt("while nobody can tell what another Bundle wants");
     const hasLodger = this.#world.cluster(spoke).get(LODGER) && this.#lodgedMs < (this.#world.actor?.startMs ?? 0);
     if (object === HOME && hasLodger) doubt("which holds an object of another hub namespace");
     if (record.left.has(spoke)) return;
@@ -191,6 +195,12 @@ export class Referee {
     const [newest, mirror] = [revisions.at(-1), this.#mirrors.get(spoke)];
     if (!isLive || !newest || !(object in newest.contents) || mirror?.labels[bundle] !== "yes") return false;
     return Math.max(newest.atMs, mirror.sinceMs) < (this.#world.actor?.startMs ?? 0);
+  }
+
+  #hasLongBeenStalled(bundle: string, spoke: string): boolean {
+    const mirror = this.#mirrors.get(spoke);
+    const sinceMs = Math.max(this.record(bundle).stalledMs, mirror?.sinceMs);
+    return mirror?.labels[bundle] === "yes" && sinceMs < (this.#world.actor?.startMs ?? 0);
   }
 
   #raiseFloor(record: Dossier, spoke: string, object: string, explains: (contents: Contents) => boolean): boolean {
@@ -210,7 +220,7 @@ export class Referee {
       this.#canaryUntilMs.set(name, this.#world.clock.nowMs);
   }
 
-  #onBundle({ name, history, lifecycle, firstRevision, rollbacks = [] }: BundleState): void {
+  #onBundle({ name, history, lifecycle, firstRevision, stall, rollbacks = [] }: BundleState): void {
     const record = this.records.get(name);
     if (!record) return;
     for (const { revision } of rollbacks) {
@@ -218,6 +228,7 @@ export class Referee {
       if (made) record.restored.set(revision.serial, { ...made, number: revision.rolledBackFrom + 0.5 });
     }
     record.isLive = lifecycle === "Live" && (history[0]?.number ?? -1) >= firstRevision;
+    record.stalledMs = stall ? Math.min(record.stalledMs, this.#world.clock.nowMs) : Number.POSITIVE_INFINITY;
     const known = record.revisions.at(-1)?.number ?? 0;
     const [newest] = history;
     if (!newest || newest.number === known) return;

@@ -46,12 +46,36 @@ export async function tellRelease(world: World): Promise<void> {
       .invoke("backfill", (ports) => FUNCTIONS.backfill(ports, { force: false, dryRun: false }))
       .catch(() => {});
   };
-  const rollBack = () => {
+  const rollBack = (to?: number) => {
     story.hasRolledBack = true;
-    return operator.command({ action: "rollback", namespace: NAMESPACE, by: "operator", bundle: BUNDLE, pin: false });
+    return operator.command({
+      action: "rollback",
+      namespace: NAMESPACE,
+      by: "operator",
+      bundle: BUNDLE,
+      pin: false,
+      to,
+    });
+  };
+  /** Its migration has passed nowhere, so going to it by a rollback has to run that. */
+  const rollBackToBrokenRelease = () => {
+    push(true);
+    world.later(5 * MINUTE_MS, async () => {
+      const broken = hub.get(onHub("Bundle", BUNDLE)).status?.revision;
+      await rollBack();
+      world.later(3 * MINUTE_MS, () => rollBack(broken));
+    });
   };
   const mishaps = isStormy ? [() => outage(world, operator, BUNDLE), () => killExecution(world, operator, BUNDLE)] : [];
-  const moves = [push, push, push, () => push(true), backfill, ...(dice.chance(0.3) ? [rollBack] : []), ...mishaps];
+  const moves = [
+    push,
+    push,
+    push,
+    () => push(true),
+    backfill,
+    ...(dice.chance(0.3) ? [rollBack, rollBackToBrokenRelease] : []),
+    ...mishaps,
+  ];
 
   for (const name of NAMES) operator.label(name, {});
   push();
@@ -64,7 +88,7 @@ export async function tellRelease(world: World): Promise<void> {
   }
   world.weather = FAIR;
   world.down.clear();
-  await clock.sleep(3 * MINUTE_MS);
+  await clock.sleep(15 * MINUTE_MS);
   if (story.hasRolledBack || story.releases.at(-1).isMigrationBroken) push();
 
   const findFault = () => {

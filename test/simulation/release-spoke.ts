@@ -111,11 +111,11 @@ export class ReleaseSpoke {
     const number = object.startsWith("settings-") ? Number(object.slice(9)) : numberOf(live);
     const what = `${object} ${number}`;
     if (object === "resource") return;
-    // A rollback runs no hook. The database of one release may arrive with a later one.
+    // A rollback runs no hook that has passed before. The database of one release may arrive with a later one.
     const isMigrated = releases.some((each) => each.db === number && this.#done.has(`migrate ${each.number}`));
-    if (object === "db" && !isMigrated && !hasRolledBack) this.#broken(`${what} came before its migration`);
+    if (object === "db" && !isMigrated) this.#broken(`${what} came before its migration`);
     if (object === "app" || object.startsWith("settings-")) {
-      if (!hasRolledBack) this.#require(`migrate ${number}`, what);
+      this.#require(`migrate ${number}`, what);
       this.#require(`db ${releases[number - 1].db}`, what);
     }
     if (object === "smoke") this.#require(`app ${number}`, what);

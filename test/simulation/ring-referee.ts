@@ -53,10 +53,13 @@ export interface RingStory {
   rolledBackMs: Map<string, number>;
   /** Spokes that have been paused or down, and so may have given up their turn. */
   excused: Set<string>;
+  /** The freeze on the hub, if it has held since before this release was pushed. No prod spoke may get that or a later one. */
+  frozen?: { release: number; untilMs: number };
 }
 
 interface SpokeRecord {
-  everHeld: Set<number>;
+  /** Each `Held` that it has had, as JSON. */
+  everHeld: Set<string>;
   isHealthy: boolean;
   /** Its last write changed its size, and nothing else. */
   isResized?: boolean;
@@ -100,7 +103,7 @@ export class RingReferee {
     const { nowMs } = this.#world.clock;
     if (table === "pause") {
       const rule = value.windows[0]?.rule;
-      const freeze = rule && { fromMs: Math.max(nowMs, Date.parse(rule.from)), untilMs: Date.parse(rule.until) };
+      const freeze = rule?.from && { fromMs: Math.max(nowMs, Date.parse(rule.from)), untilMs: Date.parse(rule.until) };
       if (freeze?.untilMs !== this.#freeze?.untilMs) this.#freeze = freeze;
     }
     if (table === "deliveries") {
@@ -148,7 +151,7 @@ export class RingReferee {
     broken("Only a rollout opens a wave", this.#whyUnopened(spoke, after));
     broken("Paced", this.#whyUnpaced(spoke, before, after));
     broken("Windows", this.#whyFrozen(spoke, after));
-    record.everHeld.add(after.release);
+    record.everHeld.add(JSON.stringify(after));
     record.isResized = record.isHealthy && !record.begun?.isMending && before?.release === after.release;
     record.isHealthy = false;
     if (!this.#isBad(spoke, after)) this.#becomeHealthy(spoke, liveAfter.metadata.generation, after);
@@ -205,11 +208,14 @@ export class RingReferee {
     return false;
   }
 
-  #whyFrozen(spoke: string, { release }: Held): string | false {
+  #whyFrozen(spoke: string, held: Held): string | false {
+    const { frozen } = this.#story;
+    const isPushedIntoFreeze = held.release >= frozen?.release && this.#world.clock.nowMs < frozen.untilMs;
+    if (waveOf(spoke) === "prod" && isPushedIntoFreeze) return "which was pushed during a freeze";
     const { begun, everHeld } = this.#spokes.get(spoke);
     const [freeze, { nowMs }] = [this.#freeze, this.#world.clock];
     if (waveOf(spoke) !== "prod" || !freeze || nowMs >= freeze.untilMs) return false;
-    const isReturn = everHeld.has(release) && this.#story.rolledBackMs.has(spoke);
+    const isReturn = everHeld.has(JSON.stringify(held)) && this.#story.rolledBackMs.has(spoke);
     return !isReturn && (begun?.sinceMs ?? 0) > freeze.fromMs && "in a change that began during a freeze";
   }
 }

@@ -34,6 +34,7 @@ export class RingSchedule {
   readonly #rollout: object;
   readonly #sizes = new Map<string, string>();
   #password = 0;
+  #freezes = 0;
 
   constructor(world: World, isChart: boolean) {
     this.#isChart = isChart;
@@ -122,6 +123,8 @@ export class RingSchedule {
       () => this.#rollBack({ action: "rollback", pin: false }),
       () => this.#pause(),
       () => this.#freeze(),
+      () => this.#pushIntoUnreadFreeze(),
+      () => this.#rotateAndRollBackInFreeze(),
       ...(this.#isStormy ? mishaps : []),
     ];
     return [
@@ -202,12 +205,44 @@ export class RingSchedule {
     }
   }
 
-  #freeze(): void {
-    const { dice, clock, hub } = this.#world;
-    const fromMs = clock.nowMs + dice.pick([0, dice.span(SECOND_MS, 10 * MINUTE_MS)]);
-    const [from, until] = [fromMs, fromMs + dice.span(5 * MINUTE_MS, HOUR_MS)].map((ms) => new Date(ms).toISOString());
+  /** The hub refuses to list windows from before the freeze until after the release could have reached prod. */
+  #pushIntoUnreadFreeze(): void {
+    const world = this.#world;
+    world.hubFault = { paths: /deliverywindows/, status: world.dice.pick([403, 500]) };
+    const untilMs = this.#freeze(0, HOUR_MS);
+    const freezes = this.#freezes;
+    // By then no planner is left that read the windows before the freeze.
+    world.later(3 * MINUTE_MS, () => {
+      this.#push([]);
+      if (freezes === this.#freezes) this.#story.frozen = { release: this.#story.releases.size, untilMs };
+    });
+    world.later(9 * MINUTE_MS, () => this.#approve());
+    world.later(10 * MINUTE_MS, () => {
+      world.hubFault = undefined;
+      world.invoke("sweep", FUNCTIONS.sweep).catch(() => {});
+    });
+  }
+
+  /** The rollback would carry the new password, which prod has never had. */
+  #rotateAndRollBackInFreeze(): void {
+    this.#freeze(0, 30 * MINUTE_MS);
+    this.#world.later(3 * MINUTE_MS, () => this.#rotate());
+    this.#world.later(5 * MINUTE_MS, () => this.#rollBack({ action: "rollbackPart", wave: "prod" }));
+  }
+
+  /** Returns when it ends. */
+  #freeze(
+    inMs = this.#world.dice.pick([0, this.#world.dice.span(SECOND_MS, 10 * MINUTE_MS)]),
+    lengthMs = this.#world.dice.span(5 * MINUTE_MS, HOUR_MS),
+  ): number {
+    const { clock, hub } = this.#world;
+    const fromMs = clock.nowMs + inMs;
+    this.#freezes++;
+    this.#story.frozen = undefined;
+    const [from, until] = [fromMs, fromMs + lengthMs].map((ms) => new Date(ms).toISOString());
     this.#world.trace(`OPERATOR freezes prod from ${from} until ${until}`);
     hub.put(FREEZE, { spec: { type: "Deny", spokeSelector: PROD, from, until } });
+    return fromMs + lengthMs;
   }
 
   #outage(): void {

@@ -181,6 +181,33 @@ export const RULES: Record<string, Rule> = {
     edits: [["unrendered: new Set(waiting).size", "unrendered: 0"]],
     firstSeed: 15,
   },
+  "an unknown claim defers a prune": {
+    file: "shared/apply/prune-verdict.ts",
+    edits: [['facts.mayBeWantedByOther ? "defer" : "delete"', '"delete"']],
+  },
+  "an absent Bundle is remembered": {
+    file: "shared/model/bundle-state.ts",
+    edits: [['if (hasNothingToRemember || bundle.lifecycle === "Deleting") return', "return"]],
+  },
+  "a lost rollback holds its Bundle": {
+    file: "shared/rollout/comeback.ts",
+    edits: [["if (stored.comeback?.doubt) return undefined;", "return undefined;"]],
+  },
+  "unread windows are closed": {
+    firstSeed: RING_SEED,
+    file: "shared/workflows/plan/sync-windows.ts",
+    edits: [["return overAllSpokes({ unread });", "return [];"]],
+  },
+  "only what was held passes a window": {
+    firstSeed: RING_SEED,
+    file: "shared/rollout/held-before.ts",
+    edits: [["&& hasHeld(delivery, hash);", "&& !!delivery && hasCompleted(delivery, revision);"]],
+  },
+  "a rollback runs hooks that never passed": {
+    firstSeed: RELEASE_SEED,
+    file: "shared/workflows/deliver/change-cause.ts",
+    edits: [['isCompleted ? "Rollback" : "Change"', '"Rollback"']],
+  },
   "delete preconditions": {
     file: "shared/kubernetes/cluster.ts",
     edits: [["preconditions: { uid, resourceVersion }, ", ""]],

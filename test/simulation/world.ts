@@ -6,6 +6,7 @@ import type { KubeRequest, KubeResponse } from "../../shared/kubernetes/api.ts";
 import type { Ports, SpokeAccess } from "../../shared/workflows/ports.ts";
 import { MemoryCluster } from "../support/memory/cluster.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
+import type { Charts } from "./chart-tools.ts";
 import { Clock, START_MS } from "./clock.ts";
 import { Dice } from "./dice.ts";
 import { FUNCTIONS } from "./functions.ts";
@@ -14,6 +15,7 @@ import { Invocation, type Process } from "./lambda.ts";
 import { Machines } from "./machines.ts";
 import { NEIGHBOUR } from "./neighbour.ts";
 import { Referee } from "./referee.ts";
+import { appText } from "./ring-referee.ts";
 
 /** Chances: per call for the first two, and per event for the last. */
 export interface Weather {
@@ -22,6 +24,8 @@ export interface Weather {
   lostEvents: number;
   /** Calls that are held up, or fail, far more often than the rest, so that each schedule probes one window hard. */
   target?: RegExp;
+  /** Calls that always take this long. */
+  slowCalls?: { pattern: RegExp; ms: number };
 }
 
 export const FAIR: Weather = { faults: 0, stalls: 0, lostEvents: 0 };
@@ -48,7 +52,12 @@ export class World {
   readonly referee = new Referee(this);
   readonly warm: Process[] = [];
   readonly story: string[] = [];
+  readonly charts: Charts = { template: (_, version) => appText(Number(version)) };
   weather = FAIR;
+  /** Whether the neighbour's namespace takes SpokeGrants from the first. */
+  hasTeam = false;
+  /** The hub answers requests for these paths with this status. Status 0 stands for no answer. */
+  hubFault: { paths: RegExp; status: number } | undefined;
   /** Since when the one CloudWatch alarm has been in ALARM, if it is. */
   alarmSinceMs: number | undefined;
   /** Events and invocations. */
@@ -86,7 +95,7 @@ export class World {
 
   /** The hub namespaces that are served. The neighbour's is left out until it is used, which keeps sweeps short. */
   get namespaces(): string[] {
-    return this.hub.all("Bundle").some(({ metadata }) => metadata.namespace === NEIGHBOUR)
+    return this.hasTeam || this.hub.all("Bundle").some(({ metadata }) => metadata.namespace === NEIGHBOUR)
       ? [NAMESPACE, NEIGHBOUR]
       : [NAMESPACE];
   }
@@ -152,7 +161,14 @@ export class World {
   }
 
   spokeAt(access: SpokeAccess): string {
-    return /https:\/\/(\w+)\.invalid/.exec(JSON.stringify(access))?.[1] ?? "";
+    return /https:\/\/([\w-]+)\.invalid/.exec(JSON.stringify(access))?.[1] ?? "";
+  }
+
+  async askHub(request: KubeRequest): Promise<KubeResponse> {
+    if (this.hubFault?.paths.test(request.path)) {
+      return { status: this.hubFault.status, body: { kind: "Status", message: "injected" } };
+    }
+    return request.path.endsWith("/events") ? { status: 201, body: request.body } : this.hub.request(request);
   }
 
   /** Status 0 stands for no answer. A connection does not outlive its cluster. */

@@ -121,6 +121,6 @@ it("opens format 1, and refuses a later one rather than misread it", async () =>
   const key = keys.holdsKey("hashgate");
   await table.put({ key, stamp: "a", body: '{"format":1,"value":{"by":"operator","atMs":5}}' }, undefined);
   expect(await pause.read()).toEqual({ pause: { by: "operator", atMs: 5 }, windows: [] });
-  await table.put({ key, stamp: "b", body: '{"format":3,"value":{}}' }, "a");
-  await expect(pause.read()).rejects.toThrow("format 3");
+  await table.put({ key, stamp: "b", body: '{"format":99,"value":{}}' }, "a");
+  await expect(pause.read()).rejects.toThrow("format 99");
 });

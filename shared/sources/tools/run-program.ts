@@ -46,7 +46,8 @@ export async function runProgram(
     new ManifestError(`rendering passes the limit of ${limit}. Look for a loop or a value that multiplies it.`);
   if (size > MAX_SOURCE_BYTES) throw passed(`${MAX_SOURCE_BYTES / MIB} MiB of output`);
   if (code === 0) return { text: Buffer.concat(pieces).toString() };
-  if (child.killed) throw passed(`${limits.timeMs / SECOND_MS} seconds`);
+  // A slow host can cause this too, so it is no fault of the source's, which would be stored as its result.
+  if (child.killed) throw new Error(passed(`${limits.timeMs / SECOND_MS} seconds`).message);
   if (code === 126 || code === 127) throw new Error(`${command[0]} cannot be run. Install it.`);
   if (code !== 1 && /out of memory|cannot allocate memory|stack exceeds/.test(complaint))
     throw passed(`${limits.memoryMb} MiB of memory`);

@@ -57,7 +57,7 @@ export const DELIVERY_UNDER_WAY: DeliveryFindings = {
 
 /** An ignored object is audited only to see whether it has stopped being ignored. */
 export function isAudited({ policy }: BundleState, { state, mayBeAbsent }: InventoryEntry): boolean {
-  if (state === "NotServed") return true;
+  if (state === "NotServed" || state === "Deferred") return true;
   if (state === "Ignored") return !mayBeAbsent;
   return policy?.drift !== "Ignore" && (state === "Applied" || state === "Shared");
 }
@@ -106,6 +106,8 @@ async function auditObject(
   const gone = (kind: "Deleted" | "Terminating"): ObjectFinding =>
     entry.mayBeAbsent ? { entry: cleanEntry(entry) } : drifted({ kind, fields: [], managers: [] });
 
+  // The other Bundle's claim can become known without a change that wakes this one.
+  if (entry.state === "Deferred") return { entry, recheckCause: `the deletion of ${id} was deferred` };
   if (entry.state === "NotServed") {
     const isServed = await observation.cluster.discovery.locate(entry);
     return { entry, recheckCause: isServed && `the cluster now serves ${entry.kind}` };

@@ -1,10 +1,12 @@
 import { errorMessage } from "../../api/error-message.ts";
+import { NoResponseError } from "../../kubernetes/api.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { SpokeAudit } from "../../model/audit.ts";
-import type { BundleState } from "../../model/bundle-state.ts";
+import { type BundleState, isUnreadable } from "../../model/bundle-state.ts";
 import { type Delivery, inventoryRef, isLeased } from "../../model/delivery.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { isSelected } from "../../rollout/waves.ts";
+import { MissingObject } from "../../store/blobs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import { tryReadCapabilities } from "../capabilities.ts";
 import { withCluster } from "../contact.ts";
@@ -41,12 +43,12 @@ export async function auditSpoke(
     drifts: [],
   });
   try {
-    const deliveries = await readDeliveries(ports, spoke, rows);
+    const { deliveries, unread } = await readDeliveries(ports, spoke, rows);
     return await withCluster(ports, spoke, async (result): Promise<SpokeAudit> => {
       if ("error" in result) return unverified(result.error.message);
       const current = deliveries.filter(({ delivery }) => inventoryRef(delivery)?.clusterUID === result.clusterUID);
       const isRebuilt = current.length < deliveries.length;
-      const findings = await auditDeliveries(ports, current, result.cluster);
+      const findings = [...unread, ...(await auditDeliveries(ports, current, result.cluster))];
       if (spoke.capabilities) await tryReadCapabilities(ports, spoke, result);
       await recordAudit(ports, row, findings, coversAllBundles && !isRebuilt);
       return { spoke: spoke.name, ...summarize(findings, isRebuilt) };
@@ -57,15 +59,40 @@ export async function auditSpoke(
   }
 }
 
-async function readDeliveries({ store }: Ports, spoke: SpokeState, rows: BundleRows[]): Promise<AuditedDelivery[]> {
+const incomplete = ({ name }: BundleState, why: string): DeliveryFindings => ({
+  drifts: [],
+  hasChangedRow: false,
+  whyIncomplete: `${name}: ${why}`,
+});
+
+/** A delivery whose record cannot be read leaves only its own Bundle unverified. */
+async function readDeliveries(
+  ports: Ports,
+  spoke: SpokeState,
+  rows: BundleRows[],
+): Promise<{ deliveries: AuditedDelivery[]; unread: DeliveryFindings[] }> {
+  const unread = rows.flatMap(({ bundle }) =>
+    isUnreadable(bundle) ? incomplete(bundle, "its state cannot be read") : [],
+  );
+  const read = async ({ bundle, rowFor }: BundleRows): Promise<AuditedDelivery[]> => {
+    try {
+      const row = rowFor(spoke.name);
+      const [delivery, inventory] = [row.last, inventoryRef(row.last)];
+      if (!delivery || !inventory || delivery.isOrphaned) return [];
+      return [{ bundle, spoke, row, delivery, entries: await ports.store.inventory(inventory.key) }];
+    } catch (error) {
+      const recheck = { id: ports.nonce(), cause: "its inventory was missing from the bucket" };
+      const hasChangedRow =
+        error instanceof MissingObject &&
+        (await rowFor(spoke.name).update((current) =>
+          current && !current.recheck ? { ...current, recheck } : undefined,
+        ));
+      unread.push({ ...incomplete(bundle, errorMessage(error)), hasChangedRow });
+      return [];
+    }
+  };
   const selecting = rows.filter(({ bundle }) => isSelected(bundle, spoke.labels));
-  const loaded = selecting.map(async ({ bundle, rowFor }): Promise<AuditedDelivery[]> => {
-    const row = rowFor(spoke.name);
-    const [delivery, inventory] = [row.last, inventoryRef(row.last)];
-    if (!delivery || !inventory || delivery.isOrphaned) return [];
-    return [{ bundle, spoke, row, delivery, entries: await store.inventory(inventory.key) }];
-  });
-  return (await Promise.all(loaded)).flat();
+  return { deliveries: (await Promise.all(selecting.map(read))).flat(), unread };
 }
 
 async function auditDeliveries(
@@ -78,7 +105,12 @@ async function auditDeliveries(
   const observation = await observeObjects(cluster, entries);
   const findings = idle.length < deliveries.length ? [DELIVERY_UNDER_WAY] : [];
   for (const audited of idle) {
-    findings.push(await auditDelivery(ports, audited, observation), await auditHealth(ports, audited, cluster));
+    try {
+      findings.push(await auditDelivery(ports, audited, observation), await auditHealth(ports, audited, cluster));
+    } catch (error) {
+      if (error instanceof NoResponseError) throw error;
+      findings.push(incomplete(audited.bundle, errorMessage(error)));
+    }
   }
   return findings;
 }

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { Batch, Directive, Job } from "../../api/directive.ts";
 import { SECOND_MS } from "../../api/units.ts";
 import { AUDIT_END_FORMAT, AUDIT_FINDINGS_FORMAT, AUDIT_ROUND_FORMAT, type SpokeAudit } from "../../model/audit.ts";
-import type { BundleState } from "../../model/bundle-state.ts";
+import { type BundleState, isUnreadable } from "../../model/bundle-state.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { isSelected } from "../../rollout/waves.ts";
 import { auditKey } from "../../store/keys.ts";
@@ -32,14 +32,18 @@ async function auditBatch(ports: Ports, { job, key, from, to }: Batch): Promise<
   const options = { mayLag: !round.isReported };
   const readRows = async (bundle: BundleState): Promise<BundleRows[]> => {
     const names = spokes.filter(({ labels }) => isSelected(bundle, labels)).map(({ name }) => name);
-    return names.length > 0 ? [{ bundle, rowFor: await store.neighbouringDeliveries(bundle, names, options) }] : [];
+    return names.length > 0 || isUnreadable(bundle)
+      ? [{ bundle, rowFor: await store.neighbouringDeliveries(bundle, names, options) }]
+      : [];
   };
   const rows = (await pMap(bundles, readRows, { concurrency: 10 })).flat();
   const auditIfTime = async (row: RowHandle<SpokeState>): Promise<SpokeAudit[]> => {
     if (!row.last || ports.deadlineMs - ports.now() <= MIN_TIME_LEFT_MS) return [];
     return [await auditSpoke(ports, { spoke: row.last, row }, rows, { coversAllBundles: !job.bundle })];
   };
-  const findings = (await pMap(spokeRows, auditIfTime, { concurrency: PARALLEL_SPOKES })).flat();
+  // If time runs out, the next audit starts with the spokes that this one left.
+  const longestUnaudited = spokeRows.toSorted((a, b) => (a.last?.auditedMs ?? 0) - (b.last?.auditedMs ?? 0));
+  const findings = (await pMap(longestUnaudited, auditIfTime, { concurrency: PARALLEL_SPOKES })).flat();
   if (round.isReported) await store.put(auditKey(job.run, String(from)), AUDIT_FINDINGS_FORMAT, findings);
 }
 

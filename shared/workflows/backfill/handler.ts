@@ -4,19 +4,23 @@ import type { HubName } from "../../api/names.ts";
 import type { BackfillOutcome, BackfillRequest, BackfillResult } from "../../api/requests.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
 import { isGone } from "../../model/bundle-state.ts";
+import { inventoryRef } from "../../model/delivery.ts";
 import { grantOf } from "../../model/spoke.ts";
 import { readSnapshot } from "../../report/snapshot.ts";
 import { describePlanning } from "../../rollout/planning.ts";
 import type { SpokeProgress } from "../../rollout/spoke-progress.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
+import { bundlePrefix } from "../../store/keys.ts";
+import { Failures } from "../failures.ts";
 import { planBundle, planUnlessSuspect } from "../plan/plan-bundle.ts";
 import { planSpokes } from "../plan/plan-spoke.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
 import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
-import { syncWindows } from "../plan/sync-windows.ts";
+import { syncWindowsOver } from "../plan/sync-windows.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
 import { requeue, withRequeue } from "../step/requeue.ts";
 import { previewBackfill } from "./preview.ts";
+import { requestMissingCredentials, restoreContent } from "./repair.ts";
 
 /** The `backfill` function: reads the hub afresh, ends back-offs and reconciles. It returns once the work has been started. */
 export async function handleBackfill(ports: Ports, request: BackfillRequest): Promise<BackfillResult> {
@@ -25,24 +29,28 @@ export async function handleBackfill(ports: Ports, request: BackfillRequest): Pr
   const namespaces = only ? [only] : ports.namespaces;
   if (spoke) await requireSpoke(ports, namespaces, spoke);
   const bundles: BackfillResult["bundles"] = [];
-  const errors: string[] = [];
+  const failures = new Failures();
   const poll = new RefPoll(ports.store.tools, ports.now);
-  for (const namespace of namespaces) {
-    if (!dryRun) await syncWindows(ports, namespace);
-    if (!dryRun) await (spoke ? planSpokes(ports, namespace, [spoke]) : resyncSpokes(ports, namespace));
-    if (!dryRun && !bundle) await pollKnownRefs(ports, namespace, poll);
+
+  async function backfillNamespace(namespace: string): Promise<void> {
+    if (!dryRun) {
+      await syncWindowsOver(ports, namespace);
+      await failures.note(requestMissingCredentials(ports, namespace));
+      await failures.note(spoke ? planSpokes(ports, namespace, [spoke]) : resyncSpokes(ports, namespace));
+      if (!bundle) await failures.note(pollKnownRefs(ports, namespace, poll));
+    }
+    const backfill = dryRun ? previewBackfill : backfillBundle;
     for (const name of bundle ? [bundle] : await allBundleNames(ports, namespace)) {
-      const outcome = await (dryRun ? previewBackfill : backfillBundle)(
-        ports,
-        { namespace, name },
-        request,
-        poll,
-      ).catch((error: unknown) => void errors.push(`${namespace}/${name}: ${errorMessage(error)}`));
-      if (!outcome) continue;
-      bundles.push({ namespace, name, ...outcome });
+      try {
+        bundles.push({ namespace, name, ...(await backfill(ports, { namespace, name }, request, poll)) });
+      } catch (error) {
+        failures.add(`${namespace}/${name}: ${errorMessage(error)}`);
+      }
     }
   }
-  if (errors.length > 0) throw new Error(`all Bundles were done except ${errors.slice(0, 3).join("; ")}`);
+
+  for (const namespace of namespaces) await failures.note(backfillNamespace(namespace));
+  failures.throwAs("all was done except");
   return { dryRun, bundles };
 }
 
@@ -62,6 +70,7 @@ async function backfillBundle(
   poll: RefPoll,
 ): Promise<BackfillOutcome> {
   const { store } = ports;
+  await restoreContent(ports, name);
   // A Bundle that has taken a planner down is tried only when it is asked for by name.
   const hasChanged = named
     ? await planBundle(ports, name, { hasFleetChanged: true, ifSuspect: "Retry", poll })
@@ -72,10 +81,15 @@ async function backfillBundle(
   if (!bundle || isGone(bundle)) return { outcome: "Gone", spokesBehind: 0 };
   const { selected } = await readSnapshot(store, bundle, ports.now);
   const inScope = selected.filter((progress) => !spoke || progress.spoke.name === spoke);
-  const toRecheck = inScope.filter(
-    ({ delivery, state }) =>
-      delivery && (force || delivery.lastError || delivery.wait || state === "failed" || state === "unreachable"),
-  );
+  // Listed after the rows were read, so that every inventory which they name has been written.
+  const storedKeys = new Set(await store.bucket.list(bundlePrefix(name)));
+  const needsRecheck = ({ delivery, state }: SpokeProgress): boolean => {
+    if (!delivery) return false;
+    const isInTrouble = delivery.lastError || delivery.wait || state === "failed" || state === "unreachable";
+    const inventory = inventoryRef(delivery);
+    return force || Boolean(isInTrouble) || (inventory !== undefined && !storedKeys.has(inventory.key));
+  };
+  const toRecheck = inScope.filter(needsRecheck);
   // A recheck ends a back-off, and with force skips the hashes. The rollout still decides which revision the spoke gets.
   const id = ports.nonce();
   const recheck = {

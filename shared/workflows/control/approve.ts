@@ -1,10 +1,12 @@
 import type { RequestFor } from "../../api/requests.ts";
+import type { BundleState } from "../../model/bundle-state.ts";
 import type { Approval, Signature } from "../../model/revision.ts";
-import { pendingApproval, revisionsPruning } from "../../report/pending-approval.ts";
+import { describeWithheld } from "../../report/headline.ts";
+import { pendingForRevisions, revisionsPruning } from "../../report/pending-approval.ts";
 import { readBundleView } from "../../report/view.ts";
-import { planHash } from "../../rollout/revisions.ts";
+import { planHash, withheldRevision } from "../../rollout/revisions.ts";
 import type { Ports } from "../ports.ts";
-import { type CommandResult, changeBundle, RefusedError, requireBundle } from "./command.ts";
+import { type CommandResult, changeBundle, planNow, RefusedError, requireBundle } from "./command.ts";
 
 /** Approves only what is waiting now, so that nobody approves a wave or a deletion that they have not been shown. */
 export async function approve(
@@ -13,6 +15,10 @@ export async function approve(
   signature: Signature,
 ): Promise<CommandResult> {
   const bundle = await requireBundle(ports, { namespace: request.namespace, name: request.bundle });
+  const withheld = withheldRevision(bundle);
+  if (withheld !== undefined && request.wave === undefined && (request.revision ?? withheld) === withheld) {
+    return approveWithheld(ports, bundle, withheld, signature);
+  }
   const { revision = bundle.lastRevision } = request;
   const view = await readBundleView(ports.store, bundle, ports.now);
   const isNewest = revision === bundle.lastRevision;
@@ -20,7 +26,7 @@ export async function approve(
   if (!isNewest && !revisionsPruning(view).includes(revision)) {
     throw new RefusedError(`revision ${revision} is not the newest of ${bundle.name}, which is ${bundle.lastRevision}`);
   }
-  const pending = isNewest ? pendingApproval(view) : { subject: "Prune" as const };
+  const pending = isNewest ? pendingForRevisions(view) : { subject: "Prune" as const };
   if (!pending) {
     const { waveState } = view.decision;
     const isRolledBack = waveState.state === "Held" && waveState.reason === "RolledBack";
@@ -44,4 +50,26 @@ export async function approve(
     ),
   }));
   return { revision, message: `approved ${what} of ${bundle.name}, revision ${revision}` };
+}
+
+/** The planner makes the revision, provided that the hub still holds what was withheld. */
+async function approveWithheld(
+  ports: Ports,
+  seen: BundleState,
+  revision: number,
+  approval: Signature,
+): Promise<CommandResult> {
+  await changeBundle(ports, seen, (current) => {
+    const { withheld } = current;
+    if (!withheld || withheld.fingerprint !== seen.withheld?.fingerprint) {
+      throw new RefusedError(`${seen.name} was edited meanwhile. Look at it, and ask again.`);
+    }
+    return { ...current, withheld: { ...withheld, approval }, fingerprint: undefined };
+  });
+  const planned = await planNow(ports, seen);
+  if (!planned)
+    return { revision, message: `approved what the hub held for ${seen.name}. It goes out once the hub can be read` };
+  const stillWithheld = describeWithheld(planned);
+  if (stillWithheld) throw new RefusedError(`${seen.name} was edited meanwhile, and ${stillWithheld}`);
+  return { revision: planned.lastRevision, message: `approved what the hub holds for ${seen.name}` };
 }

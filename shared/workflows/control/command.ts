@@ -1,7 +1,10 @@
+import { errorMessage } from "../../api/error-message.ts";
 import type { HubName } from "../../api/names.ts";
 import type { ControlResult } from "../../api/requests.ts";
 import { type BundleState, isGone } from "../../model/bundle-state.ts";
 import { lastSerial } from "../../rollout/revisions.ts";
+import { planBundle } from "../plan/plan-bundle.ts";
+import { syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
 import { reconcile, withRequeue } from "../step/requeue.ts";
 
@@ -35,4 +38,16 @@ export async function changeBundle(
   if (!isChanged)
     throw new RefusedError(`${seen.name} got a new revision or assignment meanwhile. Look at it, and ask again.`);
   await reconcile(ports, [seen]);
+}
+
+/** Plans a Bundle whose content a command has let through. Undefined if the hub cannot be read, and it is left to the sweep. */
+export async function planNow(ports: Ports, name: HubName): Promise<BundleState | undefined> {
+  try {
+    await syncWindowsOver(ports, name.namespace);
+    await planBundle(ports, name);
+    return await ports.store.bundle(name).read();
+  } catch (error) {
+    ports.log("warn", "reading the hub is left to the sweep", { error: errorMessage(error) });
+    return undefined;
+  }
 }

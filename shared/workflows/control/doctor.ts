@@ -45,7 +45,9 @@ function hubRemedy(error: unknown): string {
 async function checkHub({ hub }: Ports, namespace: string): Promise<LinkCheck> {
   try {
     const [bundles] = await Promise.all(
-      (["Bundle", "Spoke", "Secret"] as const).map((kind) => listOnHub(hub, kind, namespace)),
+      (["Bundle", "Spoke", "DeliveryWindow", "SpokeGrant", "Secret"] as const).map((kind) =>
+        listOnHub(hub, kind, namespace),
+      ),
     );
     return { link: "hub", isWorking: true, message: `Bundles in ${namespace}: ${bundles?.length}` };
   } catch (error) {

@@ -1,18 +1,16 @@
 import pMap from "p-map";
-import { errorMessage } from "../../api/error-message.ts";
 import type { HubName } from "../../api/names.ts";
 import type { RequestFor } from "../../api/requests.ts";
 import { selects } from "../../api/selector.ts";
 import { kubernetesTime } from "../../api/units.ts";
-import type { Pause } from "../../model/holds.ts";
-import { activePause, NO_HOLDS } from "../../model/holds.ts";
+import { activePause, NO_HOLDS, type Pause } from "../../model/holds.ts";
 import type { SpokeState } from "../../model/spoke.ts";
+import { describeWithheld } from "../../report/headline.ts";
 import { someNames } from "../../rollout/waves.ts";
-import { planBundle } from "../plan/plan-bundle.ts";
 import type { Ports } from "../ports.ts";
 import { publishSpokeStatus } from "../publish.ts";
 import { reconcile, requeue, requeueForSpokes, requeueTeams, withRequeue } from "../step/requeue.ts";
-import { RefusedError, requireBundle } from "./command.ts";
+import { planNow, RefusedError, requireBundle } from "./command.ts";
 
 /** The sweep publishes the rest. */
 const MAX_STATUSES_AT_ONCE = 500;
@@ -95,13 +93,10 @@ async function resumeBundle(ports: Ports, name: HubName): Promise<string> {
     ? { pin: undefined, hubContentHash: undefined, fingerprint: undefined }
     : { pause: undefined };
   await ports.store.bundle(name).update((bundle) => bundle && withRequeue({ ...bundle, ...lifted }, ports.now()));
-  if (isUnpinning) {
-    await planBundle(ports, name).catch((error: unknown) =>
-      ports.log("warn", "reading the hub is left to the sweep", { error: errorMessage(error) }),
-    );
-  }
+  const planned = isUnpinning ? await planNow(ports, name) : undefined;
   await reconcile(ports, [name]);
   const holds = [
+    planned && describeWithheld(planned),
     pin && pause && "it is still pinned until the next `resume`",
     policy?.paused && "it still has spec.paused",
     activePause((await ports.store.holds(name.namespace).read())?.pause, ports.now()) && "`pause --all` still holds",

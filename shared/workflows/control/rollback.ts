@@ -8,8 +8,7 @@ import { withRollback } from "../../rollout/rollback.ts";
 import { planRollback } from "../../rollout/rollback-plan.ts";
 import { withScopedRollback } from "../../rollout/scoped-rollback.ts";
 import type { Ports } from "../ports.ts";
-import type { CommandResult } from "./command.ts";
-import { changeBundle, RefusedError, requireBundle } from "./command.ts";
+import { type CommandResult, changeBundle, RefusedError, requireBundle } from "./command.ts";
 
 async function rollBackFleet(
   ports: Ports,
@@ -42,6 +41,9 @@ export async function rollBack(
   const plan = planRollback(snapshot, request);
   if ("refusal" in plan) throw new RefusedError(plan.refusal);
   const { to, scope } = plan;
+  if (!(await ports.store.bucket.list(to.key)).includes(to.key)) {
+    throw new RefusedError(`the content of revision ${to.number} is missing from the bucket. Name another with --to`);
+  }
   // The way out of a revision must not depend on being able to describe it.
   const preview = await previewRollback(ports.store, snapshot, to, scope).catch((error: unknown) => {
     ports.log("warn", "the rollback could not be previewed", { error: errorMessage(error) });

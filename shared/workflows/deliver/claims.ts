@@ -1,16 +1,17 @@
 import pMap from "p-map";
+import { errorMessage } from "../../api/error-message.ts";
 import type { Claim, Claims } from "../../apply/request.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { ObjectRef } from "../../manifest/identity.ts";
-import { type BundleState, isGone } from "../../model/bundle-state.ts";
+import { type BundleState, isGone, whyUndecided } from "../../model/bundle-state.ts";
 import { inventoryRef } from "../../model/delivery.ts";
 import { qualifiedName } from "../../model/marks.ts";
 import type { Assignment } from "../../model/revision.ts";
-import type { SpokeState } from "../../model/spoke.ts";
-import { grantOf } from "../../model/spoke.ts";
+import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { claimHash, olderClaimedRevision } from "../../rollout/claims.ts";
 import { planHash } from "../../rollout/revisions.ts";
 import { isSelected } from "../../rollout/waves.ts";
+import { unlessMissing } from "../../store/blobs.ts";
 import type { Ports } from "../ports.ts";
 
 interface Neighbour {
@@ -27,6 +28,12 @@ const MAX_SPOKES_REMEMBERED = 32;
 /** Past this many claimants, the directory and the outlines that the process has kept cost less than their rows. */
 const MAX_ROWS_READ = 20;
 
+const named =
+  ({ name }: BundleState) =>
+  (error: unknown): never => {
+    throw new Error(`what the Bundle ${name} wants here cannot be read: ${errorMessage(error)}`);
+  };
+
 /** Tells the apply engine what each Bundle wants on one cluster, from the table and the stored revisions. */
 export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeState, clusterUID: string): Claims {
   const { store } = ports;
@@ -39,7 +46,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     return spoke?.clusterUID === clusterUID ? spoke : undefined;
   }
 
-  /** Undefined if a chart or an overlay does not render for the spoke. */
+  /** Undefined if a chart, an overlay or an object's name does not render for the spoke. */
   async function refsWanted(
     bundle: BundleState,
     newest: Assignment,
@@ -56,12 +63,16 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
   async function readClaim(bundle: BundleState, spoke: SpokeState | undefined): Promise<Claim> {
     const [newest] = bundle.history;
     const isOnSpoke = newest && spoke && isSelected(bundle, spoke.labels);
-    const refs = isOnSpoke ? await refsWanted(bundle, newest, spoke) : [];
+    const refs = isOnSpoke ? await unlessMissing(refsWanted(bundle, newest, spoke)).catch(named(bundle)) : [];
+    // Without a valid policy, it may select any spoke.
+    const mayBeOnSpoke = spoke && (!bundle.policy || bundle.comeback || isSelected(bundle, spoke.labels));
+    const undecided = mayBeOnSpoke ? whyUndecided(bundle) : undefined;
     return {
       bundle: { namespace: bundle.namespace, name: bundle.name },
       isGranted: grantOf(spoke) !== undefined,
       refs: refs ?? [],
       doubt: !newest ? "NoRevision" : !spoke ? "NoSpoke" : !refs ? "RenderFailed" : undefined,
+      whyUnknown: undecided ?? (refs ? undefined : "cannot be rendered for this spoke"),
       planHash: planHash(bundle),
       olderRevision: spoke && olderClaimedRevision(bundle, spoke)?.number,
       claimHash: claimHash(bundle, spoke ?? ownSpoke),
@@ -76,11 +87,15 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
   }
 
   async function possibleClaimants(namespace: string, objects?: ObjectRef[]): Promise<BundleState[]> {
-    const names = objects && (await store.claimIndex.claimants(namespace, objects));
-    if (!names) return store.directory.outlines(namespace);
+    const claimants = objects && (await store.claimIndex.claimants(namespace, objects));
+    if (!claimants) return store.directory.outlines(namespace);
+    const names = claimants.named.union(claimants.onceUndecided);
     if (namespace === own.namespace) names.delete(own.name);
-    if (names.size <= MAX_ROWS_READ) return store.bundlesNamed(namespace, [...names]);
-    return (await store.directory.outlines(namespace)).filter(({ name }) => names.has(name));
+    const bundles =
+      names.size <= MAX_ROWS_READ
+        ? await store.bundlesNamed(namespace, [...names])
+        : await store.directory.outlines(namespace);
+    return bundles.filter((bundle) => claimants.named.has(bundle.name) || whyUndecided(bundle));
   }
 
   async function neighbours(objects?: ObjectRef[]): Promise<Neighbour[]> {

@@ -1,10 +1,10 @@
 import { DEFAULT_HEALTH } from "../../api/bundle-policy.ts";
+import { errorMessage } from "../../api/error-message.ts";
 import { combineErrors, interruptionError } from "../../apply/errors.ts";
 import { checkHealth } from "../../health/check.ts";
 import { SignInThrottled } from "../../kubernetes/api.ts";
 import { ManifestError } from "../../manifest/error.ts";
-import type { Delivery, DeliveryError } from "../../model/delivery.ts";
-import { waitFor } from "../../model/delivery.ts";
+import { type Delivery, type DeliveryError, waitFor } from "../../model/delivery.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { type Rendering, tryRender } from "../../render/renderer.ts";
 import { withBackoff } from "../../rollout/backoff.ts";
@@ -25,13 +25,9 @@ const NOTHING_DONE: Outcome = { changes: {}, errors: [] };
 /** Carries out a work order on one spoke, records the outcome and releases the lease. */
 export async function deliverToSpoke(ports: Ports, lease: Lease, given: WorkOrder): Promise<void> {
   const { bundle, revision, task } = given;
-  const renderable = task === "remove" ? undefined : await ports.store.renderable(revision, bundle.followed?.key);
-  const first =
-    renderable && lacksCapabilities(renderable, given.spoke) ? await readCluster(ports, given.spoke) : given;
-  const spoke = "spoke" in first ? first.spoke : given.spoke;
+  const { spoke, rendering, failure } = await prepare(ports, given);
   const order = { ...given, spoke };
-  const rendering = renderable ? tryRender(await ports.store.renders.renderer(renderable, spoke), spoke) : NO_OBJECTS;
-  const { changes, errors } = "spoke" in first ? await attemptOrder(ports, lease, order, rendering) : first;
+  const { changes, errors } = failure ?? (await attemptOrder(ports, lease, order, rendering));
   const error = combineErrors(errors);
   const lastError =
     error &&
@@ -59,6 +55,34 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, given: WorkOrde
     const isRecheckDone = !lastError && current.recheck?.id === lease.delivery.recheck?.id;
     return settled({ ...next, lastError, isOrphaned: false, recheck: isRecheckDone ? undefined : current.recheck });
   });
+}
+
+interface Prepared {
+  /** With its Kubernetes version, if that had to be read first. */
+  spoke: SpokeState;
+  rendering: Rendering & { error?: string };
+  failure?: Outcome;
+}
+
+/** Makes the spoke's manifests. */
+async function prepare(
+  ports: Ports,
+  { bundle, revision, task, spoke: given, expectedHash }: WorkOrder,
+): Promise<Prepared> {
+  if (task === "remove") return { spoke: given, rendering: NO_OBJECTS };
+  let spoke = given;
+  try {
+    const renderable = await ports.store.renderable(revision, bundle.followed?.key);
+    const read = lacksCapabilities(renderable, spoke) ? await readCluster(ports, spoke) : { spoke };
+    if ("spoke" in read) spoke = read.spoke;
+    const rendering = tryRender(await ports.store.renders.renderer(renderable, spoke), spoke);
+    return { spoke, rendering, failure: "spoke" in read ? undefined : read };
+  } catch (error) {
+    if (error instanceof SignInThrottled) throw error;
+    const message = `its manifests could not be made: ${errorMessage(error)}`;
+    const failure = failed({ kind: "Transient", reason: "RenderFailed", message });
+    return { spoke, rendering: { hash: expectedHash, objects: [] }, failure };
+  }
 }
 
 const failed = (error: DeliveryError): Outcome => ({ changes: {}, errors: [error] });

@@ -1,7 +1,6 @@
-import type { Delivery } from "../../model/delivery.ts";
-import { appliedHash } from "../../model/delivery.ts";
+import { appliedHash, type Delivery } from "../../model/delivery.ts";
 import { assignmentOf } from "../../model/revision.ts";
-import { withHeldContent } from "../../rollout/spoke-change.ts";
+import { withHeld } from "../../rollout/held-before.ts";
 import type { WorkOrder } from "./work-order.ts";
 
 // What a delivery's row keeps of a work order, for the next step to pace and to judge the change by.
@@ -30,6 +29,5 @@ export function withChangeSettled(
   if (appliedHash(delivery) !== hash) return delivery;
   const isHealthy = !isHealthChecked || (health?.state === "Healthy" && health.hash === hash && !wait);
   const isSettled = isHealthy && !lastError && change?.hash === hash && change.isBegun;
-  const heldContents = withHeldContent(delivery.heldContents, revision);
-  return { ...delivery, heldContents, change: isSettled ? undefined : change };
+  return { ...withHeld(delivery, revision, hash), change: isSettled ? undefined : change };
 }

@@ -23,6 +23,8 @@ export interface WorkOrder {
   task: Task;
   cause: ChangeCause;
   isHealthChecked: boolean;
+  /** The hash that the step expects. A failure to render is recorded under it. */
+  expectedHash: string;
 }
 
 /** Whether a pause or a window has come to hold the work since the step handed it out. */
@@ -52,5 +54,15 @@ export function confirmWork(
   const incoming = admitInWave ? incomingRevision(bundle, wave) : undefined;
   const revision = task === "remove" ? bundle.history[0] : targetRevision(bundle, spoke, delivery.admitted, incoming);
   if (!revision) return "Outdated";
-  return { bundle, policy: bundle.policy, spoke, revision, task, cause, isHealthChecked: round.isHealthChecked };
+  const { isHealthChecked } = round;
+  return {
+    bundle,
+    policy: bundle.policy,
+    spoke,
+    revision,
+    task,
+    cause,
+    isHealthChecked,
+    expectedHash: item.hash ?? "",
+  };
 }

@@ -1,12 +1,9 @@
 import { DEFAULT_HEALTH } from "../../api/bundle-policy.ts";
 import { applyDelivery } from "../../apply/engine.ts";
 import { summarizeInventory } from "../../apply/inventory.ts";
-import { possibleIds } from "../../apply/order.ts";
-import type { ApplyOptions, ApplyRequest, ApplyResult } from "../../apply/request.ts";
-import { objectId } from "../../manifest/identity.ts";
+import type { ApplyOptions, ApplyResult } from "../../apply/request.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import {
-  appliedHash,
   appliedRevision,
   type Contents,
   type Delivery,
@@ -18,19 +15,17 @@ import {
   type Write,
   waitFor,
 } from "../../model/delivery.ts";
-import type { InventoryEntry } from "../../model/inventory.ts";
-import type { RenderedObject } from "../../render/object.ts";
 import type { Rendering } from "../../render/renderer.ts";
 import { targetRevision } from "../../rollout/assignments.ts";
 import { timedWait, waitTimeout } from "../../rollout/backoff.ts";
 import { formerRevision, withFormerClusters } from "../../rollout/former-clusters.ts";
 import { findRevision, isPruneApproved } from "../../rollout/revisions.ts";
-import { isRollbackFor } from "../../rollout/rollback.ts";
-import { predatesBundle } from "../../rollout/up-to-date.ts";
 import type { Connection } from "../contact.ts";
 import { LATE_WRITE_MS, type Lease } from "../lease.ts";
 import type { Ports } from "../ports.ts";
+import { changeCause } from "./change-cause.ts";
 import { claimsFromTable } from "./claims.ts";
+import { readInventory } from "./read-inventory.ts";
 import { withAttemptBegun } from "./record-change.ts";
 import type { WorkOrder } from "./work-order.ts";
 
@@ -74,7 +69,7 @@ export async function writeToSpoke(
     // While it waits for a hook of the change before, the spoke has been given nothing of this revision.
     const unchanged = sequence && sequence.hash !== hash ? inventoryRef(before) : undefined;
     const inventory: InventoryRef = {
-      key: await ports.store.putInventory(bundle, bundle.lastRevision, entries),
+      key: await ports.store.putInventory(bundle, bundle.lastRevision, entries, before.recheck?.id),
       clusterUID,
       revision: unchanged?.revision ?? revision.number,
       objectCount: isPruned ? objects.length : objectCount,
@@ -92,7 +87,7 @@ export async function writeToSpoke(
     sequence: isSameCluster ? before.sequence : undefined,
     failedJobs: before.failedJobs,
     waitingSinceMs: wait?.sinceMs,
-    cause: isSameCluster ? changeCause(order, before, hash) : "Change",
+    cause: isSameCluster ? await changeCause(ports, order, before, hash) : "Change",
     inventory: isSameCluster ? await readInventory(ports, order, before, objects) : [],
     options,
     claims: claimsFromTable(ports, bundle, spoke, clusterUID),
@@ -123,12 +118,6 @@ export async function writeToSpoke(
 async function rememberCluster({ store }: Ports, bundle: BundleState, delivery: Delivery): Promise<void> {
   if (bundle.lifecycle !== "Live" || !withFormerClusters(bundle, [delivery])) return;
   await store.bundle(bundle).update((current) => current && withFormerClusters(current, [delivery]));
-}
-
-function changeCause({ bundle, revision, cause }: WorkOrder, delivery: Delivery, hash: string): ApplyRequest["cause"] {
-  if (appliedHash(delivery) === hash) return "Recheck";
-  if (cause === "Rotation") return cause;
-  return isRollbackFor(bundle, revision, delivery) ? "Rollback" : "Change";
 }
 
 /** An attempt that ends in an error has not found out whether the wait is over, so its clock runs on. */
@@ -166,20 +155,6 @@ function applyOptions(
     isRedelivery: appliedRevision(delivery) === revision.number,
     mayHaveLateWrite: (delivery.lateWriteUntilMs ?? 0) > nowMs,
   };
-}
-
-/** Of an inventory from before the Bundle was recreated or restored, only the wanted objects are kept, so none is pruned. */
-async function readInventory(
-  { store }: Ports,
-  { bundle, revision }: WorkOrder,
-  delivery: Delivery,
-  objects: RenderedObject[],
-): Promise<InventoryEntry[]> {
-  const stored = inventoryRef(delivery);
-  const entries = stored ? await store.inventory(stored.key) : [];
-  if (!predatesBundle(bundle, delivery, revision.number)) return entries;
-  const wanted = possibleIds(objects.map(({ ref }) => ref));
-  return entries.filter((entry) => wanted.has(objectId(entry)));
 }
 
 function describeCause({ bundle, revision, task, cause }: WorkOrder, delivery: Delivery, clusterUID: string): string {

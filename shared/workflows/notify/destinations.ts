@@ -33,8 +33,8 @@ export async function tell(
     return messengers.hasTopic ? messengers.publish(JSON.stringify(topicMessage(notification))) : undefined;
   if (destination === "Kubernetes") {
     return createEvent(hub, bundle.namespace, kubernetesEvent(notification, bundle.uid)).catch((error: unknown) => {
-      // After an upgrade the hub gives no right to Events until `hashgate install` has been applied again.
-      if (!hasStatus(error, 409) && !hasStatus(error, 403)) throw error;
+      // The Event exists already if an earlier try lost its reply.
+      if (!hasStatus(error, 409)) throw error;
     });
   }
   const receiver = bundle.receivers?.find((each) => receiverId(each) === destination);

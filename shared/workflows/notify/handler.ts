@@ -91,8 +91,6 @@ export async function handleNotify(ports: Ports, { sender, ...name }: NotifyRequ
       return { ...current, outbox: { ...next, sender: isDone ? undefined : next.sender } };
     });
   }
-  // The status shows who cannot be told. It could not show that of the hub, where it is kept.
-  const shown = (failures: Outbox["failures"]): string =>
-    hashJson(failures.filter(({ destination }) => destination !== "Kubernetes"));
-  if (shown(row.last?.outbox?.failures ?? []) !== shown(failuresBefore)) await requeue(ports, [name]);
+  // The status shows who cannot be told.
+  if (hashJson(row.last?.outbox?.failures ?? []) !== hashJson(failuresBefore)) await requeue(ports, [name]);
 }

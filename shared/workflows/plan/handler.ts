@@ -1,12 +1,13 @@
 import pMap from "p-map";
 import { errorMessage } from "../../api/error-message.ts";
 import type { EventDetail, HubIdentity } from "../../api/events.ts";
+import { isGone } from "../../model/bundle-state.ts";
 import type { Ports } from "../ports.ts";
 import { planBundle, planUnlessSuspect } from "./plan-bundle.ts";
 import { planGrants } from "./plan-grants.ts";
 import { planSpokes } from "./plan-spoke.ts";
 import { PlannerOutOfTime } from "./planning-attempt.ts";
-import { syncWindows } from "./sync-windows.ts";
+import { syncWindowsOver } from "./sync-windows.ts";
 
 /** An object of our own kinds that has to be planned. */
 type Affected = Pick<HubIdentity, "name"> & { kind: Exclude<HubIdentity["kind"], "ConfigMap" | "Secret"> };
@@ -27,7 +28,12 @@ export async function handlePlan(ports: Ports, events: EventDetail[]): Promise<E
   const undone: Undone = { failed: new Set(), late: [] };
   const suspects: (() => Promise<unknown>)[] = [];
   for (const [namespace, changed] of Map.groupBy(served, (identity) => identity.namespace)) {
-    suspects.push(...(await planNamespace(ports, namespace, changed, undone)));
+    try {
+      suspects.push(...(await planNamespace(ports, namespace, changed, undone)));
+    } catch (error) {
+      ports.log("warn", "planning failed and will be tried again", { namespace, error: errorMessage(error) });
+      for (const identity of changed) undone.failed.add(identity);
+    }
   }
   for (const { heartbeat } of events) {
     if (!heartbeat) continue;
@@ -72,10 +78,7 @@ async function planNamespace(
         if (others.some((other) => other.kind === kind && names.includes(other.name))) failed.add(identity);
       }
     });
-  // Whatever the events name: a freeze and a push may be applied together, and their events come in any order.
-  if (affectedNames("Bundle").length + affectedNames("Spoke").length + affectedNames("DeliveryWindow").length > 0) {
-    await noteFailure("DeliveryWindow", affectedNames("DeliveryWindow"), syncWindows(ports, namespace));
-  }
+  if ([...affected.values()].some((others) => others.length > 0)) await syncWindowsOver(ports, namespace);
   const spokes = affectedNames("Spoke");
   await noteFailure("Spoke", spokes, planSpokes(ports, namespace, spokes));
   const grants = affectedNames("SpokeGrant");
@@ -100,7 +103,7 @@ async function findAffected(
   const bundles = hasSources ? await store.directory.outlines(namespace) : [];
   const readers = ({ kind, name }: HubIdentity): Affected[] =>
     bundles
-      .filter(({ inputVersions }) => `${kind}/${name}` in inputVersions)
+      .filter((bundle) => !isGone(bundle) && `${kind}/${name}` in bundle.inputVersions)
       .map((bundle) => ({ kind: "Bundle", name: bundle.name }));
   // The forwarder names the Spoke itself when a kubeconfig changes. Spokes are searched only for a Secret that no Bundle reads.
   const hasUnreadSecret = changed.some((identity) => identity.kind === "Secret" && readers(identity).length === 0);

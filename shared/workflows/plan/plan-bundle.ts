@@ -1,3 +1,4 @@
+import { errorMessage } from "../../api/error-message.ts";
 import type { HubName } from "../../api/names.ts";
 import { hashJson } from "../../json/hash.ts";
 import { hasFinalizer, setFinalizer } from "../../kubernetes/hub.ts";
@@ -59,7 +60,12 @@ export function planUnlessSuspect(
 /** After a change to the Spokes, plans the Bundles for which that may now end otherwise. */
 export async function planFleetDependants(ports: Ports, namespace: string): Promise<void> {
   const bundles = (await ports.store.bundles(namespace)).filter(dependsOnFleet);
-  for (const bundle of bundles) await planBundle(ports, bundle, { hasFleetChanged: true });
+  for (const { name } of bundles) {
+    // The sweep weighs these Bundles again, so one that fails here need not hold up the Spokes' other Bundles.
+    await planBundle(ports, { namespace, name }, { hasFleetChanged: true }).catch((error: unknown) =>
+      ports.log("warn", "planning is left to the sweep", { namespace, name, error: errorMessage(error) }),
+    );
+  }
 }
 
 async function syncFinalizer({ hub }: Ports, bundle: BundleState, object: LiveObject): Promise<void> {

@@ -1,20 +1,22 @@
 import { SOURCE_REF_ANNOTATION } from "../../api/names.ts";
 import { notifications } from "../../api/notifications.ts";
+import { readCautions, readPolicy } from "../../api/policy-edit.ts";
 import { remoteName } from "../../api/sources.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField } from "../../json/json.ts";
 import { hasFinalizer, isNamespaceOrCrdTerminating } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
-import { type BundleState, isGone, type Stall } from "../../model/bundle-state.ts";
+import { type BundleState, isGone, type Stall, type Withheld } from "../../model/bundle-state.ts";
 import { asAccepted, type RemoteState } from "../../model/remotes.ts";
 import type { BundleChange, HubVersion } from "../../rollout/bundle-change.ts";
-import type { HubInputs } from "../../sources/hub-inputs.ts";
-import { type HubBundle, inputVersions, objectVersion } from "../../sources/hub-inputs.ts";
+import { findComeback, judgeComeback } from "../../rollout/comeback.ts";
+import { type HubBundle, type HubInputs, inputVersions, objectVersion } from "../../sources/hub-inputs.ts";
 import type { Sources } from "../../sources/read-sources.ts";
 import { bundlePrefix, readBlobKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
+import { publishedStatus } from "../publish.ts";
 import { planContent } from "./plan-content.ts";
-import { planRotation } from "./plan-rotation.ts";
+import { planRotation, readRotation } from "./plan-rotation.ts";
 
 const MAX_SECRETS_NAMED = 10;
 
@@ -22,43 +24,86 @@ const MAX_SECRETS_NAMED = 10;
 export async function planChange(
   ports: Ports,
   stored: BundleState,
-  { object, inputs }: HubBundle,
+  { object, inputs, fingerprint }: HubBundle,
   sources: Sources | undefined,
   remotes: RemoteState[] | undefined,
 ): Promise<BundleChange> {
   if (!object || !inputs || !sources) return planDeletion(ports, stored, object);
-  const { uid, generation = 0 } = object.metadata;
-  // A new UID or a lower generation means a new or restored Bundle, so nothing recorded before now is pruned.
-  const isNewBundle = stored.lifecycle !== "Live" || uid !== stored.uid || generation < stored.generation;
-  const firstRevision = isNewBundle ? stored.lastRevision + 1 : stored.firstRevision;
-  const { followed, values } = await planRotation(ports, stored, inputs, sources);
-  const { labels } = object.metadata;
+  const { uid, generation = 0, labels } = object.metadata;
+  const cautions = readCautions(object.spec);
   const named = notifications.optional().safeParse(getField(object.spec, "notifications"));
-  const hub = {
-    ...{ uid, generation, firstRevision, labels, followed, remotes },
-    inputVersions: inputVersions(inputs),
+  const seen = { uid, generation, inputVersions: inputVersions(inputs) };
+  const comeback = findComeback(stored, { ...seen, status: publishedStatus(object) });
+  /** What is recorded of the hub, whether or not its content is accepted. */
+  const unaccepted: HubVersion = {
+    ...{ ...seen, labels, remotes, comeback },
+    firstRevision: stored.firstRevision,
+    followed: stored.followed,
     receivers: named.success ? named.data : stored.receivers,
   };
-  const stalled = (stall: Stall): BundleChange => ({ kind: "Stall", hub, stall, isPaused: isPausedOnHub(object) });
+
+  const rotation = await readRotation(ports, stored, inputs);
+  const approval = stored.withheld?.fingerprint === fingerprint ? stored.withheld.approval : undefined;
+  const nextNumber = (): Promise<number> => nextRevisionNumber(ports, stored, object);
+  let startsAnew = stored.lifecycle !== "Live" || uid !== stored.uid;
+  if (comeback) {
+    if ("stall" in sources) return { kind: "Stall", hub: unaccepted, stall: sources.stall, cautions };
+    const verdict = judgeComeback(stored, {
+      doubt: comeback.doubt,
+      contentHash: sources.content.hash,
+      policy: sources.policy,
+      changedSources: rotation.changed,
+      isApproved: approval !== undefined,
+    });
+    if (verdict.action === "Hold") {
+      const withheld: Withheld = {
+        reason: "Comeback",
+        message: verdict.why,
+        revision: await nextNumber(),
+        fingerprint,
+      };
+      return { kind: "Hold", hub: unaccepted, withheld, cautions };
+    }
+    startsAnew = verdict.action === "StartAnew";
+  }
+
+  const { followed, rotatedMs } = await planRotation(ports, stored, { inputs, sources }, rotation);
+  // Nothing that was recorded before a Bundle's first revision is ever pruned.
+  const firstRevision = startsAnew ? stored.lastRevision + 1 : stored.firstRevision;
+  const hub: HubVersion = { ...unaccepted, firstRevision, followed, comeback: undefined };
+  const stalled = (stall: Stall): BundleChange =>
+    comeback
+      ? { kind: "Stall", hub: unaccepted, stall, cautions }
+      : { kind: "Stall", hub, stall, policy: readPolicy(object.spec), cautions, rotatedMs };
   if ("stall" in sources) return stalled(sources.stall);
+
   const { content, policy } = sources;
   const plan = await planContent(ports, stored, {
-    ...{ content, policy, followed: values },
+    ...{ content, policy, followed: rotation.values, nextNumber, fingerprint, approval },
     needsFirstRevision: (stored.history[0]?.number ?? -1) < firstRevision,
-    nextNumber: () => nextRevisionNumber(ports, stored, object),
     entry: {
-      cause: describeCause(stored, hub),
+      cause: describeCause(stored, hub, startsAnew),
       sourceRef: describeSources(object, remotes),
       secretVersions: secretVersions(inputs),
     },
   });
   if ("stall" in plan) return stalled(plan.stall);
+  if (startsAnew && plan.content.kind === "Withheld") {
+    return {
+      kind: "Hold",
+      hub: { ...unaccepted, comeback: comeback ?? {} },
+      withheld: plan.content.withheld,
+      cautions,
+    };
+  }
+  const warnings = [...new Set([...plan.warnings, ...sources.warnings])];
   return {
     kind: "Accept",
     hub: { ...hub, remotes: remotes?.map(asAccepted) },
     policy,
-    warnings: [...new Set([...plan.warnings, ...sources.warnings])],
+    warnings,
     content: plan.content,
+    rotatedMs,
   };
 }
 
@@ -71,22 +116,22 @@ function describeSources({ metadata }: LiveObject, remotes: RemoteState[] = []):
   );
 }
 
-const isPausedOnHub = (object: LiveObject): boolean => getField(object.spec, "paused") === true;
-
 /** Objects are deleted only for a Bundle that is seen being deleted on its own, never for one that is merely absent. */
 async function planDeletion(
-  { hub }: Ports,
+  { hub, now }: Ports,
   stored: BundleState,
   object: LiveObject | undefined,
 ): Promise<BundleChange> {
   const deletesObjects =
     object?.metadata.uid === stored.uid &&
     !isGone(stored) &&
+    !stored.comeback &&
     hasFinalizer(object) &&
     getField(object.spec, "deletionPolicy") === "Delete" &&
     !(await isNamespaceOrCrdTerminating(hub, stored.namespace));
-  if (!deletesObjects) return { kind: "Forget", uid: object?.metadata.uid };
-  return { kind: "Delete", generation: object.metadata.generation ?? 0, isPaused: isPausedOnHub(object) };
+  if (!deletesObjects) return { kind: "Forget", uid: object?.metadata.uid, atMs: now() };
+  const cautions = readCautions(object.spec);
+  return { kind: "Delete", generation: object.metadata.generation ?? 0, isPaused: cautions.paused === true, cautions };
 }
 
 /** Of the Secrets whose values go into the revision, so that a rollback can name them. */
@@ -115,8 +160,13 @@ async function nextRevisionNumber({ store }: Ports, stored: BundleState, object:
   return Math.max(last, isPlausible ? published : 0) + 1;
 }
 
-function describeCause(stored: BundleState, { generation, inputVersions: versions, remotes = [] }: HubVersion): string {
+function describeCause(
+  stored: BundleState,
+  { generation, inputVersions: versions, remotes = [] }: HubVersion,
+  startsAnew: boolean,
+): string {
   if (stored.history.length === 0) return "The Bundle was first seen";
+  if (startsAnew) return "The Bundle was created again or restored";
   const inputs = Object.keys(versions);
   const edited = inputs.filter(
     (input) => input in stored.inputVersions && stored.inputVersions[input] !== versions[input],

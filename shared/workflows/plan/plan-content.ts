@@ -2,8 +2,8 @@ import type { Policy } from "../../api/bundle-policy.ts";
 import { selects } from "../../api/selector.ts";
 import { hashJson } from "../../json/hash.ts";
 import { objectId } from "../../manifest/identity.ts";
-import type { BundleState, Stall } from "../../model/bundle-state.ts";
-import type { Changes, RevisionRef } from "../../model/revision.ts";
+import type { BundleState, Stall, Withheld } from "../../model/bundle-state.ts";
+import type { Changes, RevisionRef, Signature } from "../../model/revision.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import type { Content } from "../../render/content.ts";
 import { fixedRefs, tryRender } from "../../render/renderer.ts";
@@ -11,13 +11,16 @@ import { mayHaveNewSecrets, succeeding } from "../../render/secrecy.ts";
 import { type FollowedValues, followedKeys } from "../../render/values.ts";
 import type { ContentChange } from "../../rollout/bundle-change.ts";
 import { changesBetween, nextKeptIds, replicaWarnings } from "../../rollout/changes.ts";
+import { describeBroughtBack } from "../../rollout/manual-rollbacks.ts";
 import type { NewRevision } from "../../rollout/revisions.ts";
 import { activeRollback } from "../../rollout/rollback.ts";
+import { unlessMissing } from "../../store/blobs.ts";
 import { lacksCapabilities, type Renderable } from "../../store/renders.ts";
 import { type Effort, loadSpokeHashes, type SpokeHashes } from "../../store/spoke-hashes.ts";
 import { withCapabilities } from "../capabilities.ts";
 import type { Ports } from "../ports.ts";
 import { renderEffort } from "../render-effort.ts";
+import { findBroughtBack } from "./find-brought-back.ts";
 import { tryRecipe } from "./try-recipe.ts";
 
 /** Content from the hub, with what a revision of it would record. */
@@ -28,6 +31,10 @@ export interface Candidate {
   /** The Bundle is new or restored, so even the same content makes a revision. */
   needsFirstRevision: boolean;
   nextNumber(): Promise<number>;
+  /** The state of the hub that the content was read from. */
+  fingerprint: string;
+  /** Someone has approved this very state of the hub, after it was withheld. */
+  approval?: Signature;
   entry: Pick<NewRevision, "cause" | "sourceRef" | "secretVersions">;
 }
 
@@ -62,7 +69,15 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const isRolledBack = isAlreadySeen && newest?.hash !== hash;
   // What is said of a recipe comes from its renders, which are not loaded here.
   const earlierWarnings = recipe ? stored.warnings : [];
-  if (stored.pin || isRolledBack || (isAlreadySeen && isSame))
+  const withhold = (reason: Withheld["reason"], message: string, revision: number): ContentPlan => ({
+    content: { kind: "Withheld", withheld: { reason, message, revision, fingerprint: candidate.fingerprint } },
+    warnings: earlierWarnings,
+  });
+  const isPinned = stored.pin !== undefined && !needsFirstRevision;
+  if (isPinned && hash !== stored.hubContentHash && hash !== newest?.hash) {
+    return withhold("Pinned", "the Bundle is pinned", stored.lastRevision + 1);
+  }
+  if (isPinned || isRolledBack || (isAlreadySeen && isSame))
     return { content: { kind: "None" }, warnings: earlierWarnings };
   if (isSame && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: [] };
 
@@ -70,7 +85,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
     ...(await store.renderable(revision, undefined)),
     followed,
   });
-  const before = newest && (await renderable(newest));
+  const before = newest && (await unlessMissing(renderable(newest)));
   const content = succeeding(
     before?.content,
     recipe ? { ...given, recipe: { ...recipe, earlier: before?.number } } : given,
@@ -93,17 +108,37 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const difference = isEquivalent ? undefined : await findDifference(ports, stored, before, comparison, policy);
   if (!difference && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: trial.warnings };
 
-  // A recipe's hash changes with a comment in a template, and that must not send a rejected release out again.
-  const rejected =
-    recipe && !needsFirstRevision && activeRollback(stored) && stored.history.find(({ rollback }) => !rollback);
-  if (rejected && !(await findDifference(ports, stored, await renderable(rejected), comparison, policy)))
+  // A recipe's hash changes with a comment in a template. That is no edit, so the rollback stays as it is.
+  const isStillRolledBack = recipe && !needsFirstRevision && stored.hubContentHash && activeRollback(stored);
+  const rejected = isStillRolledBack ? stored.history.find(({ rollback }) => !rollback) : undefined;
+  const rejectedContent = rejected && (await unlessMissing(renderable(rejected)));
+  if (rejectedContent && !(await findDifference(ports, stored, rejectedContent, comparison, policy)))
     return { content: { kind: "None" }, warnings: trial.warnings };
+
+  const { approval } = candidate;
+  const broughtBack = await findBroughtBack(store, stored, { after, policy, spokes, effort });
+  // Where only some waves were rolled back, the others need not wait.
+  const everywhere = broughtBack.find(({ wave, spoke }) => !policy.rollout || (wave ?? spoke) === undefined);
+  if (everywhere && !approval) {
+    const message = describeBroughtBack({ revision: everywhere.rejected.number, by: everywhere.by });
+    return withhold("BringsBackRollback", message, after.number);
+  }
+  const bringsBack = broughtBack
+    .filter(({ wave, spoke }) => policy.rollout && (wave ?? spoke) !== undefined)
+    .flatMap(({ waves, rejected, by }) => waves.map((wave) => ({ wave, revision: rejected.number, by })));
 
   const { changes, warnings, keptIds } = difference ?? UNKNOWN_DIFFERENCE;
   const ref = await store.putContent(stored, after.number, content);
-  const sizeBytes = Math.max(ref.sizeBytes, trial.memoryBytes);
-  const revision = { ...ref, sizeBytes, atMs: ports.now(), changes, ...candidate.entry };
-  const mayDropObjects = before !== undefined && !keepsEveryObject(before.content, content);
+  const revision: NewRevision = {
+    ...ref,
+    ...candidate.entry,
+    sizeBytes: Math.max(ref.sizeBytes, trial.memoryBytes),
+    atMs: ports.now(),
+    changes,
+    bringsBack: bringsBack.length > 0 ? bringsBack : undefined,
+    approvals: approval ? [{ ...approval, subject: "Content" }] : [],
+  };
+  const mayDropObjects = newest !== undefined && !(before && keepsEveryObject(before.content, content));
   return {
     content: { kind: "Revision", revision, mayDropObjects, keptIds },
     warnings: [...warnings, ...trial.warnings],
@@ -128,13 +163,15 @@ async function findDifference(
   const known = spokes.filter((spoke) => !lacksCapabilities(after, spoke));
   if (known.length === 0) return UNKNOWN_DIFFERENCE;
   const earlier = before && (await loadSpokeHashes(store, before, known, effort));
+  const hasFailed = (each: SpokeState): boolean => hashes.hasFailed(each) || earlier?.hasFailed(each) === true;
   const spoke = known.find((each) => {
+    if (hasFailed(each)) return false;
     const [old, fresh] = [earlier?.of(each), hashes.of(each)];
     return fresh !== undefined && (!earlier || (old !== undefined && old !== fresh));
   });
   if (!spoke) {
     // There was no time to render every spoke. Those that the revision leaves as they are will not be contacted.
-    if (hashes.waiting.length > 0 || earlier?.waiting.length) return UNKNOWN_DIFFERENCE;
+    if (hashes.waiting.length > 0 || earlier?.waiting.length || known.some(hasFailed)) return UNKNOWN_DIFFERENCE;
     // Values that start or cease to be followed change no spoke today, but they decide what the next rotation does.
     const followedIn = ({ definitions }: Content): string => hashJson(followedKeys(definitions).sort());
     return before && followedIn(before.content) !== followedIn(content) ? NO_DIFFERENCE_YET : undefined;

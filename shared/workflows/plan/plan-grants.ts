@@ -5,7 +5,7 @@ import { kubernetesTime } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import { valueAt } from "../../json/pointer.ts";
 import { listOnHub, writeStatus } from "../../kubernetes/hub.ts";
-import { hasStatus, type LiveObject } from "../../kubernetes/resources.ts";
+import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { Grant } from "../../model/grants.ts";
 import { possibleTeams, syncGrantedSpokes } from "../granted-spokes.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
@@ -49,11 +49,7 @@ export async function syncGrants(ports: Ports, owner: string): Promise<LiveObjec
   const row = ports.store.grants(owner);
   for (let comparisons = 0; comparisons < MAX_COMPARISONS; comparisons++) {
     const stored = await row.read();
-    const listed = await listOnHub(ports.hub, "SpokeGrant", owner).catch((error: unknown) => {
-      // A hub that was installed before there were grants has neither the kind nor the right to list it.
-      if (hasStatus(error, 404) || (hasStatus(error, 403) && !stored)) return [];
-      throw error;
-    });
+    const listed = await listOnHub(ports.hub, "SpokeGrant", owner);
     const objects = listed.filter(({ metadata }) => !metadata.deletionTimestamp);
     const grants = objects.flatMap((object) => judgeGrant(ports, owner, object).grant ?? []);
     grants.sort((a, b) => (a.name < b.name ? -1 : 1));

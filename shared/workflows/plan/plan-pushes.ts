@@ -6,6 +6,7 @@ import type { BundleState } from "../../model/bundle-state.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import type { Ports } from "../ports.ts";
 import { planUnlessSuspect } from "./plan-bundle.ts";
+import { syncWindowsOver } from "./sync-windows.ts";
 
 /** Polls the Bundles that read one of these repositories. What fails here is left to the sweep, which polls them all. */
 export async function planPushes(ports: Ports, repositories: string[]): Promise<void> {
@@ -16,13 +17,18 @@ export async function planPushes(ports: Ports, repositories: string[]): Promise<
     ports.log("warn", "a push was left to the sweep", { ...place, error: errorMessage(error) });
     return [];
   };
+  const findReaders = async (namespace: string): Promise<BundleState[]> => {
+    const readers = (await ports.store.existingBundles(namespace)).filter(isReader);
+    if (readers.length > 0) await syncWindowsOver(ports, namespace);
+    return readers;
+  };
   const bundles = await pMap(ports.namespaces, (namespace) =>
-    ports.store.existingBundles(namespace).catch((error: unknown) => leaveToSweep({ namespace }, error)),
+    findReaders(namespace).catch((error: unknown) => leaveToSweep({ namespace }, error)),
   );
   const poll = new RefPoll(ports.store.tools, ports.now);
   const plan = ({ namespace, name }: BundleState): Promise<unknown> =>
     planUnlessSuspect(ports, { namespace, name }, { poll }).catch((error: unknown) =>
       leaveToSweep({ namespace, name }, error),
     );
-  await pMap(bundles.flat().filter(isReader), plan, { concurrency: 2 });
+  await pMap(bundles.flat(), plan, { concurrency: 2 });
 }

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import type { SpokeState } from "../../model/spoke.ts";
+import { Failures } from "../failures.ts";
 import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
 import { requeue, requeueForSpokes } from "../step/requeue.ts";
@@ -10,18 +11,22 @@ import { syncSpoke } from "./sync-spoke.ts";
 /** Copies the Spokes from the hub to the table, and then requeues each Bundle that they affect, once. */
 export async function planSpokes(ports: Ports, namespace: string, names: string[]): Promise<void> {
   if (names.length === 0) return;
-  const spokes = await pMap(names, (name) => syncSpoke(ports, { namespace, name }), {
-    concurrency: 16,
-    stopOnError: false,
-  });
+  const failures = new Failures();
+  const sync = (name: string): Promise<{ spoke?: SpokeState } | undefined> =>
+    failures.note(syncSpoke(ports, { namespace, name }).then((spoke) => ({ spoke })));
+  const synced = (await pMap(names, sync, { concurrency: 16 })).filter((result) => result !== undefined);
   // A Spoke that is granted to this namespace may have the same name as one of these.
   const takers = ports.spokesFrom(namespace).length > 0 ? [namespace] : [];
   const teams = [...takers, ...(await teamsOf(ports, namespace))];
-  try {
-    await planTeams(ports, teams, names);
-  } finally {
-    await requeueOwn(ports, namespace, spokes);
-  }
+  await failures.note(planTeams(ports, teams, names));
+  await failures.note(
+    requeueOwn(
+      ports,
+      namespace,
+      synced.map(({ spoke }) => spoke),
+    ),
+  );
+  failures.throwFirst();
 }
 
 async function requeueOwn(ports: Ports, namespace: string, spokes: (SpokeState | undefined)[]): Promise<void> {

@@ -1,9 +1,12 @@
 import { errorMessage } from "../../api/error-message.ts";
+import type { Cautions } from "../../api/policy-edit.ts";
 import { MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { BundleState, Planning } from "../../model/bundle-state.ts";
+import { isRealChange, withCautions } from "../../rollout/bundle-change.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
+import { withRequeue } from "../step/requeue.ts";
 
 const POLLS_MS = [100, 200, 400, 800, 1500, 3000, 6000, 8000, 10_000];
 /** The `plan` function's timeout. A Bundle that takes longer is too slow, whichever function plans it. */
@@ -32,16 +35,21 @@ export class PlanningAttempt {
     this.#row = row;
   }
 
-  /** Returns false if another planner has written to the row since `stored` was read. */
-  async begin(stored: BundleState, fingerprint: string): Promise<boolean> {
+  /**
+   * The cautions take effect at once, since the planner may not survive the content. Returns false if another planner
+   * has written to the row since `stored` was read.
+   */
+  async begin(stored: BundleState, fingerprint: string, cautions: Cautions): Promise<boolean> {
     const earlier = stored.planning?.fingerprint === fingerprint ? stored.planning.attempts : 0;
     const untilMs = Math.min(this.#ports.deadlineMs, this.#ports.now() + LONGEST_ATTEMPT_MS);
     const planning = { fingerprint, attempts: earlier + 1, untilMs };
-    await this.#row.update((current = stored) =>
-      current.fingerprint === stored.fingerprint && isSame(current.planning, stored.planning)
-        ? { ...current, planning, version: current.version + 1 }
-        : undefined,
-    );
+    await this.#row.update((current = stored) => {
+      if (current.fingerprint !== stored.fingerprint || !isSame(current.planning, stored.planning)) return undefined;
+      const next = { ...withCautions(current, cautions), planning };
+      return isRealChange(current, next)
+        ? withRequeue(next, this.#ports.now())
+        : { ...next, version: next.version + 1 };
+    });
     this.#planning = isSame(this.#row.last?.planning, planning) ? planning : undefined;
     return this.#planning !== undefined;
   }

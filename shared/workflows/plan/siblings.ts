@@ -1,7 +1,7 @@
 import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
-import type { BundleState } from "../../model/bundle-state.ts";
+import { type BundleState, isGone, isUnreadable } from "../../model/bundle-state.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
@@ -63,7 +63,9 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
 
 /** The Bundles that have yet to see a commit or version which a sibling has, such as those of one monorepo. */
 function findBehindTheirRefs(outlines: BundleState[]): Set<string> {
-  const readings = outlines.flatMap(({ name, remotes = [] }) => remotes.map((remote) => ({ name, ...remote })));
+  const readings = outlines
+    .filter((outline) => !isGone(outline))
+    .flatMap(({ name, remotes = [] }) => remotes.map((remote) => ({ name, ...remote })));
   const behind = [...Map.groupBy(readings, ({ refId }) => refId).values()].flatMap((ofOneRef) => {
     const [latest] = ofOneRef.filter(({ answer }) => "pin" in answer).sort((a, b) => b.answeredMs - a.answeredMs);
     return latest ? ofOneRef.filter(({ answer }) => hashJson(answer) !== hashJson(latest.answer)) : [];
@@ -91,7 +93,8 @@ async function findUnplanned({ hub }: Ports, namespace: string, outlines: Bundle
     outline.uid === metadata.uid &&
     outline.generation === metadata.generation &&
     Object.entries(outline.inputVersions).every(([name, version]) => version === objectVersion(inputs.get(name)));
+  const unreadable = new Set(outlines.filter(isUnreadable).map(({ name }) => name));
   return objects
-    .filter((object) => !isPlanned(object, byName.get(object.metadata.name)))
+    .filter((object) => !unreadable.has(object.metadata.name) && !isPlanned(object, byName.get(object.metadata.name)))
     .map(({ metadata }) => metadata.name);
 }

@@ -1,4 +1,5 @@
 import type { HubName } from "../../api/names.ts";
+import { readCautions } from "../../api/policy-edit.ts";
 import type { Labels } from "../../api/selector.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
@@ -7,14 +8,17 @@ import { qualifiedName } from "../../model/marks.ts";
 import type { RemoteState } from "../../model/remotes.ts";
 import { withObservedGeneration } from "../../report/bundle-status.ts";
 import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "../../rollout/bundle-change.ts";
+import { findLostIntervention } from "../../rollout/comeback.ts";
 import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning.ts";
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
 import { questionsFor, RefPoll } from "../../sources/remote-refs.ts";
+import { unlessMissing } from "../../store/blobs.ts";
 import { fetchFiles, needsAnotherDownload } from "../../store/remote-files.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
+import { publishedStatus } from "../publish.ts";
 import { withRequeue } from "../step/requeue.ts";
 import { planChange } from "./plan-change.ts";
 import { PlanningAttempt, PlanningDeferred } from "./planning-attempt.ts";
@@ -99,7 +103,8 @@ class BundleSync {
       ? this.#ifSuspect === "Retry"
       : stored.planning !== undefined || retriesDownload || (dependsOnFleet(stored) && this.#mustWeighDormant);
     if (isSame && (await this.#copyLabels(stored, hub))) return this.#compare();
-    return { stored, hub, remotes, isCurrent: isSame && !isDue };
+    const hasLostIntervention = hub.inputs && hub.object && findLostIntervention(stored, publishedStatus(hub.object));
+    return { stored, hub, remotes, isCurrent: isSame && !isDue && !hasLostIntervention };
   }
 
   /** An edit to the spec may be meant to mend a ref that failed, so such a ref is asked for again. */
@@ -139,10 +144,14 @@ class BundleSync {
       );
     }
     if (verdict === "InProgress") await this.#attempt.waitFor(stored);
-    if (verdict === "InProgress" || !(await this.#attempt.begin(stored, hub.fingerprint))) return this.#compare();
+    if (
+      verdict === "InProgress" ||
+      !(await this.#attempt.begin(stored, hub.fingerprint, readCautions(hub.object?.spec)))
+    )
+      return this.#compare();
     if (this.#ifSuspect === "Retry") this.#ifSuspect = "Plan";
     try {
-      const lastGood = await this.#ports.store.followedValues(stored.followed?.key);
+      const lastGood = await unlessMissing(this.#ports.store.followedValues(stored.followed?.key));
       const { fetched, remotes } = await fetchFiles(this.#ports.store, stored, hub.inputs, comparison.remotes);
       return await this.#commitWithRetries(comparison, readSources(hub.inputs, { lastGood, fetched }), remotes);
     } catch (error) {
@@ -174,6 +183,9 @@ class BundleSync {
       hashJson({ fingerprint, lastRevision, lastSerial, lifecycle, pin });
     return this.#row.update((current = newBundleState(stored)) => {
       if (basis(current) !== basis(stored)) return undefined;
+      // A reconcile since the read may have published the status that made the row look out of date.
+      const isNewDoubt = "hub" in change && change.hub.comeback?.doubt && !stored.comeback?.doubt;
+      if (isNewDoubt && current.reconciledMs !== stored.reconciledMs) return undefined;
       const changed = applyChange(current, change);
       const planning = hasPlanningFailed(changed) ? current.planning : undefined;
       const next = { ...changed, planning, fingerprint: hub.fingerprint };

@@ -2,7 +2,7 @@ import { describeIssues } from "../../api/common.ts";
 import type { HubName } from "../../api/names.ts";
 import { type SpokeSpec, spokeSpec } from "../../api/spoke.ts";
 import { hashJson } from "../../json/hash.ts";
-import { stringifyJson } from "../../json/json.ts";
+import { getField, type Json, stringifyJson } from "../../json/json.ts";
 import { AccessRefused } from "../../kubernetes/api.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
 import { parseKubeconfig } from "../../kubernetes/kubeconfig.ts";
@@ -12,11 +12,11 @@ import { decodeText } from "../../manifest/text.ts";
 import { qualifiedName } from "../../model/marks.ts";
 import type { UnreachableReason } from "../../model/reasons.ts";
 import { KUBECONFIG_FORMAT } from "../../model/small-records.ts";
-import type { SpokeConfig, SpokeState } from "../../model/spoke.ts";
-import { grantOf } from "../../model/spoke.ts";
+import { grantOf, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
 import { dataEntries, objectVersion } from "../../sources/hub-inputs.ts";
 import { credentialsKey } from "../../store/keys.ts";
 import { probe } from "../contact.ts";
+import { recallPause, rememberPause } from "../former-pauses.ts";
 import type { Ports } from "../ports.ts";
 import { storedCredentialsKey } from "./stored-credentials.ts";
 
@@ -39,12 +39,17 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
     const before = row.last;
     const found = await readSpokeConfig(ports, name, before);
     if (found === "Unchanged") return before && isProbeDue ? probe(ports, before) : before;
-    const config = found === "Deleted" ? undefined : found;
+    const config = found === "Deleted" ? undefined : found.config;
+    if (!config && before) await rememberPause(ports, before);
+    const isNew = found !== "Deleted" && (!before || grantOf(before));
+    const pause = isNew ? await recallPause(ports, name, found.status) : undefined;
     if (!config && before && "eks" in before.access) await ports.store.endpoint(name).update(() => null);
     await row.update((current) => {
       if (current?.fingerprint !== before?.fingerprint || current?.accessHash !== before?.accessHash) return undefined;
+      if (!config) return hashJson([current?.pause]) === hashJson([before?.pause]) ? null : undefined;
       // What a granted Spoke of this name recorded is about another cluster.
-      return config ? withConfig(grantOf(current) ? undefined : current, config, ports.nonce()) : null;
+      if (isNew) return { ...withConfig(undefined, config, ports.nonce()), pause };
+      return withConfig(current, config, ports.nonce());
     });
     // The old copy of the kubeconfig if this write went in, and the new one if another planner's did.
     const copies = [before, config].flatMap((each) => storedCredentialsKey(each) ?? []);
@@ -72,7 +77,7 @@ async function readSpokeConfig(
   ports: Ports,
   name: HubName,
   before: SpokeState | undefined,
-): Promise<SpokeConfig | "Unchanged" | "Deleted"> {
+): Promise<{ config: SpokeConfig; status?: Json } | "Unchanged" | "Deleted"> {
   const object = await readFromHub(ports.hub, "Spoke", name);
   if (!object || object.metadata.deletionTimestamp) return before && !grantOf(before) ? "Deleted" : "Unchanged";
   const { spec, error } = parseSpokeSpec(object);
@@ -81,16 +86,17 @@ async function readSpokeConfig(
   const secret = secretName ? { name: secretName, version: objectVersion(liveSecret) } : undefined;
   const fingerprint = spokeFingerprint(object, secret?.version);
   if (fingerprint === before?.fingerprint) return "Unchanged";
-  return {
+  const config = {
     ...name,
     ...(spec ? await storeAccess(ports, name, spec, liveSecret, before) : brokenAccess(before, "InvalidSpec", error)),
     uid: object.metadata.uid,
     labels: object.metadata.labels ?? {},
     values: spec?.values ?? before?.values ?? {},
-    isPaused: spec?.paused ?? false,
+    isPaused: spec?.paused ?? (getField(object.spec, "paused") === true || before?.isPaused === true),
     secret,
     fingerprint,
   };
+  return { config, status: object.status };
 }
 
 function parseSpokeSpec(

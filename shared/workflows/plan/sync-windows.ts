@@ -1,14 +1,14 @@
 import { describeIssues } from "../../api/common.ts";
 import { deliveryWindowSpec, windowRule } from "../../api/delivery-window.ts";
-import type { LabelSelector } from "../../api/selector.ts";
-import { labelSelector } from "../../api/selector.ts";
+import { errorMessage } from "../../api/error-message.ts";
+import { type LabelSelector, labelSelector } from "../../api/selector.ts";
+import { isTransient } from "../../apply/rejection.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField, stringifyJson } from "../../json/json.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
-import type { LiveObject } from "../../kubernetes/resources.ts";
-import { hasStatus } from "../../kubernetes/resources.ts";
-import type { StoredWindow } from "../../model/holds.ts";
-import { NO_HOLDS } from "../../model/holds.ts";
+import { ApiStatusError, type LiveObject } from "../../kubernetes/resources.ts";
+import { NO_HOLDS, type StoredWindow } from "../../model/holds.ts";
+import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
 import { raiseRequeueCounters, reconcile, requeueTeams } from "../step/requeue.ts";
 
@@ -23,16 +23,53 @@ function readWindow({ metadata: { name }, spec }: LiveObject): StoredWindow {
   return { name, spokeSelector: selector("spokeSelector"), bundleSelector: selector("bundleSelector"), rule };
 }
 
-/** Undefined if the hub does not serve the kind to us, as before `hashgate install` is run again after an upgrade. */
-async function readWindows({ hub }: Ports, namespace: string): Promise<StoredWindow[] | undefined> {
-  const objects = await listOnHub(hub, "DeliveryWindow", namespace).catch((error: unknown) => {
-    if (hasStatus(error, 403) || hasStatus(error, 404)) return undefined;
-    throw error;
+/** A blip must not close a namespace until the next sweep. */
+const RETRY_WAITS_MS = [200, 1000];
+
+async function listWindows({ hub, sleep }: Ports, namespace: string): Promise<LiveObject[]> {
+  for (const waitMs of RETRY_WAITS_MS) {
+    try {
+      return await listOnHub(hub, "DeliveryWindow", namespace);
+    } catch (error) {
+      if (!(error instanceof ApiStatusError && isTransient(error))) throw error;
+      await sleep(waitMs);
+    }
+  }
+  return listOnHub(hub, "DeliveryWindow", namespace);
+}
+
+const overAllSpokes = (rule: StoredWindow["rule"]): StoredWindow[] => [
+  { name: "(all)", spokeSelector: {}, bundleSelector: {}, rule },
+];
+
+/** Windows that cannot be read are closed. @throws if the hub answers nothing else either, since no edit can come from it then */
+async function readWindows(ports: Ports, namespace: string): Promise<StoredWindow[]> {
+  let objects: LiveObject[];
+  try {
+    objects = await listWindows(ports, namespace);
+  } catch (error) {
+    await listOnHub(ports.hub, "Bundle", namespace, { isMetadataOnly: true });
+    ports.log("warn", "DeliveryWindows could not be read", { namespace, error: errorMessage(error) });
+    const cause = error instanceof ApiStatusError ? `the hub answers ${error.code}` : "the hub does not answer";
+    const unread = `the DeliveryWindows of ${namespace} cannot be read (${cause}), so they count as closed. \`hashgate doctor\` says what to do`;
+    return overAllSpokes({ unread });
+  }
+  const windows = objects.map(readWindow).sort((a, b) => (a.name < b.name ? -1 : 1));
+  if (stringifyJson(windows).length <= MAX_WINDOWS_BYTES) return windows;
+  return overAllSpokes({
+    fault: `the namespace's ${windows.length} windows take more than ${MAX_WINDOWS_BYTES / 1024} KiB`,
   });
-  const windows = objects?.map(readWindow).sort((a, b) => (a.name < b.name ? -1 : 1));
-  if (!windows || stringifyJson(windows).length <= MAX_WINDOWS_BYTES) return windows;
-  const fault = `the namespace's ${windows.length} windows take more than ${MAX_WINDOWS_BYTES / 1024} KiB`;
-  return [{ name: "(all)", spokeSelector: {}, bundleSelector: {}, rule: { fault } }];
+}
+
+/**
+ * Syncs every window that can hold the namespace's Bundles, its Spokes' owners' included. It comes before any planning:
+ * a freeze and a push may be applied together, and their events come in any order.
+ */
+export async function syncWindowsOver(ports: Ports, namespace: string): Promise<void> {
+  for (const owner of ports.spokesFrom(namespace)) {
+    if ((await teamsOf(ports, owner)).includes(namespace)) await syncWindows(ports, owner);
+  }
+  await syncWindows(ports, namespace);
 }
 
 /** Copies a namespace's DeliveryWindows from the hub to the table, and requeues its Bundles if they have changed. */
@@ -43,7 +80,7 @@ export async function syncWindows(ports: Ports, namespace: string): Promise<void
     // The row first and the hub second, so that what is committed is never older than what it replaces.
     const before = hashJson(((await row.read()) ?? NO_HOLDS).windows);
     const windows = await readWindows(ports, namespace);
-    if (!windows || hashJson(windows) === before) break;
+    if (hashJson(windows) === before) break;
     await row.update((holds = NO_HOLDS) =>
       hashJson(holds.windows) === before ? { ...holds, windows, requeueToken: ports.nonce() } : undefined,
     );

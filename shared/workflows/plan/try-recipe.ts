@@ -34,7 +34,11 @@ export async function tryRecipe(
     };
     if (group.some(works)) working.push(variant);
   }
-  const hashes = await loadSpokeHashes(store, renderable, spokes, { ...effort, onVariant });
+  const failuresToRun: unknown[] = [];
+  const onError = (error: unknown): void => void failuresToRun.push(error);
+  const hashes = await loadSpokeHashes(store, renderable, spokes, { ...effort, onVariant, onError });
+  // That says nothing against the content, so the planning is tried again.
+  if (working.length === 0 && failuresToRun.length > 0) throw failuresToRun[0];
   // Sorted, so that planning the same inputs again gives the same words.
   errors.sort((a, b) => (a.message < b.message ? -1 : 1));
   const random = errors.find((error) => error instanceof RandomFieldsError);

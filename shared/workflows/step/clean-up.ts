@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { SECOND_MS } from "../../api/units.ts";
+import { HOUR_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import { type BundleState, isGone } from "../../model/bundle-state.ts";
 import { type Delivery, inventoryRef, isLeased } from "../../model/delivery.ts";
@@ -22,6 +22,9 @@ export async function cleanUpDeliveries(
       .update((current) => (current && hashJson(current) === hashJson(seen) ? next : undefined));
   const isIdle = (delivery: Delivery): boolean => !isLeased(delivery, nowMs);
   const [forgotten, orphaned] = [toForget.filter(isIdle), toOrphan.filter(isIdle)];
+  // A Bundle that has come back since its tombstone was read may have made these deliveries.
+  const isForgetting = isGone(bundle) && forgotten.length > 0;
+  if (isForgetting && (await store.bundle(bundle).read())?.version !== bundle.version) return true;
   const repointed = spokes.flatMap(({ name, clusterUID }) => {
     const delivery = deliveries.get(name);
     return delivery && clusterUID && inventoryRef(delivery)?.clusterUID !== clusterUID ? [delivery] : [];
@@ -33,6 +36,9 @@ export async function cleanUpDeliveries(
       .update((current) => current && withFormerClusters(current, [...forgotten, ...repointed]));
   }
   await pMap(forgotten, (delivery) => replace(delivery, null), { concurrency: 25 });
+  // If it came back even later, an execution may be counting on one of them.
+  if (isForgetting)
+    await store.bundle(bundle).update((current) => current && { ...current, requeues: current.requeues + 1 });
   await pMap(orphaned, (delivery) => replace(delivery, { ...delivery, isOrphaned: true, lastError: undefined }), {
     concurrency: 25,
   });
@@ -65,7 +71,7 @@ export function bucketKeysInUse(bundle: BundleState, snapshot: Snapshot): KeysIn
   ];
   const keys = new Set(references.flatMap((reference) => reference?.key ?? []));
   const hash = hashJson([bundle.lastRevision, [...keys].sort()]);
-  for (const { name } of isGone(bundle) ? [] : snapshot.spokes) keys.add(privateValuesKey(bundle, name));
+  for (const { name } of bundle.history.length === 0 ? [] : snapshot.spokes) keys.add(privateValuesKey(bundle, name));
   return { keys, hash };
 }
 
@@ -81,9 +87,11 @@ export async function collectGarbage({ store }: Ports, bundle: BundleState, { ke
     const { kind, revision } = readBlobKey(key);
     const isPlanned = revision > bundle.lastRevision && !isGone(bundle);
     if (kind === "renders" || kind === "hashes") return !numbers.has(revision) && !isPlanned;
+    // The body of a row that is too large for the table. The current one was written just now.
+    if (kind === "rows") return Date.now() - revision > HOUR_MS;
     if (kind === "files") return !keys.has(key) && !isPlanned;
     if (kind === "values") return !keys.has(key) && revision <= lastSerial(bundle);
-    const mayBeWritten = revision === bundle.lastRevision && kind === "inventories" && !isGone(bundle);
+    const mayBeWritten = revision === bundle.lastRevision && kind === "inventories" && bundle.history.length > 0;
     return !keys.has(key) && revision <= bundle.lastRevision && !mayBeWritten;
   });
   if (unused.length > 0) await store.bucket.remove(unused);

@@ -1,13 +1,13 @@
 import pMap from "p-map";
 import type { HubName } from "../../api/names.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
-import type { SpokeState } from "../../model/spoke.ts";
-import { grantOf } from "../../model/spoke.ts";
+import { UnreadableRecord } from "../../model/format.ts";
+import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { withPendingStatus } from "../../report/bundle-status.ts";
 import type { Snapshot } from "../../rollout/snapshot.ts";
 import { isSelected } from "../../rollout/waves.ts";
-import type { GrantSync } from "../granted-spokes.ts";
-import { syncGrantedSpokes, teamsOf } from "../granted-spokes.ts";
+import { Failures } from "../failures.ts";
+import { type GrantSync, syncGrantedSpokes, teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
 import { isExecutionAlive, reconcileOnce } from "./reconcile-once.ts";
 
@@ -35,7 +35,7 @@ export function bundlesWatching({ bundle: { name }, siblings }: Snapshot): Bundl
 
 /** Reconciles the Bundles, and then those that watch any whose status changed. An error in one stops no other. */
 export async function reconcile(ports: Ports, bundles: HubName[]): Promise<void> {
-  const errors: unknown[] = [];
+  const failures = new Failures();
   for (let queue = bundles; queue.length > 0; ) {
     const next = new Map<string, HubName>();
     const reconcileOne = async (name: HubName): Promise<void> => {
@@ -44,10 +44,20 @@ export async function reconcile(ports: Ports, bundles: HubName[]): Promise<void>
       await raiseRequeueCounters(ports, watchers);
       for (const watcher of watchers) next.set(watcher.name, watcher);
     };
-    await pMap(queue, (name) => reconcileOne(name).catch((error: unknown) => errors.push(error)), { concurrency: 2 });
+    await pMap(queue, (name) => failures.note(unlessUnreadable(ports, reconcileOne(name))), { concurrency: 2 });
     queue = [...next.values()];
   }
-  if (errors.length > 0) throw errors[0];
+  failures.throwFirst();
+}
+
+/** Trying again cannot help a row that is damaged, so it fails no work that it is only a part of. The sweep reports it. */
+async function unlessUnreadable(ports: Ports, work: Promise<unknown>): Promise<void> {
+  try {
+    await work;
+  } catch (error) {
+    if (!(error instanceof UnreadableRecord)) throw error;
+    ports.log("warn", "a Bundle was left out", { error: error.message });
+  }
 }
 
 export async function requeue(ports: Ports, bundles: HubName[]): Promise<void> {
@@ -96,10 +106,12 @@ async function requeueInNamespace(ports: Ports, namespace: string, spokes: Spoke
   await reconcile(ports, bundles);
 }
 
-export async function raiseRequeueCounters({ store }: Ports, bundles: HubName[]): Promise<void> {
+export async function raiseRequeueCounters(ports: Ports, bundles: HubName[]): Promise<void> {
   const raise = (name: HubName): Promise<boolean> =>
-    store.bundle(name).update((bundle) => bundle && { ...bundle, requeues: bundle.requeues + 1 });
-  await pMap(bundles, raise, { concurrency: 8 });
+    ports.store.bundle(name).update((bundle) => bundle && { ...bundle, requeues: bundle.requeues + 1 });
+  const failures = new Failures();
+  await pMap(bundles, (name) => failures.note(unlessUnreadable(ports, raise(name))), { concurrency: 8 });
+  failures.throwFirst();
 }
 
 /** A token that has changed since the read stands for a later change, and stays. */
@@ -119,7 +131,10 @@ async function bundlesOnSpokes({ store }: Ports, namespace: string, spokes: Spok
     const selectsSpoke = ({ labels, formerLabels = labels }: SpokeState): boolean =>
       isSelected(bundle, labels) || isSelected(bundle, formerLabels);
     if (spokes.some(selectsSpoke)) return true;
-    return (await store.deliveryRows(spokes.map(({ name }) => ({ bundle, spoke: name })))).some(({ last }) => last);
+    return store.hasDeliveries(
+      bundle,
+      spokes.map(({ name }) => name),
+    );
   };
   const bundles = await store.existingBundles(namespace);
   const results = await pMap(bundles, isOnSpokes, { concurrency: 4 });

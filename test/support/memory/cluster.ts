@@ -9,7 +9,7 @@ const SERVED: Record<string, string[]> = {
   "batch/v1": ["Job"],
   "apps/v1": ["Deployment"],
   "apiextensions.k8s.io/v1": ["CustomResourceDefinition"],
-  "hashgate.dev/v1alpha1": ["Bundle", "Spoke", "DeliveryWindow"],
+  "hashgate.dev/v1alpha1": ["Bundle", "Spoke", "DeliveryWindow", "SpokeGrant"],
 };
 const CLUSTER_SCOPED = new Set(["Namespace", "CustomResourceDefinition"]);
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))??\/([^/]+)(?:\/([^/]+)(\/status)?)?)?$/;
@@ -87,6 +87,16 @@ export class MemoryCluster implements KubeApi {
   copyFrom(other: MemoryCluster): void {
     for (const [key, object] of other.#objects) if (!this.#objects.has(key)) this.#objects.set(key, object);
     this.#version = Math.max(this.#version, other.#version);
+  }
+
+  backUp(): Map<string, LiveObject> {
+    return new Map(this.#objects);
+  }
+
+  /** As a restore of etcd does: objects get their old versions back, and no watch tells of it. */
+  restore(backup: Map<string, LiveObject>): void {
+    this.#objects.clear();
+    for (const [key, object] of backup) this.#objects.set(key, object);
   }
 
   /** Somebody else's write: it creates the object, or replaces the top-level fields and metadata that are given. */

@@ -13,6 +13,17 @@ export class MemoryTable implements Table {
     return this.#partitions.get(partition)?.get(sort);
   }
 
+  backUp(): Row[] {
+    return [...this.#partitions.values()].flatMap((rows) => [...rows.values()]);
+  }
+
+  restore(backup: Row[]): void {
+    this.clear();
+    for (const [partition, rows] of Map.groupBy(backup, ({ key }) => key.partition)) {
+      this.#partitions.set(partition, new Map(rows.map((row) => [row.key.sort, row])));
+    }
+  }
+
   clear(): void {
     this.#partitions.clear();
   }

@@ -1,0 +1,40 @@
+import type { ApplyRequest } from "../../apply/request.ts";
+import { appliedHash, type Delivery } from "../../model/delivery.ts";
+import { renderedHash } from "../../render/renderer.ts";
+import { isRollback } from "../../rollout/assignments.ts";
+import { hasCompleted, hasHeld } from "../../rollout/held-before.ts";
+import { unlessMissing } from "../../store/blobs.ts";
+import type { Ports } from "../ports.ts";
+import type { WorkOrder } from "./work-order.ts";
+
+/** Tells the engine whether hooks run. A rollback leaves them out only for content whose hooks have passed here. */
+export async function changeCause(
+  ports: Ports,
+  order: WorkOrder,
+  delivery: Delivery,
+  hash: string,
+): Promise<ApplyRequest["cause"]> {
+  const { bundle, revision, cause } = order;
+  if (appliedHash(delivery) === hash) return "Recheck";
+  if (cause === "Rotation") return cause;
+  if (cause !== "Rollback" || !isRollback(bundle, revision)) return "Change";
+  const isCompleted =
+    hasCompleted(delivery, revision) ||
+    hasHeld(delivery, hash) ||
+    (await rendersAsCompleted(ports, order, delivery, hash));
+  return isCompleted ? "Rollback" : "Change";
+}
+
+/** A revision that changed nothing on this spoke was never delivered to it, so another revision may stand for it. */
+async function rendersAsCompleted(
+  { store }: Ports,
+  { bundle, spoke }: WorkOrder,
+  delivery: Delivery,
+  hash: string,
+): Promise<boolean> {
+  for (const revision of bundle.history.filter((each) => hasCompleted(delivery, each))) {
+    const renderer = await unlessMissing(store.renderer(revision, bundle.followed?.key, spoke));
+    if (renderer && renderedHash(renderer, spoke) === hash) return true;
+  }
+  return false;
+}

@@ -1,0 +1,88 @@
+import type { Policy } from "../../api/bundle-policy.ts";
+import type { BundleState } from "../../model/bundle-state.ts";
+import type { RevisionRef } from "../../model/revision.ts";
+import type { SpokeState } from "../../model/spoke.ts";
+import type { RenderedObject } from "../../render/object.ts";
+import { tryRender } from "../../render/renderer.ts";
+import { targetRevision } from "../../rollout/assignments.ts";
+import { containsChange } from "../../rollout/brings-back.ts";
+import { type ManualRollback, manualRollbacks } from "../../rollout/manual-rollbacks.ts";
+import { waveFor } from "../../rollout/waves.ts";
+import { unlessMissing } from "../../store/blobs.ts";
+import type { Renderable } from "../../store/renders.ts";
+import { type Effort, loadSpokeHashes } from "../../store/spoke-hashes.ts";
+import type { Store } from "../../store/store.ts";
+
+/** Spokes differ in values, and seldom in whether they have a change. */
+const MAX_SAMPLES = 25;
+
+/** A rollback by a person whose rejected change the new content would deliver again. */
+export interface BroughtBack extends ManualRollback {
+  /** The waves of the spokes that it was rolled back from. */
+  waves: string[];
+}
+
+/** New content, and the spokes that it would go to. */
+export interface Proposal {
+  after: Renderable;
+  policy: Policy;
+  spokes: SpokeState[];
+  effort: Effort;
+}
+
+export async function findBroughtBack(store: Store, stored: BundleState, proposal: Proposal): Promise<BroughtBack[]> {
+  const found: BroughtBack[] = [];
+  for (const rollback of manualRollbacks(stored)) {
+    const inScope = proposal.spokes.filter(({ name, labels }) => {
+      const { wave, spoke } = rollback;
+      return (spoke ?? name) === name && (wave === undefined || wave === waveFor(proposal, labels).name);
+    });
+    if (!(await unlessMissing(isBroughtBack(store, stored, rollback, { ...proposal, spokes: inScope })))) continue;
+    found.push({ ...rollback, waves: [...new Set(inScope.map(({ labels }) => waveFor(proposal, labels).name))] });
+  }
+  return found;
+}
+
+async function isBroughtBack(
+  store: Store,
+  stored: BundleState,
+  rollback: ManualRollback,
+  { after, spokes, effort }: Proposal,
+): Promise<boolean> {
+  // With no spoke to render for, only the very same content can be known.
+  if (spokes.length === 0) return !rollback.wave && !rollback.spoke && after.content.hash === rollback.rejected.hash;
+
+  const load = async (revision: RevisionRef): Promise<Renderable> => ({
+    ...(await store.renderable(revision, undefined)),
+    followed: after.followed,
+  });
+  const objectsOf = async (renderable: Renderable, spoke: SpokeState): Promise<RenderedObject[]> =>
+    tryRender(await store.renders.renderer(renderable, spoke), spoke).objects;
+
+  const [restored, rejected] = [await load(rollback.restored), await load(rollback.rejected)];
+  const restoredHashes = await loadSpokeHashes(store, restored, spokes, effort);
+  const rejectedHashes = await loadSpokeHashes(store, rejected, spokes, effort);
+  const afterHashes = await loadSpokeHashes(store, after, spokes, effort);
+  const affected = spokes.filter((spoke) => {
+    const [good, bad] = [restoredHashes.of(spoke), rejectedHashes.of(spoke)];
+    const isRendered = [restoredHashes, rejectedHashes, afterHashes].every(
+      (hashes) => hashes.of(spoke) !== undefined && !hashes.hasFailed(spoke),
+    );
+    return isRendered && good !== bad;
+  });
+  const distinct = Map.groupBy(affected, (spoke) => `${restoredHashes.of(spoke)} ${rejectedHashes.of(spoke)}`);
+
+  let isNewToSomeSpoke = false;
+  for (const [spoke] of [...distinct.values()].slice(0, MAX_SAMPLES) as [SpokeState][]) {
+    const hasChange = containsChange({
+      restored: await objectsOf(restored, spoke),
+      rejected: await objectsOf(rejected, spoke),
+    });
+    if (!hasChange(await objectsOf(after, spoke))) return false;
+    // Someone may have promoted it, or rolled forward to it, since.
+    const isScoped = rollback.wave !== undefined || rollback.spoke !== undefined;
+    const current = isScoped ? targetRevision(stored, spoke) : stored.history[0];
+    isNewToSomeSpoke ||= !current || !hasChange(await objectsOf(await load(current), spoke));
+  }
+  return isNewToSomeSpoke;
+}

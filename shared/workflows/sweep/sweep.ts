@@ -1,0 +1,161 @@
+import pMap from "p-map";
+import type { HubName } from "../../api/names.ts";
+import { HOUR_MS } from "../../api/units.ts";
+import { MIB } from "../../manifest/limits.ts";
+import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
+import { grantOf, type SpokeState } from "../../model/spoke.ts";
+import { statusHeadline } from "../../report/headline.ts";
+import { isPlanningRetryDue } from "../../rollout/planning.ts";
+import { RefPoll } from "../../sources/remote-refs.ts";
+import { probe } from "../contact.ts";
+import { Failures } from "../failures.ts";
+import { resend } from "../outbox.ts";
+import { planBundle, planUnlessSuspect } from "../plan/plan-bundle.ts";
+import { pollKnownRefs } from "../plan/poll-refs.ts";
+import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
+import { syncWindowsOver } from "../plan/sync-windows.ts";
+import type { Ports } from "../ports.ts";
+import { publishUnreadable } from "../publish.ts";
+import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../step/requeue.ts";
+import { fromAnywhere, takingTurns } from "./fair-order.ts";
+
+const MAX_PROBES = 200;
+const PARALLEL_NAMESPACES = 4;
+/** Every Bundle is reconciled at least this often, in case a function died before it could requeue it. */
+const RESYNC_MS = HOUR_MS;
+/** Loading a revision of this size might take the function down, so its Bundle comes after the others. */
+const LARGE_REVISION_BYTES = 8 * MIB;
+
+/** The share of the function's time after which each stage starts no more work, so that the next gets its turn. */
+const STAGE_ENDS = { prepare: 0.35, plan: 0.65, survey: 0.8, reconcile: 0.95 };
+
+/** Makes up for lost events, and restarts what is due or has died. No Bundle, namespace or host stops another. */
+export class Sweep {
+  readonly #ports: Ports;
+  readonly #startMs: number;
+  readonly #failures = new Failures();
+  readonly #poll: RefPoll;
+  /** By namespace, as first read. */
+  readonly #spokes = new Map<string, SpokeState[]>();
+
+  constructor(ports: Ports) {
+    this.#ports = ports;
+    this.#startMs = ports.now();
+    this.#poll = new RefPoll(ports.store.tools, ports.now);
+  }
+
+  async run(): Promise<void> {
+    const ports = this.#ports;
+    const options = { hasFleetChanged: true, poll: this.#poll };
+    const namespaces = fromAnywhere(ports.namespaces, ports.nonce());
+
+    const onHub = await this.#stage("prepare", namespaces, (each) => this.#prepare(each), PARALLEL_NAMESPACES);
+    const suspects: HubName[] = [];
+    await this.#stage("plan", this.#inFairOrder(onHub), async (name) => {
+      if ((await planUnlessSuspect(ports, name, options)) === "Deferred") suspects.push(name);
+    });
+
+    const inTable = await this.#stage("survey", namespaces, (each) => this.#survey(each), PARALLEL_NAMESPACES);
+    const isLarge = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > LARGE_REVISION_BYTES;
+    const bundles = this.#inFairOrder(inTable).sort((a, b) => Number(isLarge(a)) - Number(isLarge(b)));
+    await this.#stage("reconcile", bundles, (bundle) => this.#tend(bundle));
+    await this.#stage("reconcile", inTable, async (all) => {
+      if (all[0]) await ports.store.claimIndex.complete(all[0].namespace, all);
+    });
+
+    // Last of all, because the function may not survive these. Their windows have been read only if `prepare` passed.
+    const prepared = new Set(onHub.flat().map(({ namespace }) => namespace));
+    const givenUp = bundles.filter(
+      (bundle) => prepared.has(bundle.namespace) && isPlanningRetryDue(bundle, ports.now()),
+    );
+    for (const name of suspects) await this.#failures.note(planBundle(ports, name, options));
+    for (const name of givenUp)
+      await this.#failures.note(planBundle(ports, name, { ifSuspect: "Retry", poll: this.#poll }));
+    this.#failures.throwAs("the sweep could not finish");
+  }
+
+  /** Returns the results of the items that were reached, and did not fail. */
+  async #stage<T, R>(
+    name: keyof typeof STAGE_ENDS,
+    items: T[],
+    work: (item: T) => Promise<R>,
+    concurrency = 1,
+  ): Promise<R[]> {
+    const { now, deadlineMs } = this.#ports;
+    const endMs = this.#startMs + (deadlineMs - this.#startMs) * STAGE_ENDS[name];
+    const results: R[] = [];
+    let left = 0;
+    const workIfTime = async (item: T): Promise<void> => {
+      if (now() >= endMs) left++;
+      else await this.#failures.note(work(item).then((result) => results.push(result)));
+    };
+    await pMap(items, workIfTime, { concurrency });
+    if (left > 0) this.#failures.add(`there was no time to ${name} ${left} of ${items.length}`);
+    return results;
+  }
+
+  #inFairOrder<T>(byNamespace: T[][]): T[] {
+    return takingTurns(byNamespace.map((items) => fromAnywhere(items, this.#ports.nonce())));
+  }
+
+  /** Copies the namespace's windows and Spokes from the hub, and returns its Bundles. None is planned without the windows. */
+  async #prepare(namespace: string): Promise<HubName[]> {
+    const ports = this.#ports;
+    await syncWindowsOver(ports, namespace);
+    const spokes = await this.#failures.note(this.#readSpokes(namespace));
+    if (spokes) await this.#failures.note(resyncSpokes(ports, namespace, spokes));
+    await this.#failures.note(pollKnownRefs(ports, namespace, this.#poll));
+    return (await allBundleNames(ports, namespace)).map((name) => ({ namespace, name }));
+  }
+
+  async #readSpokes(namespace: string): Promise<SpokeState[]> {
+    const spokes = this.#spokes.get(namespace) ?? (await this.#ports.store.spokes(namespace));
+    this.#spokes.set(namespace, spokes);
+    return spokes;
+  }
+
+  /** Needs only the table, and so works while the hub is down. Returns the namespace's rows, tombstones included. */
+  async #survey(namespace: string): Promise<BundleState[]> {
+    const { store, count } = this.#ports;
+    await this.#failures.note(this.#probeUnreachable(namespace));
+    const bundles = await store.bundles(namespace);
+    await this.#failures.note(store.directory.complete(namespace, bundles));
+    const isStalled = (bundle: BundleState): boolean =>
+      isUnreadable(bundle) || (!isGone(bundle) && statusHeadline(bundle.status).state === "Stalled");
+    count("StalledBundles", bundles.filter(isStalled).length);
+    return bundles;
+  }
+
+  /** One request to each unreachable spoke replaces the retries of all its Bundles. */
+  async #probeUnreachable(namespace: string): Promise<void> {
+    const ports = this.#ports;
+    const readEarlier = await this.#readSpokes(namespace);
+    if (!readEarlier.some(({ contact, requeueToken }) => contact?.error || requeueToken)) return;
+    const spokes = await ports.store.spokes(namespace);
+    const unreachable = spokes.filter((spoke) => spoke.contact?.error && !grantOf(spoke));
+    const longestUntried = unreachable.sort((a, b) => (a.contact?.triedMs ?? 0) - (b.contact?.triedMs ?? 0));
+    const probeOne = (spoke: SpokeState): Promise<unknown> => this.#failures.note(probe(ports, spoke));
+    await pMap(longestUntried.slice(0, MAX_PROBES), probeOne, { concurrency: 100 });
+    await requeueForSpokes(ports, namespace, unreachable.length > 0 ? await ports.store.spokes(namespace) : spokes);
+  }
+
+  async #tend(bundle: BundleState): Promise<void> {
+    const ports = this.#ports;
+    if (isUnreadable(bundle)) return publishUnreadable(ports, bundle);
+    await this.#failures.note(resend(ports, bundle));
+    if (bundle.goneMs !== undefined && ports.now() - bundle.goneMs > REMEMBERED_MS) return forgetForGood(ports, bundle);
+    const awaitsDependency = !isGone(bundle) && statusHeadline(bundle.status).reason === "DependencyNotReady";
+    const isResyncDue = !isGone(bundle) && ports.now() - bundle.reconciledMs > RESYNC_MS;
+    if (awaitsDependency || isResyncDue || (await needsReconcile(ports, bundle))) await reconcile(ports, [bundle]);
+  }
+}
+
+/** The reconcile then deletes the Bundle's objects from the bucket. */
+async function forgetForGood(ports: Ports, bundle: BundleState): Promise<void> {
+  await ports.store
+    .bundle(bundle)
+    .update((current) =>
+      current?.version === bundle.version ? withRequeue(tombstone(current), ports.now()) : undefined,
+    );
+  await reconcile(ports, [bundle]);
+}

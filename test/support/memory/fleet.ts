@@ -1,0 +1,209 @@
+import { makeKubeconfig } from "../../../infra/local/kubeconfig.ts";
+import { MINUTE_MS, SECOND_MS } from "../../../shared/api/units.ts";
+import { answer } from "../../../shared/report/answers.ts";
+import { statusHeadline } from "../../../shared/report/headline.ts";
+import { FUNCTIONS } from "../../simulation/functions.ts";
+import { NAMESPACE } from "../../simulation/intent.ts";
+import { World } from "../../simulation/world.ts";
+import { runControllers } from "./controllers.ts";
+import { asText } from "./manifests.ts";
+
+/** An execution that is still running after this long is waiting for a window, or retrying for good. */
+const LONGEST_REST_MS = 20 * MINUTE_MS;
+
+/**
+ * The real workflows between a hub, spokes and storage in memory, on simulated time and with no fault but those that a
+ * test sets up. Every method that acts returns once the fleet has come to rest.
+ */
+export class MemoryFleet {
+  readonly world = new World(1);
+  /** Such as "dev wrote ConfigMap/settings" and "dev deleted Job/migrate". */
+  readonly writes: string[] = [];
+  readonly #charts = new Map<string, string>();
+
+  /** Each Spoke has its name up to a dash as the label `env`: "prod-2" is in prod. */
+  static async with(...spokes: string[]): Promise<MemoryFleet> {
+    const fleet = new MemoryFleet();
+    for (const name of spokes) fleet.putSpoke(name);
+    await fleet.rest();
+    return fleet;
+  }
+
+  private constructor() {
+    this.world.charts.template = (name, version) => this.#charts.get(`${name} ${version}`);
+    this.world.table.onPut = () => {};
+  }
+
+  get nowMs(): number {
+    return this.world.clock.nowMs;
+  }
+
+  /** Writes to the hub, and does not wait. */
+  put(kind: string, name: string, fields: object, namespace = NAMESPACE): void {
+    this.world.hub.put({ kind, namespace, name }, JSON.parse(JSON.stringify(fields)));
+  }
+
+  remove(kind: string, name: string, namespace = NAMESPACE): void {
+    this.world.hub.delete({ kind, namespace, name });
+  }
+
+  onHub(kind: string, name: string, namespace = NAMESPACE) {
+    return this.world.hub.get({ kind, namespace, name });
+  }
+
+  putSpoke(name: string, { labels = { env: name.split("-")[0] }, ...spec } = {}): void {
+    if (!this.world.clusters.has(name)) this.#buildCluster(name);
+    const kubeconfig = makeKubeconfig([{ name, server: `https://${name}.invalid`, ca: "CA", token: "token" }]);
+    this.put("Secret", name, { data: { value: btoa(kubeconfig) } });
+    this.put("Spoke", name, { metadata: { labels }, spec: { kubeconfig: { secretName: name }, ...spec } });
+  }
+
+  putBundle(name: string, objects: object[], spec: object = {}, namespace = NAMESPACE): void {
+    this.put(
+      "Bundle",
+      name,
+      { spec: { sources: [{ inline: asText(objects) }], spokeSelector: {}, ...spec } },
+      namespace,
+    );
+  }
+
+  /** The chart is given the spoke's name as the value `spoke`. */
+  putChartBundle(name: string, objects: object[], spec: object = {}): void {
+    const known = [...this.#charts].find(([key, text]) => key.startsWith(`${name} `) && text === asText(objects));
+    const version = known?.[0].split(" ")[1] ?? `${this.#charts.size + 1}`;
+    this.#charts.set(`${name} ${version}`, asText(objects));
+    const sources = [{ chart: { url: "https://charts.example.test", name, version } }];
+    this.putBundle(name, [], { sources, helm: { values: { spoke: "${hashgate:spoke.name}" } }, ...spec });
+  }
+
+  async push(name: string, objects: object[], spec: object = {}): Promise<void> {
+    this.putBundle(name, objects, spec);
+    await this.rest();
+  }
+
+  async pushChart(name: string, objects: object[], spec: object = {}): Promise<void> {
+    this.putChartBundle(name, objects, spec);
+    await this.rest();
+  }
+
+  async setSecret(name: string, values: Record<string, string>): Promise<void> {
+    const data = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, btoa(value)]));
+    this.put("Secret", name, { data });
+    await this.rest();
+  }
+
+  /** A Deny window over every spoke. */
+  putFreeze(durationMs: number): void {
+    const [from, until] = [this.nowMs - MINUTE_MS, this.nowMs + durationMs].map((ms) => new Date(ms).toISOString());
+    this.put("DeliveryWindow", "freeze", { spec: { type: "Deny", spokeSelector: {}, from, until } });
+  }
+
+  wait(ms: number): Promise<void> {
+    return this.world.clock.run(this.world.clock.sleep(ms));
+  }
+
+  async rest(): Promise<void> {
+    const endMs = this.nowMs + LONGEST_REST_MS;
+    const isBusy = () => this.world.underWay > 0 || this.world.machines.running.size > 0;
+    for (let ms = SECOND_MS; isBusy() && this.nowMs < endMs; ms *= 1.2) await this.wait(ms);
+  }
+
+  /** Runs a function to its end, and does not wait for what it has started. */
+  async call(work: (ports) => Promise<unknown>, name = "command") {
+    let outcome: { value?; error? };
+    const invocation = this.world.invoke(name, work).then(
+      (value) => (outcome = { value }),
+      (error) => (outcome = { error }),
+    );
+    await this.world.clock.run(invocation);
+    if (outcome.error) throw outcome.error;
+    return outcome.value;
+  }
+
+  async invoke(work: (ports) => Promise<unknown>, name?: string) {
+    const result = await this.call(work, name);
+    await this.rest();
+    return result;
+  }
+
+  /** @throws with the refusal */
+  async command(request: object) {
+    const result = await this.invoke((ports) =>
+      FUNCTIONS.control(ports, { namespace: NAMESPACE, by: "alice", ...request }),
+    );
+    if (result.outcome === "Refused") throw new Error(result.message);
+    return result;
+  }
+
+  approve(bundle: string, fields: object = {}) {
+    return this.command({ action: "approve", bundle, ...fields });
+  }
+
+  rollBack(bundle: string, fields: object = {}) {
+    const action = "wave" in fields || "spoke" in fields ? "rollbackPart" : "rollback";
+    return this.command({ action, bundle, pin: false, ...fields });
+  }
+
+  pause(kind: string, name?: string) {
+    return this.command({ action: "pause", target: { kind, name } });
+  }
+
+  resume(kind: string, name?: string) {
+    return this.command({ action: "resume", target: { kind, name } });
+  }
+
+  sweep() {
+    return this.invoke(FUNCTIONS.sweep, "sweep");
+  }
+
+  backfill(fields: object = {}) {
+    return this.invoke((ports) => FUNCTIONS.backfill(ports, { force: false, dryRun: false, ...fields }));
+  }
+
+  /** The next function starts without caches. */
+  coolDown(): void {
+    this.world.warm.length = 0;
+  }
+
+  /** What `hashgate history -o json` and the other commands that only read would print. */
+  ask(question: string, name: string, subject: object = {}) {
+    return this.call(({ store }) => answer({ store, namespace: NAMESPACE }, question, { name, ...subject }));
+  }
+
+  /** The Bundle's status on the hub, with its state, reason and message. */
+  status(name: string, namespace = NAMESPACE) {
+    const { status = {} } = this.onHub("Bundle", name, namespace);
+    return { ...status, ...statusHeadline(status) };
+  }
+
+  live(spoke: string, kind: string, name: string) {
+    return this.world.cluster(spoke).get({ kind, namespace: "default", name });
+  }
+
+  data(spoke: string, name: string) {
+    return this.live(spoke, "ConfigMap", name)?.data;
+  }
+
+  image(spoke: string, name: string): string | undefined {
+    return this.live(spoke, "Deployment", name)?.spec.template.spec.containers[0].image;
+  }
+
+  /** The writes to spokes that the work caused. */
+  async writesOf(work: () => Promise<unknown>): Promise<string[]> {
+    const before = this.writes.length;
+    await work();
+    return this.writes.slice(before);
+  }
+
+  #buildCluster(spoke: string): void {
+    const { world } = this;
+    world.buildCluster(spoke);
+    world.cluster(spoke).onChange = (place, before, after) => {
+      world.referee.changes++;
+      if (world.actor) this.writes.push(`${spoke} ${after ? "wrote" : "deleted"} ${place.kind}/${place.name}`);
+      if (after && after.metadata.generation !== before?.metadata.generation) runControllers(world, spoke, place);
+    };
+    // A test that minds about idle writes looks at `writes`.
+    world.referee.isForcing = true;
+  }
+}
