@@ -53,8 +53,8 @@ export const restoreHub: Disaster = async (world, operator) => {
   };
 };
 
-/** A Bundle vanishes while it is rolled back, and comes back with the content that was rolled back. */
-export const restoreHubAfterRollback: Disaster = async (world, operator) => {
+/** While a Bundle is rolled back, the table is lost, or the Bundle vanishes and comes back. The hub has the bad content. */
+export const strikeAfterRollback: Disaster = async (world, operator) => {
   const { hub, referee, dice, clock } = world;
   const isPlain = (name: string) => !referee.record(name).hasWaves && !referee.record(name).dependsOn;
   const bundle = BUNDLES.find((name) => operator.wish(name).exists && isPlain(name));
@@ -65,6 +65,7 @@ export const restoreHubAfterRollback: Disaster = async (world, operator) => {
   if (!(await operator.rollBack(bundle, dice.chance(0.5)))) return () => {};
   await clock.sleep(10 * MINUTE_MS);
 
+  if (dice.chance(0.5)) return loseTable(world, operator);
   world.trace("WORLD loses the hub");
   hub.put(onHub("Bundle", bundle), { metadata: { finalizers: [] } });
   operator.deleteBundle(bundle);

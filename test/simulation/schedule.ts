@@ -1,6 +1,6 @@
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { divergence } from "./convergence.ts";
-import { type Disaster, loseTable, restoreHub, restoreHubAfterRollback } from "./disasters.ts";
+import { type Disaster, loseTable, restoreHub, strikeAfterRollback } from "./disasters.ts";
 import { FUNCTIONS } from "./functions.ts";
 import { BUNDLES, describe, SPOKES } from "./intent.ts";
 import { COMMANDS, EDITS, MISHAPS, poison, randomLabels, relabel, rescue } from "./moves.ts";
@@ -68,7 +68,7 @@ class Schedule {
       await this.#converge();
     }
     await this.#checkQuiet();
-    if (dice.chance(0.3)) await this.#recover(dice.pick([loseTable, restoreHub, restoreHubAfterRollback]));
+    if (dice.chance(0.3)) await this.#recover(dice.pick([loseTable, restoreHub, strikeAfterRollback]));
     else if (dice.chance(0.1)) await this.#outliveAPoisonedBundle();
   }
 
