@@ -1,9 +1,8 @@
 import { GetParameterCommand, SSMClient } from "@aws-sdk/client-ssm";
-import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
+import { errorMessage } from "../../shared/api/error-message.ts";
 import { clientConfig } from "../../shared/aws/client-config.ts";
 import { lazyTools } from "../../shared/aws/lazy-tools.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
-import { AccessRefused } from "../../shared/kubernetes/api.ts";
 import { type Bucket, withoutWrites } from "../../shared/store/storage.ts";
 import { Store } from "../../shared/store/store.ts";
 import type { HubOptions } from "../hub/requests.ts";
@@ -75,8 +74,8 @@ export async function resolveNamespace(options: HubOptions): Promise<string> {
   try {
     return await withHub(options, async ({ namespace }) => namespace);
   } catch (error) {
-    if (error instanceof AccessRefused && !options.context) return DEFAULT_HUB_NAMESPACE;
-    throw error;
+    // To assume the default here could pause or roll back another namespace's Bundle of the same name.
+    throw new Error(`Cannot tell the namespace from your kubeconfig, so give it with -n. ${errorMessage(error)}`);
   }
 }
 

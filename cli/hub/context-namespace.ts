@@ -15,9 +15,10 @@ export const kubeconfigPaths = (): string => process.env.KUBECONFIG || join(home
 export function contextNamespace(context: string | undefined): string | undefined {
   try {
     const paths = kubeconfigPaths().split(delimiter).filter(existsSync);
-    if (paths.length === 0 && !context) return DEFAULT_HUB_NAMESPACE;
-    const files = paths.map((path) => load(readFileSync(path, "utf8")) as Kubeconfig);
+    const texts = paths.map((path) => readFileSync(path, "utf8")).filter((text) => text.trim() !== "");
+    const files = texts.map((text) => load(text) as Kubeconfig);
     const wanted = context ?? files.find((file) => file["current-context"])?.["current-context"];
+    if (!wanted) return DEFAULT_HUB_NAMESPACE;
     const found = files.flatMap(({ contexts }) => contexts ?? []).find(({ name }) => name === wanted);
     return found && String(found.context?.namespace || DEFAULT_HUB_NAMESPACE);
   } catch {

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, it } from "vitest";
+import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
 import { configMap, renderOf, yamlOf } from "../support/bundle-content.ts";
 import { runCli } from "../support/cli.ts";
 import { sendJson, serveHttp } from "../support/loopback.ts";
@@ -66,3 +67,27 @@ it.each([
   await aws.close();
   expect({ code, calls }).toEqual(expected);
 });
+
+it.each([
+  ["cannot be parsed", "contexts: [", { code: 2, calls: 0 }],
+  ["lacks its current context", "current-context: team-a", { code: 2, calls: 0 }],
+  ["has no current context", "contexts: []", { code: 0, calls: 1 }],
+  ["is empty", "", { code: 0, calls: 1 }],
+])(
+  "with a kubeconfig that %s, pauses the default namespace only if no other can be meant",
+  async (_title, text, expected) => {
+    let calls = 0;
+    const aws = await serveHttp((request, response) => {
+      calls += Number(request.url.includes("/functions/"));
+      sendJson(response, { outcome: "Done", message: "paused" });
+    });
+    const dir = temporaryFolder();
+    writeFileSync(join(dir, "config"), text);
+    const { code } = await runCli(["pause", "--all"], {
+      env: { AWS_ENDPOINT_URL: aws.url, KUBECONFIG: join(dir, "config") },
+    });
+    removeFolder(dir);
+    await aws.close();
+    expect({ code, calls }).toEqual(expected);
+  },
+);
