@@ -9,10 +9,8 @@ import { previewRenderer } from "../../shared/report/previewing.ts";
 import { unprunedObjects } from "../../shared/report/unpruned.ts";
 import { activeRollback } from "../../shared/rollout/rollback.ts";
 import { readFollowedValues } from "../../shared/sources/followed-values.ts";
-import type { HubInputs } from "../../shared/sources/hub-inputs.ts";
-import { readHubInputs } from "../../shared/sources/hub-inputs.ts";
-import type { Fetched } from "../../shared/sources/read-sources.ts";
-import { readSources } from "../../shared/sources/read-sources.ts";
+import { type HubInputs, readHubInputs } from "../../shared/sources/hub-inputs.ts";
+import { type Fetched, readSources } from "../../shared/sources/read-sources.ts";
 import { previewFiles } from "../../shared/store/remote-files.ts";
 import { isDenied } from "../fleet/denial.ts";
 import { type FleetOptions, openFleet, openStore } from "../fleet/deployment.ts";
@@ -43,7 +41,7 @@ async function buildProposedContent(
   if ("stall" in inputs) throw new Error(inputs.stall.message);
   const objects = new Map(inputs.objects);
   for (const chunk of chunks) {
-    const manifest = chunkManifest(chunk, "");
+    const manifest = chunkManifest(chunk);
     objects.set(`${manifest.kind}/${chunk.name}`, manifest as unknown as LiveObject);
   }
   const all = { ...inputs, spec, objects };

@@ -86,22 +86,27 @@ async function switchBundle(hub: HubSession, proposal: Proposal, first: JsonObje
   throw new Error(`Bundle ${name} kept changing while it was pushed. Try again.`);
 }
 
-async function push(hub: HubSession, proposal: Proposal, shownWarnings: string[]): Promise<JsonObject> {
-  const { name, chunks } = proposal;
+async function push(hub: HubSession, given: Proposal, shownWarnings: string[]): Promise<JsonObject> {
+  const { name } = given;
   const storedChunks = new StoredChunks(hub, name);
-  const [existing, listed] = await Promise.all([readBundle(hub, name), storedChunks.list()]);
+  const [existing] = await Promise.all([readBundle(hub, name), storedChunks.list()]);
+  const chunks = storedChunks.named(given.chunks, existing);
+  const proposal = { ...given, chunks };
   const summary = await check(hub, proposal, existing, shownWarnings);
-  const made = await storedChunks.store(chunks, listed);
+  const made = await storedChunks.store(chunks, existing);
   const { outcome, before, after } = await switchBundle(hub, proposal, existing);
   const previous = sourceNames(before);
   // If the Bundle changed meanwhile, other pushes may have used a chunk that this one made, and removed it again.
+  // The chunks of a new Bundle are claimed too, since they have no owner yet.
   const safe = before === existing ? [...made, ...previous] : previous;
-  await storedChunks.claim(chunks.filter((chunk) => !safe.includes(chunk.name)));
+  await storedChunks.claim(existing ? chunks.filter((chunk) => !safe.includes(chunk.name)) : chunks, after);
   print(`bundle/${name} ${outcome} (${summary})`);
-  const outdated = listed.filter(({ metadata }) => !chunks.some((chunk) => chunk.name === metadata.name));
   await storedChunks
-    .removeUnused(outdated, previous, async () => sourceNames(await readBundle(hub, name)))
+    .removeUnused(chunks, previous, async () => sourceNames(await readBundle(hub, name)))
     .catch((error: Error) => warn(`Old chunks are left for a later push to remove. ${error.message}`));
+  await storedChunks
+    .adopt(after)
+    .catch((error: Error) => warn(`Some chunks will not be deleted with the Bundle. ${error.message}`));
   return after;
 }
 

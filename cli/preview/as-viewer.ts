@@ -4,7 +4,8 @@ import { lazyTools } from "../../shared/aws/lazy-tools.ts";
 import type { KubeApi } from "../../shared/kubernetes/api.ts";
 import { APIS_FORMAT } from "../../shared/model/renders.ts";
 import type { Content } from "../../shared/render/content.ts";
-import { withoutSecrets } from "../../shared/render/mask.ts";
+import { withoutDigestsInMessages } from "../../shared/render/digests.ts";
+import { maskedForViewer } from "../../shared/render/mask.ts";
 import { hashLine, hashObjectList, type RenderedObject } from "../../shared/render/object.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
 import type { MaskedFleet } from "../../shared/report/masked-fleet.ts";
@@ -13,12 +14,15 @@ import { Blobs } from "../../shared/store/blobs.ts";
 import { Renders } from "../../shared/store/renders.ts";
 import { invokeView } from "../fleet/functions.ts";
 import type { HubSession } from "../hub/requests.ts";
+import { isChunkName } from "../proposal/pack.ts";
 import type { Proposed } from "../proposal/proposal.ts";
 import { buildPreview, type Preview, type Side } from "./fleet.ts";
 
 /** Valid as text, as a name, and as base64 in a Secret's data. */
 const STAND_IN = btoa("aaaa");
-const VIEWER_NOTE = "You are a viewer, so a change to nothing but a secret value is not shown.";
+const STAND_IN_NOTE = "A viewer renders with stand-ins for secret values, so a failure may be due to those.";
+const VIEWER_NOTE =
+  "You are a viewer, so a change to nothing but a secret value, or a checksum that may be of one, is not shown.";
 
 /** The hub, but no Secret is asked of it: each has its real keys and a stand-in for every value. A source has no files. */
 function withoutSecretValues(hub: HubSession, { secretKeys }: MaskedFleet, sourceNames: string[]): HubSession {
@@ -72,9 +76,11 @@ export async function previewAsViewer(
 ): Promise<Preview> {
   if (plan.spec.sources.some(asRemote))
     throw new Error("A viewer cannot fetch a source, which may hold Secrets. Compare revisions with --from and --to.");
+  const secretSources = plan.otherSources.flatMap(({ secret }) => secret?.name ?? []);
+  if (secretSources.some((source) => isChunkName(source, name)))
+    throw new Error("A viewer cannot read what the last push stored in Secrets. Give those files with -f.");
   const { namespace } = hub;
   const fleet = await invokeView<MaskedFleet>(deployment, { namespace, question: "maskedFleet", name });
-  const secretSources = plan.otherSources.flatMap(({ secret }) => secret?.name ?? []);
   const { content, warnings, followed } = await build(withoutSecretValues(hub, fleet, secretSources));
   const before = maskedSide(fleet);
   const renderOwn = previewRenderer(await rendersFor(deployment, fleet), {
@@ -85,10 +91,14 @@ export async function previewAsViewer(
   });
   // What comes from a Secret that is not being pushed is taken to stay as it is.
   const isUnseen = ({ origin }: RenderedObject): boolean => secretSources.some((each) => origin.startsWith(`${each}/`));
+  const hasStandIns = plan.spec.valuesFrom.some(({ secret }) => secret);
   const render: PreviewRenderer = async (spoke) => {
     const [old, own] = [await before?.render(spoke), await renderOwn(spoke)];
-    const objects = [...own.objects.map(withoutSecrets), ...(old?.objects.filter(isUnseen) ?? [])];
-    return { ...renderingOf(objects, own.error), warnings: own.warnings };
+    const objects = [...maskedForViewer(own.objects), ...(old?.objects.filter(isUnseen) ?? [])];
+    return {
+      ...renderingOf(objects, withoutDigestsInMessages(own.error)),
+      warnings: own.error && hasStandIns ? [STAND_IN_NOTE] : own.warnings,
+    };
   };
   const result = await buildPreview(name, fleet.spokes, before, { policy: policy.parse(plan.spec), render });
   const pinned = fleet.isPinned ? [`${name} is pinned, so this would wait for \`hashgate resume\`.`] : [];

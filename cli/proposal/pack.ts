@@ -1,20 +1,25 @@
+import { createHmac } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { hashJson, hashPieces } from "../../shared/json/hash.ts";
 import { stringifyJson } from "../../shared/json/json.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import { ManifestError } from "../../shared/manifest/error.ts";
 import { documentObjects, isSecretKind } from "../../shared/manifest/objects.ts";
-import { decodeText, unpackAll } from "../../shared/manifest/parse.ts";
+import { decodeText, type SourceObject, unpackAll } from "../../shared/manifest/parse.ts";
 import { countLines } from "../../shared/manifest/text.ts";
 import { PATH_FILE, partKey } from "../../shared/manifest/tree/pushed.ts";
 import { packWithinLimit } from "../../shared/manifest/tree/tree.ts";
 import { newTally, type Tally } from "../../shared/manifest/yaml.ts";
+import { secretDigestsOf } from "../../shared/render/digests.ts";
 import type { LocalFile } from "../input/files.ts";
 import type { LocalTree } from "../input/trees.ts";
 
 /** An immutable ConfigMap or Secret that holds some of a Bundle's files. */
 export interface Chunk {
+  /** A hash of the content. A Secret's is salted before it is stored: see `saltedChunk`. */
   name: string;
+  kind: "ConfigMap" | "Secret";
+  /** Whether its objects are secret. A Secret also holds objects that are not, if they carry a digest of one that is. */
   isSecret: boolean;
   /** Gzip, by key. */
   files: Map<string, Buffer>;
@@ -74,11 +79,17 @@ function piecesBySecrecy(key: string, passages: Passage[]): Piece[] {
   );
 }
 
-function splitFile({ name, bytes }: Pick<LocalFile, "name" | "bytes">, key: string, tally: Tally): Piece[] {
+function splitFile(
+  { name, bytes }: Pick<LocalFile, "name" | "bytes">,
+  key: string,
+  tally: Tally,
+): { pieces: Piece[]; objects: SourceObject[] } {
+  const all: SourceObject[] = [];
   const passages: Passage[] = [];
   const ofLists: Piece[] = [];
   for (const { text, line, origin, json, value } of readDocuments(decodeText(bytes, name), name, tally)) {
     const objects = documentObjects(value, origin).map((each) => ({ ...each, isSecret: isSecretKind(each.manifest) }));
+    for (const object of objects) all.push(object);
     const isSecret = objects.some((object) => object.isSecret);
     if (objects.length < 2 || (!isSecret && text.length < MAX_CHUNK_BYTES)) {
       passages.push({ text, line, origin, isJson: json !== undefined, isSecret });
@@ -93,7 +104,7 @@ function splitFile({ name, bytes }: Pick<LocalFile, "name" | "bytes">, key: stri
     }));
     ofLists.push(...piecesBySecrecy(`${key}.list-at-${line}`, items));
   }
-  return [...piecesBySecrecy(key, passages), ...ofLists];
+  return { pieces: [...piecesBySecrecy(key, passages), ...ofLists], objects: all };
 }
 
 /** As near to the file's name as a ConfigMap's key can be. */
@@ -111,13 +122,20 @@ export function isChunkName(name: string, bundle: string): boolean {
   return name.startsWith(prefix) && new RegExp(`^[0-9a-f]{${NAME_DIGITS}}$`).test(name.slice(prefix.length));
 }
 
-function buildChunk(bundle: string, pieces: Piece[], isSecret: boolean): Chunk {
+function buildChunk(bundle: string, pieces: Piece[], role: Pick<Chunk, "kind" | "isSecret">): Chunk {
   const files = new Map<string, Buffer>();
   for (const { key, gzip } of pieces) files.set(files.has(key) ? `${key}.${files.size}` : key, gzip);
   if (files.size < pieces.length) throw new Error("Two files would be stored under one key. Rename one of them.");
   // Named by the text, since gzip's bytes differ from one zlib to the next.
   const hash = hashJson([bundle, pieces.map(({ key, text }) => [key, text])]);
-  return { name: chunkPrefix(bundle) + hash.slice(-NAME_DIGITS), isSecret, files };
+  return { name: chunkPrefix(bundle) + hash.slice(-NAME_DIGITS), ...role, files };
+}
+
+/** Viewers read the names in the Bundle. Without a salt that they lack, a Secret's would confirm a guess at its content. */
+export function saltedChunk(bundle: string, chunk: Chunk, salt: string): Chunk {
+  if (chunk.kind !== "Secret") return chunk;
+  const digest = createHmac("sha256", salt).update(chunk.name).digest("hex");
+  return { ...chunk, name: chunkPrefix(bundle) + digest.slice(-NAME_DIGITS) };
 }
 
 function groupBySize(pieces: Piece[]): Piece[][] {
@@ -139,11 +157,11 @@ function groupBySize(pieces: Piece[]): Piece[][] {
 export function packTrees(bundle: string, trees: LocalTree[]): Chunk[] {
   return trees.flatMap(({ kind, tree, path }, index) => {
     const packed = packWithinLimit(new Map(tree).set(PATH_FILE, Buffer.from(path)), `the ${kind}`);
-    return Array.from({ length: Math.ceil(packed.length / MAX_CHUNK_BYTES) }, (_, part) => {
+    return Array.from({ length: Math.ceil(packed.length / MAX_CHUNK_BYTES) }, (_, part): Chunk => {
       const key = partKey(`${kind}-${index + 1}`, part);
       const bytes = packed.subarray(part * MAX_CHUNK_BYTES, (part + 1) * MAX_CHUNK_BYTES);
       const name = chunkPrefix(bundle) + hashPieces([`${bundle} ${key} `, bytes]).slice(-NAME_DIGITS);
-      return { name, isSecret: true, files: new Map([[key, bytes]]) };
+      return { name, kind: "Secret", isSecret: true, files: new Map([[key, bytes]]) };
     });
   });
 }
@@ -151,10 +169,14 @@ export function packTrees(bundle: string, trees: LocalTree[]): Chunk[] {
 /** Secrets go into chunks of their own. @throws ManifestError for a file that cannot be read. */
 export function pack(bundle: string, files: LocalFile[]): Chunk[] {
   const tally = newTally();
-  const pieces = unpackAll(files).flatMap((file) => splitFile(file, configMapKey(file.shortName), tally));
+  const split = unpackAll(files).map((file) => splitFile(file, configMapKey(file.shortName), tally));
+  const [pieces, objects] = [split.flatMap((each) => each.pieces), split.flatMap((each) => each.objects)];
+  // Viewers read ConfigMaps, so what names a generated Secret, or has a checksum beside one, cannot go into those.
+  const { mask } = secretDigestsOf(objects);
+  const hasDigests = objects.some(({ manifest, isSecret }) => !isSecret && mask(manifest) !== manifest);
   return [false, true].flatMap((isSecret) =>
     groupBySize(pieces.filter((piece) => piece.isSecret === isSecret)).map((group) =>
-      buildChunk(bundle, group, isSecret),
+      buildChunk(bundle, group, { kind: isSecret || hasDigests ? "Secret" : "ConfigMap", isSecret }),
     ),
   );
 }

@@ -118,7 +118,7 @@ export function proposed(proposal: Proposal, existing: JsonObject | undefined): 
     ...listedSources(base).filter((source) => !isChunk(source)),
     ...(proposal.keepsChunks ? listedSources(existing).filter(isChunk) : []),
   ];
-  const own = chunks.map((chunk) => ({ [chunk.isSecret ? "secret" : "configMap"]: { name: chunk.name } }));
+  const own = chunks.map((chunk) => ({ [chunk.kind === "Secret" ? "secret" : "configMap"]: { name: chunk.name } }));
   const spec = { ...mapAt(base, "spec"), spokeSelector: spokeSelector as Json, sources: [...others, ...own] };
   const parsed = bundleSpec.safeParse(spec);
   if (!parsed.success) throw new Error(`Bundle ${name} is not valid: ${describeIssues(parsed.error, "spec")}`);

@@ -21,6 +21,8 @@ const helmRun = z.object({
   values: z.array(z.string()),
   /** The same with other text in place of each secret value. Absent if there is none. */
   decoyValues: z.array(z.string()).optional(),
+  /** The same again, with text of another length. */
+  paddedDecoyValues: z.array(z.string()).optional(),
 });
 
 export const renderRequest = z.object({
@@ -43,6 +45,8 @@ const toolObjects = z.object({
       again: manifest.optional(),
       origin: z.string(),
       isSecret: z.boolean(),
+      /** The keys of its maps that were made from a secret value. */
+      secretKeys: z.array(z.string()).optional(),
     }),
   ),
   warnings: z.array(z.string()),

@@ -1,7 +1,6 @@
 import type { Json } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
-import type { Status } from "../kubernetes/resources.ts";
-import { type ApiStatusError, hasStatus, missingRight } from "../kubernetes/resources.ts";
+import { type ApiStatusError, hasStatus, missingRight, type Status } from "../kubernetes/resources.ts";
 import { groupKind } from "../manifest/identity.ts";
 import type { RenderedObject } from "../render/renderer.ts";
 import { MASK, type MaskedObject, secretKeys } from "../render/secret-keys.ts";
@@ -94,7 +93,7 @@ function secretsIn({ manifest, ref }: RejectedObject): string[] {
   const texts = values.filter((value) => !known.includes(value)).map(String);
   const decoded = groupKind(ref) === "Secret" ? texts.map((text) => Buffer.from(text, "base64").toString()) : [];
   const lines = [...texts, ...decoded].flatMap((text) => text.split("\n"));
-  return lines.filter((line) => line.length > 3).sort((a, b) => b.length - a.length);
+  return lines.filter((line) => Buffer.byteLength(line) > 3).sort((a, b) => b.length - a.length);
 }
 
 function withoutSecrets(text: string, wanted: RejectedObject): string {

@@ -1,5 +1,4 @@
-import type { JsonObject } from "../json/json.ts";
-import { stringifyJson } from "../json/json.ts";
+import { type JsonObject, stringifyJson } from "../json/json.ts";
 import { readDocuments } from "./documents.ts";
 import { ManifestError } from "./error.ts";
 import { refuseProgram } from "./file-names.ts";
@@ -24,6 +23,8 @@ export interface SourceObject {
   /** `file:line`. */
   origin: string;
   isSecret: boolean;
+  /** The keys that a chart made from a secret value. */
+  secretKeys?: string[];
 }
 
 /** Unpacks every file before any is parsed, so that too large a Bundle is refused at once. */

@@ -9,7 +9,12 @@ import type { Format } from "./format.ts";
 /** The files that a source uses, as a packed tree in base64. */
 export const FILES_FORMAT: Format<string> = { name: "source files", schema: z.string(), migrations: [] };
 
-export const RENDER_FORMAT: Format<ToolOutput> = { name: "render", schema: toolOutput, migrations: [] };
+export const RENDER_FORMAT: Format<ToolOutput> = {
+  name: "render",
+  schema: toolOutput,
+  // Version 2 adds `secretKeys`. A chart with secret values has had another key in the bucket since, and is run again.
+  migrations: [(output) => output],
+};
 
 /** For one revision: each spoke's name, a hash of what was known of the spoke, and the hash of its manifests. */
 export const SPOKE_HASHES_FORMAT: Format<[spoke: string, facts: string, hash: string][]> = {

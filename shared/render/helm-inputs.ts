@@ -7,6 +7,7 @@ import { decodeText } from "../manifest/text.ts";
 import { faultFilesFor, refuseRecordedFault } from "../manifest/tree/recorded-faults.ts";
 import { joinInside, type Tree } from "../manifest/tree/tree.ts";
 import { refuseUnreadableFile } from "../manifest/unreadable.ts";
+import { decoyFor, paddedDecoyFor } from "./decoys.ts";
 import { fill, fillPath, fillText } from "./placeholders.ts";
 import type { Recipe } from "./recipe.ts";
 import { type Definition, type Definitions, holdsFor, missingValue, resolve, type SpokeFacts } from "./values.ts";
@@ -38,15 +39,6 @@ export function fillName(text: string, values: SpokeValues, origin: string): str
   );
 }
 
-/** Other text of the same shape, so that a chart which takes the secret value takes this too. */
-function decoyFor(secret: string): string {
-  const decoy = secret.replace(/[a-z0-9]/gi, (char) => {
-    const [first, second] = /\d/.test(char) ? ["1", "2"] : /[a-z]/.test(char) ? ["a", "b"] : ["A", "B"];
-    return char === first ? second : first;
-  });
-  return decoy === secret && secret !== "" ? `${secret}a` : decoy;
-}
-
 const parsedFiles = new WeakMap<Buffer, Json[]>();
 
 function valuesFileName(written: string, values: SpokeValues): string {
@@ -76,7 +68,7 @@ export function helmInputs(
   { helm }: Recipe,
   { tree, path }: { tree: Tree; path: string },
   spokeValues: SpokeValues,
-): Pick<HelmRun, "releaseName" | "values" | "decoyValues"> & { secrets: string[] } {
+): Pick<HelmRun, "releaseName" | "values" | "decoyValues" | "paddedDecoyValues"> & { secrets: string[] } {
   const acting = helm.filter((each) => holdsFor(each, spokeValues.spoke));
   const written = acting.flatMap(({ valuesFiles = [], values }) => [
     ...valuesFiles.flatMap((name) => valuesInFile(tree, path, valuesFileName(name, spokeValues))),
@@ -100,6 +92,7 @@ export function helmInputs(
     releaseName: fillName(releaseName, spokeValues, "helm.releaseName"),
     values,
     decoyValues: secrets.size > 0 ? filled(decoyFor) : undefined,
+    paddedDecoyValues: secrets.size > 0 ? filled(paddedDecoyFor) : undefined,
     secrets: [...secrets],
   };
 }

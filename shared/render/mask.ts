@@ -2,6 +2,8 @@ import { hashJson } from "../json/hash.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { expand, type Path, pointerSegments, toPointer, valueAt, withValue } from "../json/pointer.ts";
 import { isSecretKind } from "../manifest/objects.ts";
+import { type SecretDigests, secretDigestsOf } from "./digests.ts";
+import { hashedPart } from "./hashed-part.ts";
 import type { RenderedObject } from "./renderer.ts";
 import { MASK, mapsWithSecretKeys } from "./secret-keys.ts";
 
@@ -43,9 +45,30 @@ export function withDataMasked({ manifest, isSecret }: RenderedObject): JsonObje
 }
 
 /** The object with no trace of a secret value, not even in its hash. Two that differ only in such values come out equal. */
-export function withoutSecrets(object: RenderedObject): RenderedObject {
+function withoutSecrets(object: RenderedObject): RenderedObject {
   if (!object.isSecret) return object;
   const { id, ref, origin, ignoredPaths, generatedNames } = object;
   const manifest = masked(object);
   return { id, ref, origin, ignoredPaths, generatedNames, manifest, hash: hashJson(manifest), isSecret: false };
+}
+
+function withoutDigests(object: RenderedObject, { mask }: SecretDigests): RenderedObject {
+  const manifest = mask(object.manifest);
+  if (manifest === object.manifest) return object;
+  const hash = hashJson(hashedPart(manifest, { ...object, embeddedPaths: [] }));
+  return { ...object, id: mask(object.id), ref: mask(object.ref), manifest, hash };
+}
+
+/** Most objects are shared by all spokes, and are masked once. */
+const forViewers = new WeakMap<RenderedObject, Map<string, RenderedObject>>();
+
+/** One spoke's objects with nothing by which a guess at a secret value could be tested. */
+export function maskedForViewer(objects: RenderedObject[]): RenderedObject[] {
+  const digests = secretDigestsOf(objects);
+  return objects.map((object) => {
+    const known = forViewers.get(object) ?? new Map<string, RenderedObject>();
+    const shown = known.get(digests.id) ?? withoutDigests(withoutSecrets(object), digests);
+    forViewers.set(object, known.set(digests.id, shown));
+    return shown;
+  });
 }

@@ -1,6 +1,5 @@
 import { hashJson, hashText } from "../json/hash.ts";
-import type { Json, JsonObject } from "../json/json.ts";
-import { getField, isJsonObject } from "../json/json.ts";
+import { getField, isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { withValue } from "../json/pointer.ts";
 import { ManifestError } from "../manifest/error.ts";
 import { isTarget, type ObjectRef, objectId } from "../manifest/identity.ts";
@@ -32,7 +31,7 @@ export interface RenderedObject {
   generatedNames: { path: string; basedOn: string }[];
 }
 
-export type Draft = SourceObject & Pick<RenderedObject, "secretPaths" | "secretKeyPaths">;
+export type Draft = Omit<SourceObject, "secretKeys"> & Pick<RenderedObject, "secretPaths" | "secretKeyPaths">;
 
 /** What an object's result depends on, beside the object itself. */
 export interface Setting {

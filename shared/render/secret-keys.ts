@@ -1,5 +1,5 @@
 import { isJsonObject, type Json } from "../json/json.ts";
-import { type Path, pointerSegments, valueAt } from "../json/pointer.ts";
+import { type Path, pointerSegments, toPointer, valueAt } from "../json/pointer.ts";
 import type { RenderedObject } from "./object.ts";
 
 export const MASK = "***";
@@ -11,9 +11,20 @@ export function mapsWithSecretKeys({ manifest, secretPaths = [], secretKeyPaths 
   return (secretKeyPaths ?? secretPaths).map(pointerSegments).filter((path) => isJsonObject(valueAt(manifest, path)));
 }
 
-function keysWithin(value: Json | undefined): string[] {
+export function keysWithin(value: Json | undefined): string[] {
   if (Array.isArray(value)) return value.flatMap(keysWithin);
   return isJsonObject(value) ? Object.entries(value).flatMap(([key, child]) => [key, ...keysWithin(child)]) : [];
+}
+
+/** Every object has these, so they tell nothing even of a secret value that is spelled the same. */
+const FRAME = new Set(["/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"]);
+
+/** The outermost maps that have one of these keys. They are looked for after patches, which may have moved them. */
+export function mapsWithKeys(value: Json, keys: Set<string>, path: Path = []): Path[] {
+  if (keys.size === 0 || typeof value !== "object" || value === null) return [];
+  const isSecret = (key: string): boolean => keys.has(key) && !FRAME.has(toPointer([...path, key]));
+  if (isJsonObject(value) && Object.keys(value).some(isSecret)) return [path];
+  return Object.entries(value).flatMap(([key, child]) => mapsWithKeys(child, keys, [...path, key]));
 }
 
 /** Every key that may hold a secret value. */

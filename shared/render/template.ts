@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from "../json/json.ts";
-import { isJsonObject } from "../json/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { differingPaths, toPointer, valueAt } from "../json/pointer.ts";
 import { ManifestError } from "../manifest/error.ts";
 import type { ObjectRef } from "../manifest/identity.ts";
@@ -10,6 +9,7 @@ import { applyImages, type ImageRule } from "./images.ts";
 import type { Draft, RenderedObject } from "./object.ts";
 import type { Patch } from "./patches.ts";
 import { fill, fillText, type Lookup, limited, placeholdersIn } from "./placeholders.ts";
+import { mapsWithKeys } from "./secret-keys.ts";
 import { checkObjectSize, sizeOf } from "./size.ts";
 import { type Conditional, type Definition, type Definitions, mayBeSecret } from "./values.ts";
 
@@ -50,7 +50,13 @@ export function filledRef(identity: JsonObject, lookup: Lookup, scope: Scope, or
 
 /** Fills in placeholders, then replaces images. Patches come before both. */
 export function fillDraft(
-  { manifest: written, origin, isSecret, rewritesVolumes }: SourceObject & Pick<Template, "rewritesVolumes">,
+  {
+    manifest: written,
+    origin,
+    isSecret,
+    secretKeys = [],
+    rewritesVolumes,
+  }: SourceObject & Pick<Template, "rewritesVolumes">,
   images: ImageRule[],
   define: (placeholder: string) => Definition,
 ): Draft {
@@ -68,11 +74,14 @@ export function fillDraft(
     if (definition.isSecret) secrets.add(name);
     return definition.value;
   });
-  if (secrets.size === 0) return { manifest, origin, isSecret };
+  if (secrets.size === 0 && secretKeys.length === 0) return { manifest, origin, isSecret };
   // Render again with dummy secrets. Every place that differs holds a secret value, or something made from one.
   const decoy = filled((name) => (secrets.has(name) ? "\0" : define(name).value));
   const places = differingPaths(manifest, decoy);
-  const maps = places.filter((path) => isJsonObject(valueAt(manifest, path)));
+  const maps = [
+    ...places.filter((path) => isJsonObject(valueAt(manifest, path))),
+    ...mapsWithKeys(manifest, new Set(secretKeys)),
+  ];
   return {
     manifest,
     origin,

@@ -61,7 +61,7 @@ function jobFor({ scope }: Content, recipe: Recipe, source: TreeSource, values: 
   const kind = kindIn(tree, path);
   if (kind !== "Chart") return { id: hashJson([digest, path]), kind, archive, tree, path, secrets: [] };
   const { secrets, ...inputs } = helmInputs(recipe, { tree, path }, values);
-  const texts = [...inputs.values, ...(inputs.decoyValues ?? [])];
+  const texts = [...inputs.values, ...(inputs.decoyValues ?? []), ...(inputs.paddedDecoyValues ?? [])];
   if (archive.length + Buffer.byteLength(JSON.stringify(texts)) > MAX_REQUEST_BYTES)
     throw new ManifestError("the chart and its values together pass the limit of 5.9 MB. Make the values smaller.");
   const { capabilities } = values.spoke;

@@ -38,11 +38,12 @@ const MIN_SECRET_LENGTH = 6;
 export function sourceObjects({ kind, secrets }: RenderJob, { objects }: ToolObjects): VariantObject[] {
   if (kind !== "Chart") return objects;
   const shown = secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).map((secret) => secret.toLowerCase());
-  return objects.map(({ manifest, again, origin, isSecret }) => {
+  return objects.map((object) => {
+    const { manifest, again, origin, isSecret } = object;
     const { name, namespace } = writtenRef(manifest, origin);
     if (isSecret && shown.some((secret) => `${namespace} ${name}`.toLowerCase().includes(secret)))
       throw new ManifestError(`${origin}: an object's name holds a secret value. Move that value to a ConfigMap.`);
-    return { manifest: escaped(manifest), again: again && escaped(again), origin, isSecret };
+    return { ...object, manifest: escaped(manifest), again: again && escaped(again) };
   });
 }
 

@@ -4,13 +4,23 @@ import { type BundleState, isGone } from "../model/bundle-state.ts";
 import { inventoryRef } from "../model/delivery.ts";
 import type { Revision } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
-import { masked } from "../render/mask.ts";
+import { masked, maskedForViewer } from "../render/mask.ts";
+import type { RenderedObject } from "../render/object.ts";
 import { targetRevision } from "../rollout/assignments.ts";
 import { activeRollback } from "../rollout/rollback.ts";
 import { isSelected } from "../rollout/waves.ts";
 import type { Store } from "../store/store.ts";
-import type { BundleReport, BundleSummary, RevisionReport, SpokeReport } from "./bundle-report.ts";
-import { bundleReport, bundleSummary, type OperationReport, operationReport, revisionReport } from "./bundle-report.ts";
+import {
+  type BundleReport,
+  type BundleSummary,
+  bundleReport,
+  bundleSummary,
+  type OperationReport,
+  operationReport,
+  type RevisionReport,
+  revisionReport,
+  type SpokeReport,
+} from "./bundle-report.ts";
 import { previewRenderer } from "./previewing.ts";
 import { type BundleView, readBundleView } from "./view.ts";
 
@@ -20,6 +30,12 @@ import { type BundleView, readBundleView } from "./view.ts";
 export interface Scope {
   store: Store;
   namespace: string;
+  /** The answer is for someone who may not read the bucket, and so must see no digest of a secret value either. */
+  isViewer?: boolean;
+}
+
+export function shownObjects({ isViewer }: Scope, objects: RenderedObject[]): RenderedObject[] {
+  return isViewer ? maskedForViewer(objects) : objects;
 }
 
 export type Subject = Pick<ViewRequest, "name" | "spoke" | "revision">;
@@ -141,7 +157,11 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
   return {
     revision: revision.number,
     hash: objects.some(({ isSecret }) => isSecret) ? undefined : hash,
-    objects: objects.map((object) => ({ id: object.id, origin: object.origin, manifest: masked(object) })),
+    objects: shownObjects(scope, objects).map((object) => ({
+      id: object.id,
+      origin: object.origin,
+      manifest: masked(object),
+    })),
     warnings: [...warnings, ...more],
   };
 }

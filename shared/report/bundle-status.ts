@@ -6,6 +6,7 @@ import { appliedHash, inventoryRef } from "../model/delivery.ts";
 import { whyUnread } from "../model/holds.ts";
 import type { Drift } from "../model/inventory.ts";
 import { receiverId } from "../model/outbox.ts";
+import { withoutDigestsInMessages } from "../render/digests.ts";
 import { spokesLackingRotation } from "../rollout/change-history.ts";
 import type { Decision } from "../rollout/decide.ts";
 import { hasOpenOperation } from "../rollout/operations.ts";
@@ -42,7 +43,7 @@ function buildConditions({ status, generation }: BundleState, headline: Headline
       type,
       status: truth,
       reason: headline.reason,
-      message: type === headline.state || type === "Ready" ? headline.message : "",
+      message: type === headline.state || type === "Ready" ? withoutDigestsInMessages(headline.message) : "",
       lastTransitionTime: before?.lastTransitionTime ?? kubernetesTime(nowMs),
       observedGeneration: generation,
     };
@@ -133,9 +134,9 @@ export function buildBundleStatus(snapshot: Snapshot, decision: Decision): Bundl
     revision: bundle.history[0]?.number,
     wave: waveState.state === "Done" ? undefined : waveState.wave,
     spokes: { total: everyone.length, ...counts, drifted: drifted.length, ...monitored },
-    failures: listFailures(everyone, degraded, drifted),
+    failures: withoutDigestsInMessages(listFailures(everyone, degraded, drifted)),
     interventions: listInterventions(bundle, snapshot),
-    warnings: listWarnings(bundle, snapshot),
+    warnings: withoutDigestsInMessages(listWarnings(bundle, snapshot)),
     conditions: buildConditions(bundle, { ...headline, message: deletion + headline.message }, nowMs),
   };
 }

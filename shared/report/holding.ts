@@ -2,6 +2,7 @@ import type { JsonObject } from "../json/json.ts";
 import { objectId } from "../manifest/identity.ts";
 import { inventoryRef } from "../model/delivery.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
+import { secretDigestsOf } from "../render/digests.ts";
 import { masked } from "../render/mask.ts";
 import { findBundle, type Scope, type Subject } from "./answers.ts";
 import { describeDrift } from "./bundle-status.ts";
@@ -32,8 +33,10 @@ export async function readHolding(scope: Scope, { name, spoke: spokeName }: Subj
   const inventory = inventoryRef(delivery);
   if (!spoke || !held || !inventory) return { objects: [] };
   const objects = new Map<string, HeldObject>();
+  const digests = secretDigestsOf(scope.isViewer ? (held.objects ?? []) : []);
   for (const object of held.objects ?? []) {
-    objects.set(object.id, { id: object.id, state: "Missing", manifest: masked(object), images: imagesOf(object) });
+    const manifest = digests.mask(masked(object));
+    objects.set(object.id, { id: object.id, state: "Missing", manifest, images: imagesOf(object) });
   }
   for (const entry of await store.inventory(inventory.key)) {
     const id = objectId(entry);

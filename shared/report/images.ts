@@ -1,9 +1,12 @@
 import { pMapIterable } from "p-map";
+import { errorMessage } from "../api/error-message.ts";
+import { valueAt } from "../json/pointer.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { imagesIn } from "../render/images.ts";
 import { masked } from "../render/mask.ts";
 import type { RenderedObject } from "../render/renderer.ts";
+import { MASK } from "../render/secret-keys.ts";
 import { isSelected } from "../rollout/waves.ts";
 import type { Store } from "../store/store.ts";
 import { findBundle, NoAnswer, type Scope, type Subject } from "./answers.ts";
@@ -32,7 +35,11 @@ const found = new WeakMap<RenderedObject, string[]>();
 
 /** A secret value in an image's name masks the whole name. */
 export function imagesOf(object: RenderedObject): string[] {
-  const images = found.get(object) ?? [...new Set(imagesIn(masked(object)).map(({ image }) => image))];
+  const known = found.get(object);
+  if (known) return known;
+  // They are found before masking, which can take away the map that holds one.
+  const shown = masked(object);
+  const images = [...new Set(imagesIn(object.manifest).map(({ path }) => String(valueAt(shown, path) ?? MASK)))];
   found.set(object, images);
   return images;
 }
@@ -75,6 +82,17 @@ async function bundleImages(store: Store, bundle: BundleState, spokes: SpokeStat
   return [...uses.values()].sort((a, b) => b.revision - a.revision || a.image.localeCompare(b.image));
 }
 
+/** Stands in the list for a Bundle that cannot be read, so that the others are still shown. */
+function unreadImages(bundle: BundleState, spokes: SpokeState[], error: unknown): ImageUse {
+  return {
+    bundle: bundle.name,
+    image: `(unknown: ${errorMessage(error)})`,
+    revision: bundle.lastRevision,
+    spokes: spokes.filter(({ labels }) => isSelected(bundle, labels)).map(({ name }) => name),
+    isExact: false,
+  };
+}
+
 export async function findSpokes({ store, namespace }: Scope, name: string | undefined): Promise<SpokeState[]> {
   const spokes = await (name ? store.spokesNamed(namespace, [name]) : store.spokes(namespace));
   if (!name || spokes.length > 0) return spokes;
@@ -89,6 +107,9 @@ export async function readImages(scope: Scope, { name, spoke }: Subject): Promis
     findSpokes(scope, spoke),
   ]);
   const uses: ImageUse[][] = [];
-  for (const bundle of bundles) if (!isGone(bundle)) uses.push(await bundleImages(store, bundle, spokes));
+  for (const bundle of bundles.filter((each) => !isGone(each)))
+    uses.push(
+      await bundleImages(store, bundle, spokes).catch((error: unknown) => [unreadImages(bundle, spokes, error)]),
+    );
   return uses.flat();
 }

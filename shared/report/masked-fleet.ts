@@ -3,7 +3,8 @@ import type { Policy } from "../api/bundle-policy.ts";
 import type { HubName } from "../api/names.ts";
 import type { SecretKeys } from "../api/view.ts";
 import { APIS_FORMAT } from "../model/renders.ts";
-import { withoutSecrets } from "../render/mask.ts";
+import { withoutDigestsInMessages } from "../render/digests.ts";
+import { maskedForViewer } from "../render/mask.ts";
 import type { RenderedObject } from "../render/object.ts";
 import type { SpokeFacts } from "../render/values.ts";
 import { isSelected } from "../rollout/waves.ts";
@@ -64,23 +65,15 @@ export async function readMaskedFleet(
   const render = previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key));
   const unpruned = await unprunedObjects(store, bundle);
   const [placeObject, placeRendering] = [indexInto(fleet.objects), indexInto(fleet.renderings)];
-  // Most objects are shared by all spokes, and are masked once.
-  const known = new WeakMap<RenderedObject, number>();
-  const place = (object: RenderedObject): number => {
-    if (!known.has(object)) {
-      const shown = withoutSecrets(object);
-      known.set(object, placeObject(`${shown.id} ${shown.hash}`, shown));
-    }
-    return known.get(object) as number;
-  };
+  const place = (object: RenderedObject): number => placeObject(`${object.id} ${object.hash}`, object);
   const rendered = async (spoke: SpokeFacts): Promise<MaskedFleet["spokes"][number]> => {
     if (!isSelected(bundle, spoke.labels)) return spoke;
     const { objects, error } = await render(spoke);
-    const rendering = { objects: objects.map(place), error };
+    const rendering = { objects: maskedForViewer(objects).map(place), error: withoutDigestsInMessages(error) };
     return {
       ...spoke,
       rendering: placeRendering(JSON.stringify(rendering), rendering),
-      unpruned: unpruned.get(spoke.name),
+      unpruned: withoutDigestsInMessages(unpruned.get(spoke.name)),
     };
   };
   return { ...fleet, policy: bundle.policy, spokes: await pMap(spokes, rendered, { concurrency: 1 }) };

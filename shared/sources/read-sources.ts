@@ -1,6 +1,6 @@
 import type { BundleSpec } from "../api/bundle.ts";
 import { type Policy, policy } from "../api/bundle-policy.ts";
-import { GROUP } from "../api/names.ts";
+import { GROUP, PLAIN_CHUNK_LABEL } from "../api/names.ts";
 import { asRemote, remoteFields } from "../api/sources.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
 import { ManifestError } from "../manifest/error.ts";
@@ -98,7 +98,7 @@ function sourceFiles(object: LiveObject, isSecret: boolean): SourceFile[] {
   return dataEntries(object, isSecret).map(([key, bytes]) => ({
     name: isChunk ? key : `${object.metadata.name}/${key}`,
     bytes,
-    isSecret,
+    isSecret: isSecret && object.metadata.labels?.[PLAIN_CHUNK_LABEL] !== "true",
   }));
 }
 

@@ -1,7 +1,13 @@
-import { expect, it } from "vitest";
+import { gunzipSync } from "node:zlib";
+import { DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { afterAll, expect, it } from "vitest";
+import { environmentUnder } from "../../infra/local/env-file.ts";
+import { viewRequest } from "../../shared/api/view.ts";
+import { chartFiles, folderOf, objectsIn, removeScratch, run } from "../support/hosts.ts";
 import { configMap, deployment, secret, targetsOf, useStage } from "../support/stage.ts";
 
 const stage = useStage({ spokes: 1 });
+afterAll(removeScratch);
 const { hub, until, deliver, put, rest } = stage;
 const spoke = stage.spoke(1);
 
@@ -9,6 +15,127 @@ async function cli(...args: string[]): Promise<string> {
   const { stdout, stderr } = await stage.fleet.cli(args);
   return stdout + stderr;
 }
+
+const asViewer = (...args: string[]) => stage.fleet.cli(args, { env: environmentUnder(stage.fleet.runner, "viewer") });
+
+/** All that a viewer can ask about a Bundle, or read on the hub, by where it is. */
+async function openToViewers(name: string): Promise<Record<string, string>> {
+  await rest();
+  const places: Record<string, string> = {};
+  for (const question of viewRequest.shape.question.options) {
+    const { gzip, refusal } = await stage.fleet.invoke("view", {
+      namespace: "hashgate",
+      name,
+      question,
+      spoke: "spoke-1",
+    });
+    expect(refusal, question).toBeUndefined();
+    places[question] = String(gunzipSync(Buffer.from(gzip, "base64")));
+  }
+  for (const resource of ["bundles", "spokes", "events"])
+    places[`the hub's ${resource}`] = await hub.kubectl(["get", resource, "-n", "hashgate", "-o", "json"]);
+  return places;
+}
+
+const placesWith = (pattern: RegExp, places: Record<string, string>): string[] =>
+  Object.keys(places).filter((place) => pattern.test(places[place]));
+
+it("keeps a secret that a chart puts in a key, or splits, from viewers, the hub and the table", async () => {
+  const PLANTED = /pl4nted|пароль|密码|%\^&/i;
+  await hub.create("secrets", secret("planted", { key: "pl4nted", password: "пароль:密码:%^&" }));
+  const object = (name: string, data: string) =>
+    `{apiVersion: v1, kind: ConfigMap, metadata: {name: ${name}}, data: { ${data}}}`;
+  const piece = (index: number) => `{{ (split ":" .Values.password)._${index} | default "none" | upper | quote }}`;
+  const chart = (more: Record<string, string>) =>
+    folderOf(
+      chartFiles("app", "1.0.0", {
+        "keyed.yaml": object("keyed", "{{ .Values.key | upper }}: v "),
+        "split.yaml": [0, 1, 2].map((index) => object(`split-${index}`, `v: ${piece(index)} `)).join("\n---\n"),
+        "open.yaml": object("open", "v: in-the-open"),
+        ...more,
+      }),
+    );
+  const values = { key: "${hashgate:values.key}", password: "${hashgate:values.password}" };
+  await put("planted", [], { sources: [], valuesFrom: [{ secret: { name: "planted" } }], helm: { values } });
+  async function everywhere() {
+    const open = await openToViewers("planted");
+    const TableName = stage.fleet.runner.template.find("AWS::DynamoDB::Table").name;
+    const table = JSON.stringify((await new DynamoDBClient().send(new ScanCommand({ TableName }))).Items);
+    const diff = JSON.stringify(
+      await asViewer("diff", "planted", "-f", chart({ "keyed.yaml": object("keyed", "k: v") })),
+    );
+    return { ...open, table, diff, logs: stage.fleet.logs() };
+  }
+
+  await cli("push", "planted", "-f", chart({}));
+  await until("planted", "UpToDate");
+  expect((await spoke.get("configmaps/split-0")).data).toEqual({ v: "ПАРОЛЬ" });
+  await spoke.patch("configmaps/keyed", { data: { PL4NTED: "by hand" } });
+  await cli("audit");
+  const drifted = await everywhere();
+  expect(placesWith(PLANTED, drifted)).toEqual([]);
+  expect(placesWith(/in-the-open/, drifted)).toEqual(["render", "maskedFleet", "holding"]);
+  expect(placesWith(/keyed was edited by by-hand: \/data\/\*\*\*/, drifted)).toEqual(
+    expect.arrayContaining(["the hub's bundles", "the hub's events", "why"]),
+  );
+  expect(drifted.diff).toContain("keyed changed");
+
+  const refused = {
+    "typed.yaml": object("typed", "{{ .Values.key }}: true "),
+    "odd.yaml": object("odd", `${piece(1)}: v `),
+  };
+  await cli("push", "planted", "-f", chart(refused));
+  await until("planted", "SpokesFailed");
+  const failed = await everywhere();
+  expect(placesWith(PLANTED, failed)).toEqual([]);
+  expect(failed["the hub's bundles"]).toMatch(/data\[\*\*\*\]|data\.\*\*\*/);
+});
+
+it.each(["an overlay", "Kustomize's output"])(
+  "lets a viewer confirm no guess at a Secret generated in %s",
+  async (form) => {
+    const name = form === "an overlay" ? "overlay" : "built";
+    const container = { name, image: "app:1", envFrom: [{ secretRef: { name } }] };
+    const jobTemplate = { spec: { template: { spec: { restartPolicy: "Never", containers: [container] } } } };
+    const overlay = (password: string) =>
+      folderOf({
+        "kustomization.yaml": {
+          resources: ["app.yaml"],
+          secretGenerator: [{ name, literals: [`password=${password}`] }],
+        },
+        "app.yaml": {
+          apiVersion: "batch/v1",
+          kind: "CronJob",
+          metadata: { name },
+          spec: { schedule: "@daily", jobTemplate },
+        },
+      });
+    const built = (password: string) => run("kustomize", ["build", overlay(password)]);
+    const input = async (password: string) =>
+      form === "an overlay" ? overlay(password) : folderOf({ "all.yaml": await built(password) });
+    const generated = objectsIn(await built("hunter2")).find(({ kind }) => kind === "Secret").metadata.name;
+
+    await cli("push", name, "--all", "-f", await input("hunter2"));
+    await until(name, "UpToDate");
+    await spoke.patch(`secrets/${generated}`, { stringData: { password: "by hand" } });
+    await cli("audit");
+
+    const open = await openToViewers(name);
+    expect(placesWith(new RegExp(generated.slice(-10)), open)).toEqual([]);
+    expect(open["the hub's events"]).toContain(`Secret/default/${name}-*** was edited`);
+    expect(open.images).toContain("app:1");
+    const [right, wrong] = [await input("hunter2"), await input("wrong")];
+    const answer = await asViewer("diff", name, "-f", right);
+    expect(await asViewer("diff", name, "-f", wrong)).toEqual(answer);
+    expect(answer).toMatchObject({ code: 0, stdout: expect.stringContaining("No change") });
+    expect(await cli("render", name, "--spoke", "spoke-1")).toContain(generated);
+
+    const bare = folderOf({ "bundle.yaml": { kind: "Bundle", spec: { spokeSelector: {} } } });
+    expect((await asViewer("diff", name, "--bundle", `${bare}/bundle.yaml`)).stderr).toContain(
+      "Give those files with -f",
+    );
+  },
+);
 
 it("masks a secret value that was filled into a key, wherever keys and paths are shown", async () => {
   const PLANTED = "pl4nted";
@@ -84,4 +211,23 @@ it("takes a value that the server cannot decode for a mistake, and quotes no par
     expect.soft(data.deliveries[0].reason, name).toBe("Rejected");
     expect.soft(data.deliveries[0].message).not.toMatch(/zebra|'z'/);
   }
+});
+
+it("lists the images of other Bundles when one's revision is lost, and shows a viewer no hash of that", async () => {
+  const pods = (image: string) => ({
+    apiVersion: "v1",
+    kind: "PodTemplate",
+    metadata: { name: image },
+    template: { spec: { containers: [{ name: "main", image }] } },
+  });
+  await deliver("lost", [pods("lost"), secret("lost", { password: "hunter2" })]);
+  await deliver("whole", [pods("whole")]);
+  await rest();
+  const keys = await stage.fleet.bucket.list("bundles/hashgate/lost/revisions/");
+  await stage.fleet.bucket.remove(keys);
+  const { stdout } = await asViewer("images");
+  expect(stdout).toMatch(/\(unknown: .*missing.*\) +lost .*\nwhole +whole /);
+  const { stderr } = await asViewer("render", "lost", "--spoke", "spoke-1");
+  expect(stderr).toContain("missing");
+  expect(stdout + stderr).not.toContain(keys[0].slice(-64));
 });

@@ -10,7 +10,9 @@ import { kindsServed } from "../../infra/local/hub.ts";
 import { renderAsWritten } from "../../shared/render/as-written.ts";
 import { configMap, fileOf, yamlOf } from "../support/bundle-content.ts";
 import { runCli } from "../support/cli.ts";
+import { eventually } from "../support/eventually.ts";
 import { faultyProxy } from "../support/faulty-proxy.ts";
+import { sendJson } from "../support/loopback.ts";
 
 const SECRET = { apiVersion: "v1", kind: "Secret", metadata: { name: "db" }, stringData: { password: "hunter2" } };
 const dir = mkdtempSync(join(tmpdir(), "hashgate-push-"));
@@ -40,7 +42,7 @@ async function storedFiles(name: string) {
 }
 
 beforeAll(async () => {
-  clusters = await startClusters(["hub"]);
+  clusters = await startClusters([{ name: "hub", isLive: true }]);
   await kubectl(["create", "-f", "-"], yamlOf(...customResourceDefinitions()));
   await kindsServed(clusters.get("hub"));
 });
@@ -79,6 +81,58 @@ it("writes nothing for the same push, and removes old chunks after another", asy
     matchExpressions: [{ key: "ring", operator: "NotIn", values: ["a", "b"] }],
   });
   expect(await chunksOf("shop")).toMatchObject([{ immutable: true, metadata: spec.sources[0].configMap }]);
+});
+
+it("names a Secret chunk so that whoever pushes a right guess at its content gets another name", async () => {
+  const pushedName = async () => {
+    await push("guessed", yamlOf(SECRET), "--all");
+    return (await get("bundle", "guessed")).spec.sources[0].secret.name;
+  };
+  const first = await pushedName();
+  await kubectl(["delete", "bundle", "guessed"]);
+  expect(await pushedName()).not.toBe(first);
+});
+
+it.each([
+  ["the name of a generated Secret", "db-7g8h9k2m4t", { secretName: "db-7g8h9k2m4t" }],
+  ["a checksum beside a Secret", "db", { "checksum-secret": "0123456789abcdef" }],
+])("keeps %s out of ConfigMaps, which viewers read", async (_title, name, data) => {
+  await push("digests", yamlOf({ ...SECRET, metadata: { name } }, configMap(data)), "--all");
+  expect((await chunksOf("digests")).map(({ kind }) => kind)).toEqual(["Secret", "Secret"]);
+});
+
+it("has the hub delete a Bundle's chunks with it, those that were stored without an owner too", async () => {
+  const version = (password: string) => yamlOf(configMap({}), { ...SECRET, stringData: { password } });
+  for (const name of ["first", "second", "adopted"]) await push(name, version("a"), "--all");
+  await push("second", version("b"));
+  for (const { kind, metadata } of await chunksOf("adopted"))
+    await kubectl(["patch", kind, metadata.name, "--type=merge", "-p", '{"metadata": {"ownerReferences": null}}']);
+  await push("adopted", version("a"));
+  for (const name of ["first", "second", "adopted"]) {
+    expect(await chunksOf(name)).toHaveLength(2);
+    await kubectl(["delete", "bundle", name]);
+    await eventually(async () => expect(await chunksOf(name), name).toEqual([]));
+  }
+});
+
+it("does not take a refusal to list Secrets for there being none", async () => {
+  await push("unlisted", yamlOf(configMap({}), SECRET), "--all");
+  const proxy = await faultyProxy(clusters.get("hub"), "admin");
+  onTestFinished(() => proxy.close());
+  proxy.fault = (request, response, pass) =>
+    request.url.includes("/secrets?") ? sendJson(response, { kind: "Status", code: 403 }, 403) : pass();
+  const KUBECONFIG = join(dir, "unlisted");
+  writeFileSync(KUBECONFIG, proxy.kubeconfig);
+  const limited = (stdin: string) =>
+    runCli(["-n", "default", "push", "unlisted", "-f", "-"], { stdin, env: { KUBECONFIG } });
+  expect(await limited(yamlOf(configMap({})))).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("may not list secrets"),
+  });
+  expect(await limited(yamlOf(SECRET))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("right to list secrets"),
+  });
 });
 
 it("takes the rest of the Bundle from --bundle, and keeps it afterwards", async () => {

@@ -45,7 +45,8 @@ export function chartTools(call: <T>(label: string, effect: () => Promise<T>) =>
       const error = charts.onRender?.(template, JSON.parse(helm.values[0] ?? "{}"));
       if (error) return { error };
       const run = ([values]: string[]) => template.replace(PLACEHOLDER, (_, name) => JSON.parse(values)[name]);
-      return helmObjects({ first: run(helm.values), decoy: helm.decoyValues && run(helm.decoyValues) });
+      const decoys = helm.decoyValues && { outputs: [run(helm.decoyValues)], publicTexts: [] };
+      return helmObjects({ first: run(helm.values), decoys });
     },
   };
 }

@@ -1,13 +1,11 @@
 import type { ToolObjects } from "../../api/tools.ts";
-import { hashJson } from "../../json/hash.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../json/json.ts";
-import { differingPaths, toPointer, valueAt } from "../../json/pointer.ts";
+import { isJsonObject, type Json } from "../../json/json.ts";
+import { differingPaths, toPointer } from "../../json/pointer.ts";
 import { readDocuments } from "../../manifest/documents.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import { MAX_OBJECTS } from "../../manifest/limits.ts";
 import { documentObjects, isSecretKind, manifestAnnotation } from "../../manifest/objects.ts";
-
-type Made = { manifest: JsonObject; origin: string };
+import { DecoyRuns, type Made } from "./helm-secrets.ts";
 
 /** Tests, and hooks for a deletion or a rollback. Helm would run none of them in an install or an upgrade. */
 function isNeverRun(document: Json): boolean {
@@ -30,35 +28,52 @@ function readOutput(text: string): { objects: Made[]; leftOut: string[] } {
   return { objects, leftOut };
 }
 
-const identityOf = ({ manifest }: Made): string =>
-  hashJson([manifest.kind, valueAt(manifest, ["metadata", "namespace"]), valueAt(manifest, ["metadata", "name"])]);
-
-/** The objects of a run with decoys for the secret values. None if the chart could not take those. */
-function decoyObjects(text: string): Map<string, JsonObject> {
+/** A run with decoys, unless what the chart made of them cannot be read. */
+function readDecoyRun(text: string): Made[][] {
   try {
-    return new Map(readOutput(text).objects.map((object) => [identityOf(object), object.manifest]));
+    return [readOutput(text).objects];
   } catch (error) {
-    if (error instanceof ManifestError) return new Map();
+    if (error instanceof ManifestError) return [];
     throw error;
   }
 }
 
+interface Runs {
+  first: string;
+  second?: string;
+  /** Absent if no value is secret. See `DecoyRuns`. */
+  decoys?: { outputs: string[]; publicTexts: (string | Buffer)[] };
+}
+
 /** An object is secret if other secret values change it anywhere but in its random fields. */
-export function helmObjects(runs: { first: string; second?: string; decoy?: string }): ToolObjects {
+export function helmObjects(runs: Runs): ToolObjects {
   const { objects, leftOut } = readOutput(runs.first);
   const seconds = runs.second === undefined || runs.second === runs.first ? objects : readOutput(runs.second).objects;
   if (seconds.length !== objects.length)
     throw new ManifestError("the chart makes another number of objects each time. Settle that with a value.");
-  const decoys = runs.decoy === undefined ? undefined : decoyObjects(runs.decoy);
+  const decoys =
+    runs.decoys && new DecoyRuns(objects, runs.decoys.outputs.flatMap(readDecoyRun), runs.decoys.publicTexts);
   const more = leftOut.length > 1 ? ` and ${leftOut.length - 1} more` : "";
   return {
     objects: objects.map((object, index) => {
       const { manifest } = object;
       const again = seconds[index]?.manifest;
       const random = new Set(differingPaths(manifest, again).map(toPointer));
-      const byDecoys = decoys ? differingPaths(manifest, decoys.get(identityOf(object))) : [];
-      const isSecret = isSecretKind(manifest) || byDecoys.some((path) => !random.has(toPointer(path)));
-      return { ...object, isSecret, again: random.size > 0 ? again : undefined };
+      if (!random.has("/metadata/name") && decoys?.hasSecretName(object))
+        throw new ManifestError(
+          `${object.origin}: an object's name is made from a secret value. Move that value to a ConfigMap.`,
+        );
+      const twins = decoys?.twinsOf(object) ?? [];
+      const byDecoys = twins.flatMap((twin) => differingPaths(manifest, twin));
+      const secretKeys = new Set(twins.flatMap((twin) => decoys?.secretKeys(manifest, twin) ?? []));
+      const isSecret =
+        isSecretKind(manifest) || secretKeys.size > 0 || byDecoys.some((path) => !random.has(toPointer(path)));
+      return {
+        ...object,
+        isSecret,
+        secretKeys: secretKeys.size > 0 ? [...secretKeys] : undefined,
+        again: random.size > 0 ? again : undefined,
+      };
     }),
     warnings: leftOut.length > 0 ? [`${leftOut[0]}${more}: Helm's test, delete and rollback hooks are left out.`] : [],
   };

@@ -65,7 +65,7 @@ async function runHelm(
   command: string[],
   chart: Tree,
   path: string,
-  { releaseName, namespace, kubeVersion, apiVersions, values, decoyValues, isOnce }: HelmRun & { isOnce?: boolean },
+  { releaseName, namespace, kubeVersion, apiVersions, values, isOnce, ...run }: HelmRun & { isOnce?: boolean },
   workplace: Workplace,
 ): Promise<ToolOutput> {
   const { folder } = workplace;
@@ -81,14 +81,20 @@ async function runHelm(
     return runProgram([...command, ...flags, "--", releaseName, join(folder, path)], workplace);
   };
   const failure = (complaint: string): ToolOutput => ({
-    error: decoyValues ? helmPlace(complaint, tree) : plainComplaint(complaint, folder),
+    error: run.decoyValues ? helmPlace(complaint, tree) : plainComplaint(complaint, folder),
   });
   const first = await template(values);
   if ("complaint" in first) return failure(first.complaint);
   const second = isOnce ? first : await template(values);
   if ("complaint" in second) return failure(second.complaint);
-  const decoy = decoyValues && !isOnce ? await template(decoyValues) : undefined;
-  const runs = { first: first.text, second: second.text, decoy: decoy && ("text" in decoy ? decoy.text : "") };
-  const made = helmObjects(runs);
+  const decoyValues = isOnce ? [] : [run.decoyValues, run.paddedDecoyValues].filter((texts) => texts !== undefined);
+  const outputs: string[] = [];
+  for (const texts of decoyValues) {
+    const result = await template(texts);
+    if ("text" in result) outputs.push(result.text);
+  }
+  const publicTexts = [releaseName, namespace, ...tree.values(), ...decoyValues.flat()];
+  const decoys = decoyValues.length > 0 ? { outputs, publicTexts } : undefined;
+  const made = helmObjects({ first: first.text, second: second.text, decoys });
   return { objects: made.objects, warnings: [...warnings, ...made.warnings] };
 }

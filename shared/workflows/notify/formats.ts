@@ -1,6 +1,7 @@
 import { API_VERSION } from "../../api/names.ts";
 import type { Notification } from "../../api/notifications.ts";
 import type { JsonObject } from "../../json/json.ts";
+import { withoutDigestsInMessages } from "../../render/digests.ts";
 
 // Messages quote names, commits and servers' errors. None of that may become a link, a mention or markup.
 
@@ -50,7 +51,7 @@ export function kubernetesEvent(
     metadata: { namespace, name: `${bundle.slice(0, 200).replace(/[-.]+$/, "")}.${id}` },
     involvedObject: { apiVersion: API_VERSION, kind: "Bundle", namespace, name: bundle, uid },
     type: WARNINGS.includes(reason) ? "Warning" : "Normal",
-    ...{ reason, message, count: 1, firstTimestamp: time, lastTimestamp: time },
+    ...{ reason, message: withoutDigestsInMessages(message), count: 1, firstTimestamp: time, lastTimestamp: time },
     source: { component: "hashgate" },
   };
 }
