@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { HOUR_MS } from "../../shared/api/units.ts";
+import { HOUR_MS, MINUTE_MS } from "../../shared/api/units.ts";
 import { NEIGHBOUR } from "../simulation/neighbour.ts";
-import { MemoryFleet } from "../support/memory/fleet.ts";
-import { configMap, deployment } from "../support/memory/manifests.ts";
+import { MemoryFleet, NO_COST } from "../support/memory/fleet.ts";
+import { configMap, deployment, threeWaves } from "../support/memory/manifests.ts";
 
 const app = (v: string) => [configMap("app", { v })];
 
@@ -101,5 +101,68 @@ describe("an owner's freeze", () => {
     fleet.world.hubFault = { paths: /spokegrants/, status: 404 };
     await expect(fleet.sweep()).rejects.toThrow();
     expect(fleet.status("shop", NEIGHBOUR).spokes.total).toBe(1);
+  });
+});
+
+describe("a freeze of prod", () => {
+  const PROD = { spokeSelector: { matchLabels: { env: "prod" } } };
+
+  async function frozenFleet() {
+    const fleet = await MemoryFleet.with("dev", "staging", "prod");
+    for (const v of ["1", "2"]) await fleet.push("shop", app(v), threeWaves());
+    fleet.putFreeze(6 * HOUR_MS, PROD);
+    await fleet.rest();
+    await fleet.push("shop", app("3"), threeWaves());
+    return fleet;
+  }
+
+  it("is waited for at no cost, and ends with no sweep", async () => {
+    const fleet = await frozenFleet();
+    expect(fleet.status("shop")).toMatchObject({ state: "Held", reason: "WindowClosed", wave: "prod" });
+    expect(fleet.status("shop").message).toMatch(/DeliveryWindow freeze until 2030/);
+    expect(await fleet.costOf(() => fleet.sweep())).toEqual(NO_COST);
+    const calls = fleet.world.story.length;
+    await fleet.wait(HOUR_MS / 4);
+    expect(fleet.world.story.slice(calls)).toEqual([]);
+    expect(fleet.values("app")).toEqual(["3", "3", "2"]);
+    await fleet.wait(6 * HOUR_MS);
+    expect([fleet.status("shop").reason, fleet.values("app")]).toEqual(["UpToDate", ["3", "3", "3"]]);
+  });
+
+  it("lets a rollback through, and holds a promotion", async () => {
+    const fleet = await frozenFleet();
+    await fleet.rollBack("shop", { wave: "prod" });
+    expect(fleet.values("app")).toEqual(["3", "3", "1"]);
+    await fleet.promote("shop", 3, "prod");
+    expect([fleet.status("shop").reason, fleet.values("app")]).toEqual(["WindowClosed", ["3", "3", "1"]]);
+    fleet.putFreeze(MINUTE_MS, PROD);
+    await fleet.rest();
+    expect([fleet.status("shop").reason, fleet.values("app")]).toEqual(["UpToDate", ["3", "3", "3"]]);
+  });
+
+  it("stays closed while it is invalid", async () => {
+    const fleet = await frozenFleet();
+    const spec = { ...PROD, type: "Allow", schedule: "0 2 * * 1-4", duration: "3h", timeZone: "Mars/Olympus" };
+    fleet.put("DeliveryWindow", "freeze", { spec });
+    await fleet.rest();
+    expect(fleet.status("shop")).toMatchObject({
+      reason: "WindowClosed",
+      message: expect.stringContaining("freeze is invalid"),
+    });
+  });
+
+  it("follows the labels of the Bundle when it has a bundleSelector", async () => {
+    const fleet = await MemoryFleet.with("prod");
+    const label = (tier: string) => {
+      fleet.put("Bundle", "shop", { metadata: { labels: { tier } } });
+      return fleet.rest();
+    };
+    await fleet.push("shop", app("1"));
+    await label("app");
+    fleet.putFreeze(6 * HOUR_MS, { ...PROD, bundleSelector: { matchLabels: { tier: "app" } } });
+    await fleet.push("shop", app("2"));
+    expect([fleet.status("shop").reason, fleet.values("app")]).toEqual(["WindowClosed", ["1"]]);
+    await label("base");
+    expect([fleet.status("shop").reason, fleet.values("app")]).toEqual(["UpToDate", ["2"]]);
   });
 });

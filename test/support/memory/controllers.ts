@@ -2,14 +2,21 @@ import { SECOND_MS } from "../../../shared/api/units.ts";
 import type { World } from "../../simulation/world.ts";
 import type { Place } from "./cluster.ts";
 
-const READY = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+const STARTING = { replicas: 1, updatedReplicas: 1 };
+
+export const DEPLOYMENT_STATUS = {
+  starting: STARTING,
+  ready: { ...STARTING, readyReplicas: 1, availableReplicas: 1, conditions: [{ type: "Available", status: "True" }] },
+  failed: { ...STARTING, conditions: [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }] },
+};
 
 function statusOf(live) {
-  const isBad = live.spec.template.spec.containers[0].image.includes("bad");
-  if (live.kind === "Job") return { conditions: [{ type: isBad ? "Failed" : "Complete", status: "True" }] };
+  const { image } = live.spec.template.spec.containers[0];
+  if (live.kind === "Job")
+    return { conditions: [{ type: image.includes("bad") ? "Failed" : "Complete", status: "True" }] };
   const observedGeneration = live.metadata.generation;
-  if (isBad) return { observedGeneration, replicas: 1, updatedReplicas: 1 };
-  return { observedGeneration, ...READY, conditions: [{ type: "Available", status: "True" }] };
+  if (image.includes("broken")) return { observedGeneration, ...DEPLOYMENT_STATUS.failed };
+  return { observedGeneration, ...DEPLOYMENT_STATUS[/bad|slow/.test(image) ? "starting" : "ready"] };
 }
 
 /** Gives a Deployment or a Job that was just written its status, a few seconds later. */

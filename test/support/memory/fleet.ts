@@ -5,11 +5,13 @@ import { statusHeadline } from "../../../shared/report/headline.ts";
 import { FUNCTIONS } from "../../simulation/functions.ts";
 import { NAMESPACE } from "../../simulation/intent.ts";
 import { World } from "../../simulation/world.ts";
-import { runControllers } from "./controllers.ts";
+import { DEPLOYMENT_STATUS, runControllers } from "./controllers.ts";
 import { asText } from "./manifests.ts";
 
 /** An execution that is still running after this long is waiting for a window, or retrying for good. */
 const LONGEST_REST_MS = 20 * MINUTE_MS;
+
+export const NO_COST = { executions: 0, spokeRequests: 0 };
 
 /**
  * The real workflows between a hub, spokes and storage in memory, on simulated time and with no fault but those that a
@@ -19,6 +21,7 @@ export class MemoryFleet {
   readonly world = new World(1);
   /** Such as "dev wrote ConfigMap/settings" and "dev deleted Job/migrate". */
   readonly writes: string[] = [];
+  readonly #spokes: string[] = [];
   readonly #charts = new Map<string, string>();
 
   /** Each Spoke has its name up to a dash as the label `env`: "prod-2" is in prod. */
@@ -92,10 +95,19 @@ export class MemoryFleet {
     await this.rest();
   }
 
-  /** A Deny window over every spoke. */
-  putFreeze(durationMs: number): void {
+  /** A Deny window, by default over every spoke. */
+  putFreeze(durationMs: number, spec: object = {}): void {
     const [from, until] = [this.nowMs - MINUTE_MS, this.nowMs + durationMs].map((ms) => new Date(ms).toISOString());
-    this.put("DeliveryWindow", "freeze", { spec: { type: "Deny", spokeSelector: {}, from, until } });
+    this.put("DeliveryWindow", "freeze", { spec: { type: "Deny", spokeSelector: {}, from, until, ...spec } });
+  }
+
+  /** Makes a Deployment ready or failed, as its controller would, and does not wait. */
+  setHealth(spoke: string, name: string, health: keyof typeof DEPLOYMENT_STATUS): void {
+    const status = {
+      observedGeneration: this.live(spoke, "Deployment", name).metadata.generation,
+      ...DEPLOYMENT_STATUS[health],
+    };
+    this.world.cluster(spoke).put({ kind: "Deployment", namespace: "default", name }, { status });
   }
 
   wait(ms: number): Promise<void> {
@@ -126,13 +138,22 @@ export class MemoryFleet {
     return result;
   }
 
-  /** @throws with the refusal */
-  async command(request: object) {
-    const result = await this.invoke((ports) =>
+  /** Gives a command, and does not wait for what it has started. @throws with the refusal */
+  async send(request: object) {
+    const result = await this.call((ports) =>
       FUNCTIONS.control(ports, { namespace: NAMESPACE, by: "alice", ...request }),
     );
     if (result.outcome === "Refused") throw new Error(result.message);
     return result;
+  }
+
+  /** @throws with the refusal */
+  async command(request: object) {
+    try {
+      return await this.send(request);
+    } finally {
+      await this.rest();
+    }
   }
 
   approve(bundle: string, fields: object = {}) {
@@ -142,6 +163,10 @@ export class MemoryFleet {
   rollBack(bundle: string, fields: object = {}) {
     const action = "wave" in fields || "spoke" in fields ? "rollbackPart" : "rollback";
     return this.command({ action, bundle, pin: false, ...fields });
+  }
+
+  promote(bundle: string, revision: number, wave: string) {
+    return this.command({ action: "promote", bundle, revision, wave });
   }
 
   pause(kind: string, name?: string) {
@@ -154,6 +179,10 @@ export class MemoryFleet {
 
   sweep() {
     return this.invoke(FUNCTIONS.sweep, "sweep");
+  }
+
+  audit() {
+    return this.command({ action: "audit" });
   }
 
   backfill(fields: object = {}) {
@@ -188,6 +217,30 @@ export class MemoryFleet {
     return this.live(spoke, "Deployment", name)?.spec.template.spec.containers[0].image;
   }
 
+  /** One key of a ConfigMap on each spoke, in the order in which the spokes were added. */
+  values(name: string, key = "v"): (string | undefined)[] {
+    return this.#spokes.map((spoke) => this.data(spoke, name)?.[key]);
+  }
+
+  /** The tag of a Deployment's image on each spoke. */
+  tags(name: string): (string | undefined)[] {
+    return this.#spokes.map((spoke) => this.image(spoke, name)?.split(":")[1]);
+  }
+
+  /** How each revision ended, newest first. */
+  async outcomes(name: string): Promise<string[]> {
+    return (await this.ask("history", name)).revisions.map(({ outcome }) => outcome);
+  }
+
+  /** How many executions the work started, and how many requests to spokes it caused, until the fleet came to rest. */
+  async costOf(work: () => unknown): Promise<{ executions: number; spokeRequests: number }> {
+    const { world } = this;
+    const [executions, spokeRequests] = [world.machines.started.size, world.spokeRequests];
+    await work();
+    await this.rest();
+    return { executions: world.machines.started.size - executions, spokeRequests: world.spokeRequests - spokeRequests };
+  }
+
   /** The writes to spokes that the work caused. */
   async writesOf(work: () => Promise<unknown>): Promise<string[]> {
     const before = this.writes.length;
@@ -197,6 +250,7 @@ export class MemoryFleet {
 
   #buildCluster(spoke: string): void {
     const { world } = this;
+    this.#spokes.push(spoke);
     world.buildCluster(spoke);
     world.cluster(spoke).onChange = (place, before, after) => {
       world.referee.changes++;

@@ -7,9 +7,16 @@ export const configMap = (name: string, data: object = {}) => ({
   data,
 });
 
+export const secret = (name: string, stringData: object) => ({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name },
+  stringData,
+});
+
 const pod = (name: string, image: string) => ({ template: { spec: { containers: [{ name, image }] } } });
 
-/** One whose image contains "bad" never becomes ready. */
+/** One whose image contains "bad" or "slow" does not become ready by itself. With "broken" it fails at once. */
 export const deployment = (name: string, image: string) => ({
   apiVersion: "apps/v1",
   kind: "Deployment",
@@ -35,3 +42,13 @@ export const wave = (name: string, fields: object = {}) => ({
 
 /** Prod waits for an approval. */
 export const DEV_THEN_PROD = { waves: [wave("dev"), wave("prod", { approval: true })] };
+
+/** The waves dev, staging and prod, with settings for the last two and for the whole rollout. */
+export const threeWaves = ({ staging = {}, prod = {}, ...rollout }: Record<string, object | string> = {}) => ({
+  rollout: { waves: [wave("dev"), wave("staging", staging), wave("prod", prod)], ...rollout },
+});
+
+/** The wave canary, and then the wave rest with every other spoke. */
+export const canaryFirst = (canary: object = {}, rest: object = {}, rollout: object = {}) => ({
+  rollout: { waves: [wave("canary", canary), { name: "rest", ...rest }], ...rollout },
+});
