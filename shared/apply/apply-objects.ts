@@ -93,6 +93,9 @@ class Applier {
     if (!attempt.sequence) attempt.isRecovery = objects === this.#objects && isRecovery(attempt, observed);
     const judge = ({ wanted, live, entry }: Item): Verdict => verdictFor(wanted, live, entry, attempt.verdictFacts);
     const changedIds = new Set(observed.filter((item) => judge(item).reason === "HashChanged").map(({ id }) => id));
+    // An earlier step's edits count too, but for a forced attempt, which also writes what has not changed.
+    const earlierEdits = attempt.options.isForced ? [] : attempt.writes.filter(({ action }) => action === "configured");
+    for (const { id } of earlierEdits) changedIds.add(id);
     const items = observed.map((item) => this.#withFacts(item, changedIds));
     const due = items.filter((item) => {
       const verdict = judge(item);
@@ -111,7 +114,7 @@ class Applier {
     const facts = { ...delivery.factsFor(item, changedIds, this.#attempt.clock.now()), phase: phase || undefined };
     // The verdict and the body learn from the entry that a restart is due.
     const entry = item.entry ?? (facts.restartToken ? newEntry(item.address, "Creating") : undefined);
-    return { ...item, facts, entry: entry && { ...entry, ...facts } };
+    return { ...item, isHook: delivery.passiveHooks.has(item.wanted), facts, entry: entry && { ...entry, ...facts } };
   }
 
   #record({ id, facts }: PhaseItem, entry: InventoryEntry): void {

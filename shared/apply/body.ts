@@ -1,4 +1,4 @@
-import type { HubName } from "../api/names.ts";
+import { HOOK_RUN_ANNOTATION, type HubName } from "../api/names.ts";
 import type { JsonObject } from "../json/json.ts";
 import { isJsonObject, type Json } from "../json/json.ts";
 import { expand, valueAt, withValue } from "../json/pointer.ts";
@@ -49,6 +49,13 @@ function withNewRandomFields(
     .reduce((result, path) => withValue(result, path, valueAt(manifest, path)), body);
 }
 
+/** The mark of a hook's last run is no difference from its manifest, and so no reason for a write. */
+function withRunMarkLeft(body: JsonObject, live: LiveObject | undefined): JsonObject {
+  const path = ["metadata", "annotations", HOOK_RUN_ANNOTATION];
+  const mark = valueAt(live, path);
+  return mark === undefined ? body : withValue(body, path, mark);
+}
+
 /** The body of an object's apply. `live` is needed only if the object exists and `dependsOnLiveObject`. */
 export function applyBody(
   bundle: HubName,
@@ -62,7 +69,7 @@ export function applyBody(
     ? withNewRandomFields(withIgnoredFieldsLeft(named, live, wanted.ignoredPaths), wanted, live)
     : named;
   const restarted = restartsOnChange(wanted) ? withRestartToken(left, live, entry) : left;
-  const sendable = withAccountName(withoutNulls(restarted));
+  const sendable = withAccountName(withoutNulls(withRunMarkLeft(restarted, live)));
   return withMarks(withValue(sendable, ["metadata", "namespace"], address.namespace), bundle, wanted);
 }
 

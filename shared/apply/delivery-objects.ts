@@ -8,13 +8,16 @@ type Facts = Pick<InventoryEntry, "namedBy" | "restartInputs" | "restartToken">;
 
 const MAX_NAMED_BY = 20;
 
-/** All the ordinary objects of a delivery, whatever their phase, and what they say about each other. */
+/** All the ordinary objects and passive hooks of a delivery, whatever their phase, and what they say about each other. */
 export class DeliveryObjects {
   readonly all: RenderedObject[];
+  readonly passiveHooks: Set<RenderedObject>;
   readonly #byId: Map<string, RenderedObject>;
   readonly #namedBy = new Map<string, string[]>();
 
-  constructor(objects: RenderedObject[]) {
+  constructor(ordinary: RenderedObject[], passiveHooks: RenderedObject[]) {
+    const objects = [...ordinary, ...passiveHooks];
+    this.passiveHooks = new Set(passiveHooks);
     this.all = objects;
     this.#byId = new Map(objects.map((object) => [object.id, object]));
     for (const { id: workload, manifest } of objects.filter(({ ref }) => isWorkload(ref))) {
@@ -25,7 +28,7 @@ export class DeliveryObjects {
   }
 
   /**
-   * What an object's entry has to record about the others. `changedIds` are those that this attempt is about to edit,
+   * What an object's entry has to record about the others. `changedIds` are those that this attempt edits,
    * which tells of a change even where nothing was recorded before.
    */
   factsFor({ wanted, live, entry }: Item, changedIds: Set<string>, nowMs: number): Facts {

@@ -25,6 +25,7 @@ import {
   workOnHook,
 } from "./live-hook.ts";
 import { inStages } from "./order.ts";
+import { isPassive } from "./passive-hooks.ts";
 import type { Waiting } from "./request.ts";
 import { sendObject } from "./send-object.ts";
 import { describeStep, type Hook, hooksToRun, type Step } from "./steps.ts";
@@ -113,6 +114,7 @@ async function makeAnew(attempt: Attempt, found: LiveHook, mark: string): Promis
   inventory.set(id, {
     ...newEntry(address, "Hook"),
     hash: earlier?.state === "Hook" ? earlier.hash : undefined,
+    namedBy: earlier?.namedBy,
     isPending: true,
   });
   const { sequence } = attempt;
@@ -123,7 +125,8 @@ async function makeAnew(attempt: Attempt, found: LiveHook, mark: string): Promis
   // A Job that removed itself before we looked would take its outcome along, so it gets its time to live afterwards.
   const manifest = withValue(withRunMark(hook.object, mark), TTL, undefined);
   const item = { id, address, wanted: { ...hook.object, manifest }, live: undefined, entry: undefined };
-  await sendObject(attempt, item, live ? "recreated" : "created");
+  const written = await sendObject(attempt, item, live ? "recreated" : "created");
+  if (isPassive(hook)) inventory.set(id, { ...written, namedBy: earlier?.namedBy });
   return cluster.read(address);
 }
 

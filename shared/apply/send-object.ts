@@ -26,6 +26,8 @@ export interface Item {
   live: Metadata | undefined;
   /** Its inventory entry before this attempt. */
   entry: InventoryEntry | undefined;
+  /** A passive hook. Any change may delete it and make it anew, so replacing it needs no annotation. */
+  isHook?: boolean;
 }
 
 export type ExistingItem = Item & { live: Metadata };
@@ -111,12 +113,13 @@ async function recreate(attempt: Attempt, item: ExistingItem, cause: string): Pr
   const { wanted, address, live, entry } = item;
   const annotation = (key: string): unknown => manifestAnnotation(wanted.manifest, key) ?? live.annotations?.[key];
   const { needsOptIn, propagation } = await planRecreation(attempt, address, live, wanted.manifest);
-  if (
-    annotation(ON_IMMUTABLE_CHANGE_ANNOTATION) !== "recreate" ||
-    (needsOptIn && annotation(PRUNE_ANNOTATION) !== "true")
-  ) {
-    const more = needsOptIn ? ` and ${PRUNE_ANNOTATION}: "true"` : "";
-    const remedy = `To have it deleted and made again, annotate it with ${ON_IMMUTABLE_CHANGE_ANNOTATION}: recreate${more}`;
+  const mayRecreate = item.isHook || annotation(ON_IMMUTABLE_CHANGE_ANNOTATION) === "recreate";
+  if (!mayRecreate || (needsOptIn && annotation(PRUNE_ANNOTATION) !== "true")) {
+    const annotations = [
+      ...(item.isHook ? [] : [`${ON_IMMUTABLE_CHANGE_ANNOTATION}: recreate`]),
+      ...(needsOptIn ? [`${PRUNE_ANNOTATION}: "true"`] : []),
+    ];
+    const remedy = `To have it deleted and made again, annotate it with ${annotations.join(" and ")}`;
     throw new ObjectError("Persistent", "Immutable", `${cause}. ${remedy}`);
   }
   if (await isUsedByOthers(attempt, address)) {

@@ -8,6 +8,7 @@ import { DeliveryObjects } from "./delivery-objects.ts";
 import { awaitEarlierHooks, startedHooks } from "./earlier-hooks.ts";
 import { cleanUpHooks } from "./hook-clean-up.ts";
 import { recordHooks, runHooks } from "./hooks.ts";
+import { isPassive, PassiveHooks } from "./passive-hooks.ts";
 import type { ApplyRequest } from "./request.ts";
 import { startSequence } from "./start-sequence.ts";
 import { describeStep, planSteps, type Step, type Steps } from "./steps.ts";
@@ -28,16 +29,27 @@ export async function runSequence(attempt: Attempt, request: ApplyRequest): Prom
   for (const entry of attempt.entriesOf(plan.leftOut)) attempt.inventory.delete(objectId(entry));
   if (attempt.options.isForced && !isSingleVisit) markAllDue(attempt);
 
-  const delivery = new DeliveryObjects(plan.steps.flatMap(({ objects }) => objects));
+  const delivery = new DeliveryObjects(
+    plan.steps.flatMap(({ objects }) => objects),
+    plan.hooks.filter(isPassive).map(({ object }) => object),
+  );
+  const passiveHooks = new PassiveHooks(attempt, plan, request.cause);
   for (const [index, step] of plan.steps.entries()) {
     const begin = (): Promise<boolean> => beginStep(attempt, step, plan.steps.slice(0, index));
-    await applyObjects(attempt, { ...step, delivery, begin });
+    const apply = (objects: RenderedObject[]): Promise<void> =>
+      applyObjects(attempt, { phase: step.phase, objects, delivery, begin });
+    await apply([...step.objects, ...(await passiveHooks.untriggeredAt(step))]);
     if (!attempt.isStopped) await runHooks(attempt, step, begin);
+    const made = attempt.isStopped ? [] : await passiveHooks.madeAt(step);
+    if (made.length > 0) await apply(made);
     const isMomentOver = plan.steps[index + 1]?.moment !== step.moment;
     if (!attempt.isStopped && isMomentOver) await cleanUpHooks(attempt, plan.hooks, step.moment);
     if (attempt.isStopped) return;
   }
-  await recordHooks(attempt, plan.hooks);
+  await recordHooks(
+    attempt,
+    plan.hooks.filter((hook) => !passiveHooks.wasApplied(hook)),
+  );
   if (attempt.sequence) attempt.sequence = { ...attempt.sequence, isFinished: true };
 }
 

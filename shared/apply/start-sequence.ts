@@ -15,6 +15,7 @@ import { awaitEarlierHooks } from "./earlier-hooks.ts";
 import { objectError } from "./errors.ts";
 import { findUnfinishedAfterHook } from "./live-hook.ts";
 import { isContainer, possibleIds } from "./order.ts";
+import { restorePrunedHooks } from "./passive-hooks.ts";
 import { isWorkload } from "./references.ts";
 import { isTransient } from "./rejection.ts";
 import type { ApplyRequest } from "./request.ts";
@@ -45,6 +46,7 @@ export async function startSequence(attempt: Attempt, request: ApplyRequest, pla
   const hooks = await chooseHooks(attempt, request, plan);
   if (!attempt.isStopped && hooks !== "None" && plan.hooks.length > 0) await awaitEarlierHooks(attempt);
   if (attempt.isStopped) return;
+  if (request.cause === "Rollback" && hooks === "None") await restorePrunedHooks(attempt, plan.hooks);
   const nowMs = attempt.clock.now();
   const isRecordLost = hooks === "None" && !attempt.sequence && attempt.inventory.size === 0;
   const unfinished = isRecordLost ? await findUnfinishedAfterHook(attempt, plan.hooks) : undefined;

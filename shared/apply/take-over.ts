@@ -1,6 +1,8 @@
 import type { HubName } from "../api/names.ts";
 import { toPointer } from "../json/pointer.ts";
+import type { Metadata } from "../kubernetes/resources.ts";
 import { groupKind } from "../manifest/identity.ts";
+import { readRole } from "../manifest/roles.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
 import { qualifiedName } from "../model/marks.ts";
 import { maskedPath } from "../render/secret-keys.ts";
@@ -29,6 +31,12 @@ export async function takeOver(
   return sendObject(attempt, { ...item, live: whole.metadata }, "adopted", whole);
 }
 
+/** The tool that left it would have replaced it with its next upgrade. */
+function wasUpgradeHook({ annotations = {} }: Metadata): boolean {
+  const role = readRole({ metadata: { annotations } }, "Honor", "the live object");
+  return role.kind === "Hook" && role.triggers.some(({ on }) => on === "Upgrade");
+}
+
 /** For an object that belongs to no Bundle. Follows `spec.adopt`. */
 export async function adopt(attempt: Attempt, item: ExistingItem): Promise<InventoryEntry> {
   const { wanted, address, entry } = item;
@@ -36,6 +44,7 @@ export async function adopt(attempt: Attempt, item: ExistingItem): Promise<Inven
   if (policy === "Always") return takeOver(attempt, item, "inherit");
   if (policy === "Never")
     throw new ObjectError("Persistent", "NotAdopted", "it exists already, and spec.adopt is Never");
+  if (item.isHook && wasUpgradeHook(item.live)) return takeOver(attempt, item, "inherit");
   const whole = await readWhole(attempt, item);
   const body = applyBody(attempt.bundle, wanted, address, whole, entry);
   const dryRun = await dryRunApply(attempt.cluster, address, body, whole);

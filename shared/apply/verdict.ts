@@ -98,7 +98,9 @@ export function verdictFor(
   if (entry?.isCorrectionDue) return { action: "apply", reason: "Drifted" };
   if (entry?.state === "Ignored") return { action: "apply", reason: "NoLongerIgnored" };
   if (wanted.isSecret && showsOurHash(live)) return { action: "apply", reason: "NowSecret" };
-  const hash = live.annotations?.[HASH_ANNOTATION] ?? (entry?.isPending ? undefined : entry?.hash);
+  // A hook's entry says what it last ran with, which need not be what the object holds.
+  const isEntryTrusted = !entry?.isPending && entry?.state !== "Hook";
+  const hash = live.annotations?.[HASH_ANNOTATION] ?? (isEntryTrusted ? entry?.hash : undefined);
   if (hash === undefined) return { action: "compare", reason: "HashUnknown" };
   return hash === wanted.hash ? { action: "skip", reason: "SameHash" } : { action: "apply", reason: "HashChanged" };
 }

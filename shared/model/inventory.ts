@@ -25,7 +25,7 @@ const entrySchema = z.object({
    * Ignored: it has `hashgate.dev/ignore`.
    * Kept: it left the sources and was not deleted. `keepReason` says why.
    * HandedOver: left for another Bundle to take.
-   * Hook: made anew by each change. It is neither audited nor part of the spoke's health.
+   * Hook: made anew by each change, and neither audited nor part of the spoke's health. A passive hook is Applied.
    * NotServed: it has `hashgate.dev/if-served`, and the cluster does not serve its kind.
    * Leaving: it left the sources, and waits for its turn to be deleted, or to be gone.
    * Deferred: it left the sources, and another Bundle may want it. `deferredFor` says which, and why that is not known.

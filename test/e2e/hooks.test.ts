@@ -85,6 +85,26 @@ it("runs no hook for a rollback, a drift correction, a forced backfill or a lost
   expect((await shop.get("configmaps/app")).data).toEqual({ v: "1" });
 });
 
+it("rotates a hook Secret, finds it clean, and corrects a hand edit of it", async () => {
+  const shop = inNamespace("passive", {
+    drift: "Correct",
+    valuesFrom: [{ secret: { name: "passive" }, follow: true }],
+  });
+  const rotate = (password: string) => stage.hub.apply("secrets/passive", secret("passive", { password }));
+  const holds = (password: string) =>
+    eventually(async () => expect(atob((await shop.get("secrets/db")).data.password)).toBe(password));
+  const hook = { "helm.sh/hook": "pre-install,pre-upgrade" };
+  await rotate("first");
+  await shop.deliver([annotated(secret("db", { password: "${hashgate:values.password}" }), hook), configMap("app")]);
+  expect(await stage.fleet.cli(["audit", "passive"])).toMatchObject({ code: 0 });
+  await rotate("second");
+  await holds("second");
+  await stage.rest();
+  await spoke.patch("passive:secrets/db", { stringData: { password: "by hand" } });
+  await stage.control("audit");
+  await holds("second");
+});
+
 it("tells Helm's install hooks from its upgrade hooks, and runs neither on an adoption", async () => {
   const helm = (hook: string, weight = "0") => ({ "helm.sh/hook": hook, "helm.sh/hook-weight": weight });
   const release = (tag: number) => [

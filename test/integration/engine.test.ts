@@ -3,9 +3,10 @@ import { type Clusters, startClusters } from "../../infra/local/clusters.ts";
 import { checkHealth } from "../../shared/health/check.ts";
 import { Cluster } from "../../shared/kubernetes/cluster.ts";
 import { jobEnd } from "../released/manifests.ts";
+import { renderOf } from "../support/bundle-content.ts";
 import { engineFor } from "../support/engine.ts";
 import { eventually } from "../support/eventually.ts";
-import { job } from "../support/live.ts";
+import { annotated, job } from "../support/live.ts";
 import { configMap, deployment, secret } from "../support/stage.ts";
 
 // The apply engine by itself, on an API server without controllers. Each test has a namespace of its own.
@@ -63,6 +64,7 @@ async function inNamespace(namespace: string) {
     kubectl,
     create,
     setStatus,
+    placed,
     record: engine.record,
     visit: (objects: object[], options = {}) => engine.visit(placed(objects), options),
     get: async (object: string) => JSON.parse(await kubectl("get", object, "-o", "json")),
@@ -248,6 +250,89 @@ describe("a hook Job", () => {
     await shop.visit(release("2"));
     await shop.visit(release("1"), { cause: "Rollback" });
     expect(recordedHash()).toBe((await shop.get("job/migrate")).metadata.annotations["hashgate.dev/hash"]);
+  });
+});
+
+describe("a hook that stays and runs nothing", () => {
+  const EVERY_CHANGE = "pre-install,pre-upgrade";
+  const hook = (object, when = EVERY_CHANGE) => annotated(object, { "helm.sh/hook": when });
+  const password = (v: string, when = EVERY_CHANGE) => hook(secret("db", { v }), when);
+  const web = annotated(deployment("web", "app:1", {}, { envFrom: [{ secretRef: { name: "db" } }] }), {
+    "hashgate.dev/restart-on-change": "true",
+  });
+  const passwordIn = async (shop) => atob((await shop.get("secret/db")).data.v);
+
+  it.each([
+    ["Rotation", EVERY_CHANGE, "configured"],
+    ["Rollback", EVERY_CHANGE, "configured"],
+    ["Change", EVERY_CHANGE, "recreated"],
+    ["Change", "pre-install", "configured"],
+  ])("follows a %s as a %s hook, is %s, and restarts what reads it", async (cause, when, action) => {
+    const shop = await inNamespace(`${cause}-${action}`.toLowerCase());
+    await shop.visit([password("1", when), web]);
+    const { writes } = await shop.visit([password("2", when), web], { cause });
+    expect(await passwordIn(shop)).toBe("2");
+    expect(writes).toEqual(["configured Deployment/web", `${action} Secret/db`]);
+    expect((await shop.visit([password("2", when), web], { cause: "Recheck" })).writes).toEqual([]);
+  });
+
+  it("is put right by a forced backfill, and comes back when it was deleted", async () => {
+    const shop = await inNamespace("forced");
+    await shop.visit([password("1")]);
+    await shop.kubectl("patch", "secret/db", "-p", '{"stringData":{"v":"by hand"}}');
+    await shop.visit([password("1")], { cause: "Recheck", isForced: true });
+    expect(await passwordIn(shop)).toBe("1");
+    await shop.kubectl("delete", "secret/db");
+    expect((await shop.visit([password("1")], { cause: "Recheck" })).writes).toEqual(["created Secret/db"]);
+  });
+
+  it("is rolled back although it is immutable, or was pruned", async () => {
+    const shop = await inNamespace("restored");
+    const release = (v: string) => [
+      hook({ ...configMap("frozen", { v }), immutable: true }),
+      hook(configMap(`only-${v}`)),
+    ];
+    for (const v of ["1", "2"]) await shop.visit(release(v));
+    const { writes } = await shop.visit(release("1"), { cause: "Rollback" });
+    expect(writes).toEqual(["created ConfigMap/only-1", "deleted ConfigMap/only-2", "recreated ConfigMap/frozen"]);
+  });
+
+  it.each([
+    ["current", "1", []],
+    ["stale", "2", ["configured Deployment/web", "configured Secret/db"]],
+  ])("is compared, and found %s, whatever hash a stored Hook entry has", async (name, v, writes) => {
+    const [shop, other] = [await inNamespace(name), hook(configMap("other"))];
+    await shop.visit([password("1"), other, web]);
+    const { hash } = renderOf(JSON.stringify(shop.placed([password(v)])[0])).objects[0];
+    shop.record.inventory = shop.record.inventory.map(({ apiVersion, kind, namespace, name, ...rest }) => ({
+      ...{ apiVersion, kind, namespace, name },
+      ...(kind === "Deployment" ? { ...rest, restartInputs: {} } : { state: "Hook", hash }),
+    }));
+    expect((await shop.visit([password(v), other, web], { cause: "Recheck" })).writes).toEqual(writes);
+    expect(shop.record.inventory.map(({ state }) => state)).toEqual(["Applied", "Applied", "Applied"]);
+  });
+
+  it.each([
+    ["upgrade", EVERY_CHANGE, "2", []],
+    ["install", "pre-install", "helm's", ["NotAdopted"]],
+  ])(
+    "is left alone by an adoption as an %s hook, and not passed by in a rotation",
+    async (name, when, held, reasons) => {
+      const shop = await inNamespace(`adopted-${name}`);
+      await shop.create(password("helm's", when), configMap("app"));
+      expect((await shop.visit([password("1", when), configMap("app")])).writes).toEqual(["adopted ConfigMap/app"]);
+      const { errors } = await shop.visit([password("2", when), configMap("app")], { cause: "Rotation" });
+      expect([await passwordIn(shop), errors.map(({ reason }) => reason)]).toEqual([held, reasons]);
+    },
+  );
+
+  it("is not made before its occasion, nor again once its delete policy has removed it", async () => {
+    const shop = await inNamespace("absent");
+    const policy = { "helm.sh/hook": EVERY_CHANGE, "helm.sh/hook-delete-policy": "hook-succeeded" };
+    const release = (v: string) => [password(v, "pre-upgrade"), annotated(secret("brief", { v }), policy)];
+    await shop.visit(release("1"));
+    await shop.visit(release("2"), { cause: "Rotation" });
+    expect(await shop.kubectl("get", "secrets", "-o", "name")).toBe("");
   });
 });
 

@@ -1,5 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { FUNCTIONS } from "./functions.ts";
+import { FOLLOWED_PASSWORD, heldInHookSecret, rotatePassword } from "./hook-secret.ts";
 import { NAMESPACE, SPOKES } from "./intent.ts";
 import { killExecution, outage } from "./moves.ts";
 import { Operator, onHub } from "./operator.ts";
@@ -38,7 +39,9 @@ export async function tellRelease(world: World): Promise<void> {
     world.trace(`OPERATOR releases ${JSON.stringify(release)}`);
     story.releases.push(release);
     const sources = [{ inline: releaseText(release, deletesHooks) }];
-    hub.put(onHub("Bundle", BUNDLE), { spec: { sources, spokeSelector: {}, maxPrune: "100%", ...policy } });
+    hub.put(onHub("Bundle", BUNDLE), {
+      spec: { sources, spokeSelector: {}, maxPrune: "100%", ...FOLLOWED_PASSWORD, ...policy },
+    });
   };
   const backfill = () => {
     story.backfills++;
@@ -77,6 +80,8 @@ export async function tellRelease(world: World): Promise<void> {
     ...mishaps,
   ];
 
+  let password = 1;
+  rotatePassword(world, password);
   for (const name of NAMES) operator.label(name, {});
   push();
   if (dice.chance(0.6)) await clock.sleep(10 * MINUTE_MS);
@@ -94,12 +99,20 @@ export async function tellRelease(world: World): Promise<void> {
   const findFault = () => {
     const ready = hub.get(onHub("Bundle", BUNDLE)).status?.conditions?.[0];
     const fault = spokes.map((spoke) => spoke.fault(story.releases.at(-1))).find(Boolean);
+    const stale = NAMES.find((name) => heldInHookSecret(world, name)?.password !== password);
+    if (!fault && stale) return `the hook Secret on ${stale} lacks password ${password}`;
     return fault ?? (ready?.status === "True" && world.machines.running.size === 0 ? undefined : JSON.stringify(ready));
   };
-  // In calm weather the executions alone must be enough.
-  for (let rounds = 0; rounds < 16 && findFault(); rounds++) {
-    await clock.sleep(5 * MINUTE_MS * (rounds < 12 ? 1 : 12));
-    if (isStormy) await world.invoke("sweep", FUNCTIONS.sweep);
-  }
-  if (findFault()) throw new BrokenPromise(`Converges: ${findFault()}`);
+  const converge = async () => {
+    // In calm weather the executions alone must be enough.
+    for (let rounds = 0; rounds < 16 && findFault(); rounds++) {
+      await clock.sleep(5 * MINUTE_MS * (rounds < 12 ? 1 : 12));
+      if (isStormy) await world.invoke("sweep", FUNCTIONS.sweep);
+    }
+    if (findFault()) throw new BrokenPromise(`Converges: ${findFault()}`);
+  };
+  await converge();
+  if (dice.chance(0.5)) return;
+  rotatePassword(world, ++password);
+  await converge();
 }

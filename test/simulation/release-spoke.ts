@@ -1,4 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
+import { HOOK_SECRET, heldInHookSecret, hookSecret } from "./hook-secret.ts";
 import type { World } from "./world.ts";
 
 // The Bundle of a release schedule, and one spoke's controllers, which also check the order of what they are given.
@@ -34,6 +35,7 @@ export function releaseText(
   });
   const policy = deletesHooks ? { "helm.sh/hook-delete-policy": "hook-succeeded,hook-failed" } : {};
   const objects = [
+    hookSecret(number),
     workload(
       "Job",
       "migrate",
@@ -67,7 +69,7 @@ export class ReleaseSpoke {
     [this.#world, this.#name, this.#story] = [world, name, story];
     this.#cluster.onChange = ({ name: object }, before, after) => {
       world.referee.changes++;
-      if (!world.actor) return;
+      if (!world.actor || object === HOOK_SECRET.name) return;
       const isDeleted = !after || after.metadata.deletionTimestamp;
       world.trace(
         `${world.actor.name} ${isDeleted ? "deleted" : "wrote"} ${object} ${numberOf(after ?? before)} on ${name}`,
@@ -118,6 +120,8 @@ export class ReleaseSpoke {
       this.#require(`migrate ${number}`, what);
       this.#require(`db ${releases[number - 1].db}`, what);
     }
+    const inSecret = heldInHookSecret(this.#world, this.#name)?.release;
+    if (object === "app" && inSecret !== number) this.#broken(`${what} came with the hook Secret of ${inSecret}`);
     if (object === "smoke") this.#require(`app ${number}`, what);
     if (live.kind === "Job") {
       // Each backfill may run a failed hook once more.

@@ -120,6 +120,11 @@ export const RULES: Record<string, Rule> = {
     file: "shared/apply/hook-clean-up.ts",
     edits: [["if (due.length > 0) await attempt.saveProgress();", ""]],
   },
+  "passive hooks are kept current": {
+    firstSeed: RELEASE_SEED,
+    file: "shared/apply/sequence.ts",
+    edits: [["...(await passiveHooks.untriggeredAt(step))", ""]],
+  },
   "phases wait": {
     firstSeed: RELEASE_SEED,
     file: "shared/apply/sequence.ts",
