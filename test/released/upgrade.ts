@@ -50,10 +50,11 @@ export function testUpgradeFrom(format: number) {
     return acceptedWrites(since);
   }
 
-  const revisions = async () =>
-    Object.fromEntries(
-      (await hub.get("bundles")).items.map(({ metadata, status }) => [metadata.name, status.revision]),
-    );
+  /** Without the Bundles that are being deleted, which may go at any moment. */
+  async function revisions() {
+    const lasting = (await hub.get("bundles")).items.filter(({ metadata }) => !metadata.deletionTimestamp);
+    return Object.fromEntries(lasting.map(({ metadata, status }) => [metadata.name, status.revision]));
+  }
 
   const edit = (name: string, spec: object) => hub.patch(`bundles/${name}`, { spec });
   const editSource = (name: string, ...objects: object[]) =>
