@@ -1,6 +1,6 @@
 import { structuredPatch } from "diff";
 import type { Policy } from "../../shared/api/bundle-policy.ts";
-import { deletesItsClaims, isDataKind } from "../../shared/apply/data.ts";
+import { deletesItsClaims, isDataKind } from "../../shared/apply/objects/data.ts";
 import { hashJson } from "../../shared/json/hash.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import { expand, type Path, valueAt, withValue } from "../../shared/json/pointer.ts";

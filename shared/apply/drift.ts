@@ -3,8 +3,8 @@ import { type Path, valueAt } from "../json/pointer.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
 import type { Drift, InventoryEntry } from "../model/inventory.ts";
 import type { RenderedObject } from "../render/object.ts";
-import { dryRunChanges, shownPointers } from "./differences.ts";
-import { covers, managersAt, ourFields } from "./managed-fields.ts";
+import { dryRunChanges, shownPointers } from "./fields/differences.ts";
+import { covers, managersAt, ourFields } from "./fields/managed-fields.ts";
 
 /** Removed fields are left out: the server keeps no trace of who removed one. */
 function otherManagersAt(live: LiveObject, paths: Path[]): string[] {

@@ -1,12 +1,12 @@
 import { objectId } from "../manifest/identity.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
-import { Attempt } from "./attempt.ts";
-import { interruptionError } from "./errors.ts";
-import { describeDeferral, sortedById } from "./inventory.ts";
-import { pruneObstacles } from "./obstacles.ts";
-import { pruneObjects } from "./prune.ts";
-import type { ApplyRequest, ApplyResult } from "./request.ts";
-import { runSequence } from "./sequence.ts";
+import { Attempt } from "./attempt/attempt.ts";
+import { interruptionError } from "./attempt/errors.ts";
+import { describeDeferral, sortedById } from "./attempt/inventory.ts";
+import type { ApplyRequest, ApplyResult } from "./attempt/request.ts";
+import { runSequence } from "./phases/sequence.ts";
+import { pruneObstacles } from "./prune/obstacles.ts";
+import { pruneObjects } from "./prune/prune.ts";
 
 /**
  * Takes one delivery on one cluster as far as it can go without waiting: through its hooks and phases, and then the

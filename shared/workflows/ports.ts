@@ -3,7 +3,7 @@ import type { HubIdentity } from "../api/events.ts";
 import type { Metric } from "../api/metrics.ts";
 import type { Notification, NotifyRequest } from "../api/notifications.ts";
 import type { EksCluster } from "../api/spoke.ts";
-import type { Clock } from "../apply/request.ts";
+import type { Clock } from "../apply/attempt/request.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
 import type { Store } from "../store/store.ts";
 

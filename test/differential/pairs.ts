@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import pRetry from "p-retry";
+import type { ApplyResult } from "../../shared/apply/attempt/request.ts";
 import { applyDelivery } from "../../shared/apply/engine.ts";
-import type { ApplyResult } from "../../shared/apply/request.ts";
 import type { KubeApi } from "../../shared/kubernetes/api.ts";
 import { Cluster } from "../../shared/kubernetes/cluster.ts";
 import { collectionPath, objectPath } from "../../shared/kubernetes/discovery.ts";

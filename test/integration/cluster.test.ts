@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import type { LocalCluster } from "../../infra/local/cluster.ts";
 import { type Clusters, startClusters } from "../../infra/local/clusters.ts";
-import { inParallel } from "../../shared/apply/attempt.ts";
+import { inParallel } from "../../shared/apply/attempt/attempt.ts";
 import type { KubeApi, KubeRequest, KubeResponse } from "../../shared/kubernetes/api.ts";
 import { BUILT_IN } from "../../shared/kubernetes/built-in.ts";
 import { Cluster } from "../../shared/kubernetes/cluster.ts";

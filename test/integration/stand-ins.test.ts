@@ -10,7 +10,7 @@ import { customResourceDefinitions } from "../../infra/hub/crds.ts";
 import { startClusters } from "../../infra/local/clusters.ts";
 import { kindsServed } from "../../infra/local/hub.ts";
 import { FINALIZER } from "../../shared/api/names.ts";
-import { fieldsDigest, ourFields } from "../../shared/apply/managed-fields.ts";
+import { fieldsDigest, ourFields } from "../../shared/apply/fields/managed-fields.ts";
 import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import type { JsonObject } from "../../shared/json/json.ts";

@@ -23,7 +23,7 @@ export const RULES: Record<string, Rule> = {
     ],
   },
   "pending record": {
-    file: "shared/apply/apply-objects.ts",
+    file: "shared/apply/objects/apply-objects.ts",
     edits: [["await attempt.saveProgress();", ""]],
   },
   "requeue counter": {
@@ -65,7 +65,7 @@ export const RULES: Record<string, Rule> = {
     edits: [["LATE_WRITE_MS = 90 * SECOND_MS", "LATE_WRITE_MS = 0"]],
   },
   "write preconditions": {
-    file: "shared/apply/body.ts",
+    file: "shared/apply/fields/body.ts",
     edits: [['return live ? withValue(versioned, ["metadata", "uid"], live.uid) : versioned;', "return body;"]],
   },
   "a failure stands": {
@@ -112,37 +112,37 @@ export const RULES: Record<string, Rule> = {
   },
   "a hook's mark": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/hooks.ts",
+    file: "shared/apply/phases/hooks.ts",
     edits: [["isOfThisChange && !isToRetry", "isOfThisChange && found.live.status && !isToRetry"]],
   },
   "outcome before clean-up": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/hook-clean-up.ts",
+    file: "shared/apply/phases/hook-clean-up.ts",
     edits: [["if (due.length > 0) await attempt.saveProgress();", ""]],
   },
   "passive hooks are kept current": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/sequence.ts",
+    file: "shared/apply/phases/sequence.ts",
     edits: [["...(await passiveHooks.untriggeredAt(step))", ""]],
   },
   "phases wait": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/sequence.ts",
+    file: "shared/apply/phases/sequence.ts",
     edits: [['if (state !== "Healthy") {', "if (false) {"]],
   },
   "a running hook ends first": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/earlier-hooks.ts",
+    file: "shared/apply/phases/earlier-hooks.ts",
     edits: [["if (!awaited) return;", "return;"]],
   },
   "old pods keep their objects": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/still-named.ts",
+    file: "shared/apply/prune/still-named.ts",
     edits: [["rolling.add(id);", ";"]],
   },
   "finalizers first": {
     firstSeed: RELEASE_SEED,
-    file: "shared/apply/prune.ts",
+    file: "shared/apply/prune/prune.ts",
     edits: [["[...remaining.finalizing, ...remaining.refused]", "[]"]],
   },
   "alarm gate": {
@@ -187,7 +187,7 @@ export const RULES: Record<string, Rule> = {
     firstSeed: 15,
   },
   "an unknown claim defers a prune": {
-    file: "shared/apply/prune-verdict.ts",
+    file: "shared/apply/prune/prune-verdict.ts",
     edits: [['facts.mayBeWantedByOther ? "defer" : "delete"', '"delete"']],
   },
   "an absent Bundle is remembered": {

@@ -1,5 +1,5 @@
+import type { ApplyRequest, ApplyResult } from "../../shared/apply/attempt/request.ts";
 import { applyDelivery } from "../../shared/apply/engine.ts";
-import type { ApplyRequest, ApplyResult } from "../../shared/apply/request.ts";
 import type { KubeApi } from "../../shared/kubernetes/api.ts";
 import { Cluster } from "../../shared/kubernetes/cluster.ts";
 import { renderOf } from "./bundle-content.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { describeRejection, isOnlyImmutable, isTransient } from "../../shared/apply/rejection.ts";
+import { describeRejection, isOnlyImmutable, isTransient } from "../../shared/apply/attempt/rejection.ts";
 
 const answers = JSON.parse(readFileSync(join(import.meta.dirname, "../cases/immutable-responses.json"), "utf8")).filter(
   ({ status }) => status,

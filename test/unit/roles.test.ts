@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { planSteps } from "../../shared/apply/steps.ts";
+import { planSteps } from "../../shared/apply/phases/steps.ts";
 import { readPruneChoice, readRole } from "../../shared/manifest/roles.ts";
 
 const ARGO = "argocd.argoproj.io";

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { pruneVerdictFor } from "../../shared/apply/prune-verdict.ts";
-import { verdictFor } from "../../shared/apply/verdict.ts";
+import { verdictFor } from "../../shared/apply/attempt/verdict.ts";
+import { pruneVerdictFor } from "../../shared/apply/prune/prune-verdict.ts";
 import { ownerLabel, qualifiedName } from "../../shared/model/marks.ts";
 
 const bundle = { namespace: "hashgate", name: "shop" };

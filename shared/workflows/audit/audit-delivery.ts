@@ -1,11 +1,11 @@
 import pMap from "p-map";
 import { HASH_ANNOTATION } from "../../api/names.ts";
-import { applyBody } from "../../apply/body.ts";
+import { newEntry, summarizeInventory } from "../../apply/attempt/inventory.ts";
+import { possibleIds } from "../../apply/attempt/order.ts";
 import { cleanEntry, driftedEntry, editedDrift, recreatedDrift } from "../../apply/drift.ts";
-import { newEntry, summarizeInventory } from "../../apply/inventory.ts";
-import { fieldsDigest, ourFields } from "../../apply/managed-fields.ts";
-import { possibleIds } from "../../apply/order.ts";
-import { dryRunApply } from "../../apply/rewrite.ts";
+import { applyBody } from "../../apply/fields/body.ts";
+import { fieldsDigest, ourFields } from "../../apply/fields/managed-fields.ts";
+import { dryRunApply } from "../../apply/objects/rewrite.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { Address } from "../../kubernetes/discovery.ts";

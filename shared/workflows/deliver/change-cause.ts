@@ -1,4 +1,4 @@
-import type { ApplyRequest } from "../../apply/request.ts";
+import type { ApplyRequest } from "../../apply/attempt/request.ts";
 import { appliedHash, type Delivery } from "../../model/delivery.ts";
 import { renderedHash } from "../../render/renderer.ts";
 import { isRollback } from "../../rollout/assignments.ts";

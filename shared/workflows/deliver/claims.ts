@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { errorMessage } from "../../api/error-message.ts";
-import type { Claim, Claims } from "../../apply/request.ts";
+import type { Claim, Claims } from "../../apply/attempt/request.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { ObjectRef } from "../../manifest/identity.ts";
 import { type BundleState, isGone, whyUndecided } from "../../model/bundle-state.ts";

@@ -1,6 +1,6 @@
 import { DEFAULT_HEALTH } from "../../api/bundle-policy.ts";
 import { errorMessage } from "../../api/error-message.ts";
-import { combineErrors, interruptionError } from "../../apply/errors.ts";
+import { combineErrors, interruptionError } from "../../apply/attempt/errors.ts";
 import { checkHealth } from "../../health/check.ts";
 import { SignInThrottled } from "../../kubernetes/api.ts";
 import { ManifestError } from "../../manifest/error.ts";

@@ -1,5 +1,5 @@
-import { newEntry } from "../../apply/inventory.ts";
-import { possibleIds } from "../../apply/order.ts";
+import { newEntry } from "../../apply/attempt/inventory.ts";
+import { possibleIds } from "../../apply/attempt/order.ts";
 import { objectId } from "../../manifest/identity.ts";
 import { type Delivery, inventoryRef } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";

@@ -1,7 +1,7 @@
 import { DEFAULT_HEALTH } from "../../api/bundle-policy.ts";
+import { summarizeInventory } from "../../apply/attempt/inventory.ts";
+import type { ApplyOptions, ApplyResult } from "../../apply/attempt/request.ts";
 import { applyDelivery } from "../../apply/engine.ts";
-import { summarizeInventory } from "../../apply/inventory.ts";
-import type { ApplyOptions, ApplyResult } from "../../apply/request.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import {
   appliedRevision,

@@ -2,7 +2,7 @@ import { describeIssues } from "../../api/common.ts";
 import { deliveryWindowSpec, windowRule } from "../../api/delivery-window.ts";
 import { errorMessage } from "../../api/error-message.ts";
 import { type LabelSelector, labelSelector } from "../../api/selector.ts";
-import { isTransient } from "../../apply/rejection.ts";
+import { isTransient } from "../../apply/attempt/rejection.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField, stringifyJson } from "../../json/json.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";

@@ -1,0 +1,133 @@
+import pMap from "p-map";
+import type { HubName } from "../../api/names.ts";
+import { SECOND_MS } from "../../api/units.ts";
+import { observeHealth } from "../../health/check.ts";
+import { type HealthVerdict, worstOf } from "../../health/verdict.ts";
+import type { Cluster } from "../../kubernetes/cluster.ts";
+import { ApiStatusError } from "../../kubernetes/resources.ts";
+import { objectId } from "../../manifest/identity.ts";
+import type { DeliveryError, Handover, Write } from "../../model/delivery.ts";
+import type { InventoryEntry } from "../../model/inventory.ts";
+import type { Sequence } from "../../model/sequence.ts";
+import type { RenderedObject } from "../../render/object.ts";
+import { OutOfTimeError, objectError } from "./errors.ts";
+import { sortedById } from "./inventory.ts";
+import { possibleIds } from "./order.ts";
+import type { ApplyOptions, ApplyRequest, Claim, Claims, Clock, Waiting } from "./request.ts";
+import type { VerdictFacts } from "./verdict.ts";
+
+/** Enough for one request to time out, and for the outcome to be recorded. */
+const WIND_DOWN_MS = 40 * SECOND_MS;
+const PARALLEL_REQUESTS = 12;
+
+/** The working state of one call of the engine. */
+export class Attempt {
+  readonly cluster: Cluster;
+  readonly bundle: HubName;
+  readonly options: ApplyOptions;
+  readonly claims: Claims;
+  readonly clock: Clock;
+  /** By object id. */
+  readonly inventory: Map<string, InventoryEntry>;
+  readonly writes: Write[] = [];
+  readonly errors: DeliveryError[] = [];
+  /** By the name of the Bundle that is to take an object. */
+  readonly handovers = new Map<string, Handover>();
+  /** What the API server said when it refused an object. It may quote a secret, and is only ever searched. */
+  readonly rejections: { object: RenderedObject; text: string }[] = [];
+  sequence: Sequence | undefined;
+  failedJobs: string[];
+  wait: Waiting | undefined;
+  skippedCount = 0;
+  hasUnansweredWrite = false;
+  /** The inventory is empty, yet every object that can be seen is ours and as wanted, as after a lost table. */
+  isRecovery = false;
+  readonly #waitingSinceMs: number | undefined;
+  readonly #save: ApplyRequest["saveProgress"];
+
+  constructor(request: ApplyRequest) {
+    const { cluster, bundle, options, claims, clock, inventory, sequence, failedJobs, saveProgress } = request;
+    this.#waitingSinceMs = request.waitingSinceMs;
+    this.sequence = sequence;
+    this.failedJobs = failedJobs;
+    this.cluster = cluster;
+    this.bundle = bundle;
+    this.options = options;
+    this.claims = claims;
+    this.clock = clock;
+    this.inventory = new Map(inventory.map((entry) => [objectId(entry), entry]));
+    this.#save = saveProgress;
+  }
+
+  /** Nothing later in the delivery may be done in this attempt. */
+  get isStopped(): boolean {
+    return this.errors.length > 0 || this.wait !== undefined;
+  }
+
+  get mayHaveLateWrite(): boolean {
+    return this.hasUnansweredWrite || this.options.mayHaveLateWrite;
+  }
+
+  get verdictFacts(): VerdictFacts {
+    const { isForced, isRedelivery } = this.options;
+    return { bundle: this.bundle, isForced, isRedelivery, isRecovery: this.isRecovery };
+  }
+
+  /** Must have returned before any object that it newly lists as pending is written. */
+  saveProgress(): Promise<void> {
+    return this.#save(sortedById(this.inventory.values()), this.sequence);
+  }
+
+  /** The health of the worst of these objects as they are now. */
+  async health(inventory: InventoryEntry[]): Promise<HealthVerdict> {
+    const { cluster, bundle, options, clock } = this;
+    const nowMs = clock.now();
+    // How long it has waited decides when pods are asked for their cause.
+    const sinceMs = this.#waitingSinceMs ?? nowMs;
+    const soFar = { state: "Progressing", message: "", hash: "", checksHash: "", sinceMs, checkedMs: nowMs } as const;
+    const before = { health: soFar, failedJobs: this.failedJobs };
+    const request = { cluster, bundle, inventory, policy: options.health, hash: "", before, nowMs };
+    const { verdicts, failedJobs } = await observeHealth(request);
+    this.failedJobs = [...new Set([...this.failedJobs, ...failedJobs])];
+    return worstOf(verdicts) ?? { state: "Healthy", message: "" };
+  }
+
+  /** The entries that these objects have so far. */
+  entriesOf(objects: RenderedObject[]): InventoryEntry[] {
+    return [...possibleIds(objects.map(({ ref }) => ref))].flatMap((id) => this.inventory.get(id) ?? []);
+  }
+
+  /** Records what went wrong with one object. An error that concerns the whole delivery is thrown again. */
+  fail(object: RenderedObject, cause: unknown, { mayPass = false } = {}): void {
+    const error = objectError(object.id, cause, object);
+    this.errors.push(mayPass && error.reason === "Rejected" ? { ...error, kind: "Transient" } : error);
+    if (cause instanceof ApiStatusError) this.rejections.push({ object, text: cause.status.message ?? "" });
+  }
+
+  noteHandover({ bundle, claimHash }: Claim): void {
+    this.handovers.set(bundle.name, { bundle: bundle.name, claimHash });
+  }
+
+  /** Every write to the cluster goes through here, so that none starts too late and an unanswered one is noted. */
+  async write<T>(send: () => Promise<T>): Promise<T> {
+    if (this.clock.now() > this.clock.deadlineMs - WIND_DOWN_MS) throw new OutOfTimeError();
+    try {
+      return await send();
+    } catch (error) {
+      // A 502 or 504 may come from a proxy, while the API server is still at work.
+      const isDefinite = error instanceof ApiStatusError && error.code !== 502 && error.code !== 504;
+      if (!isDefinite) this.hasUnansweredWrite = true;
+      throw error;
+    }
+  }
+}
+
+/** Runs tasks in parallel. If one throws, it waits for those that have begun, so that no write outlives the attempt. */
+export async function inParallel<T>(items: T[], task: (item: T) => Promise<void>): Promise<void> {
+  const errors: unknown[] = [];
+  const run = async (item: T): Promise<void> => {
+    if (errors.length === 0) await task(item).catch((error: unknown) => errors.push(error));
+  };
+  await pMap(items, run, { concurrency: PARALLEL_REQUESTS });
+  if (errors.length > 0) throw errors[0];
+}

@@ -1,0 +1,140 @@
+import { ON_IMMUTABLE_CHANGE_ANNOTATION, PRUNE_ANNOTATION } from "../../api/names.ts";
+import type { Address } from "../../kubernetes/discovery.ts";
+import { hasStatus, type LiveObject, type Metadata } from "../../kubernetes/resources.ts";
+import { manifestAnnotation } from "../../manifest/objects.ts";
+import type { Write } from "../../model/delivery.ts";
+import type { InventoryEntry } from "../../model/inventory.ts";
+import type { RenderedObject } from "../../render/object.ts";
+import type { Attempt } from "../attempt/attempt.ts";
+import { ObjectError, StaleReadError } from "../attempt/errors.ts";
+import { writtenEntry } from "../attempt/inventory.ts";
+import { hasRepeatedKeys, hasVersionTrouble, isAboutFields } from "../attempt/rejection.ts";
+import { applyBody, dependsOnLiveObject, withPreconditions } from "../fields/body.ts";
+import { droppedFields, fieldsToRecord, mayBeCustom } from "../fields/dropped-fields.ts";
+import { hasUnsettledFields, isOurs } from "../fields/managed-fields.ts";
+import { planRecreation } from "./data.ts";
+import { isUsedByOthers } from "./in-use.ts";
+import { removeKeptValues } from "./kept-values.ts";
+import { deliverRefused } from "./refused-edit.ts";
+import { createPlainly, type Edit, ImmutableError, settleFields } from "./rewrite.ts";
+
+/** One wanted object on one cluster. */
+export interface Item {
+  id: string;
+  wanted: RenderedObject;
+  address: Address;
+  live: Metadata | undefined;
+  /** Its inventory entry before this attempt. */
+  entry: InventoryEntry | undefined;
+  /** A passive hook. Any change may delete it and make it anew, so replacing it needs no annotation. */
+  isHook?: boolean;
+}
+
+export type ExistingItem = Item & { live: Metadata };
+
+export async function readWhole({ cluster }: Attempt, { address, live }: ExistingItem): Promise<LiveObject> {
+  const whole = await cluster.read(address);
+  if (whole?.metadata.resourceVersion !== live.resourceVersion) throw new StaleReadError();
+  return whole;
+}
+
+export function terminatingError(): ObjectError {
+  return new ObjectError("Transient", "Terminating", "it is being deleted, and will be made again once it is gone");
+}
+
+/** One object is one write in the record, however many requests it takes. `isResumed` if some may have been noted. */
+function writeNoter({ writes }: Attempt, id: string, action: Write["action"], isResumed: boolean): Edit["noteWrite"] {
+  let write = isResumed ? writes.findLast((earlier) => earlier.id === id) : undefined;
+  return (cleared) => {
+    if (!write) {
+      write = { id, action };
+      writes.push(write);
+    }
+    if (cleared.length > 0) write.cleared = [...(write.cleared ?? []), ...cleared];
+  };
+}
+
+/** Brings the object to what the manifest says. `known` is the whole live object, if the caller has read it. */
+export async function sendObject(
+  attempt: Attempt,
+  item: Item,
+  action: Write["action"],
+  known?: LiveObject,
+): Promise<InventoryEntry> {
+  const { id, wanted, address, entry } = item;
+  const settled =
+    item.live && hasUnsettledFields(item.live)
+      ? await settleFields({ attempt, address }, item.live, "inherit")
+      : undefined;
+  const live = settled?.metadata ?? item.live;
+  const whole =
+    settled ?? known ?? (live && dependsOnLiveObject(wanted) ? await readWhole(attempt, { ...item, live }) : undefined);
+  const noteWrite = writeNoter(attempt, id, action, Boolean(live && (settled || entry?.droppedFields)));
+  const edit = { attempt, wanted, address, noteWrite, body: applyBody(attempt.bundle, wanted, address, whole, entry) };
+  const dropped = droppedFields(attempt.bundle, { ...item, live });
+  const pending = attempt.inventory.get(id);
+  if (pending && dropped) attempt.inventory.set(id, { ...pending, droppedFields: dropped });
+  const lastVersion = live?.managedFields?.find(isOurs)?.apiVersion ?? address.apiVersion;
+  const hasMoved = lastVersion !== address.apiVersion && !mayBeCustom(address.apiVersion);
+  try {
+    const applied = await apply(edit, { ...item, live }, whole, dropped !== undefined || hasMoved);
+    const { metadata } = await removeKeptValues(edit, applied, dropped ?? [], hasMoved);
+    const appliedFields = fieldsToRecord(edit.body, metadata, attempt.inventory.size);
+    return { ...writtenEntry(address, wanted, entry, metadata, attempt.clock.now()), appliedFields };
+  } catch (error) {
+    if (!(error instanceof ImmutableError)) throw error;
+    return recreate(attempt, { ...item, live: error.live }, error.message);
+  }
+}
+
+/** One server-side apply, and more only if the server refuses that. */
+async function apply(edit: Edit, item: Item, whole: LiveObject | undefined, isWhole: boolean): Promise<LiveObject> {
+  const { attempt, wanted, address, body } = edit;
+  const { live, entry } = item;
+  try {
+    const send = (): Promise<LiveObject> => attempt.cluster.apply(address, withPreconditions(body, live), { isWhole });
+    const applied = await attempt.write(send);
+    edit.noteWrite([]);
+    return applied;
+  } catch (error) {
+    if (!live && hasRepeatedKeys(error)) return createPlainly(edit);
+    if (!live || !(isAboutFields(error) || hasRepeatedKeys(error) || hasVersionTrouble(error))) throw error;
+    if (error.status.details?.causes?.some(({ field }) => field === "metadata.uid")) throw new StaleReadError();
+    const existing = {
+      metadata: live,
+      read: async () => whole ?? readWhole(attempt, { ...item, live }),
+      bodyAsNew: applyBody(attempt.bundle, wanted, address, undefined, entry),
+    };
+    return deliverRefused(edit, existing, error);
+  }
+}
+
+async function recreate(attempt: Attempt, item: ExistingItem, cause: string): Promise<InventoryEntry> {
+  const { wanted, address, live, entry } = item;
+  const annotation = (key: string): unknown => manifestAnnotation(wanted.manifest, key) ?? live.annotations?.[key];
+  const { needsOptIn, propagation } = await planRecreation(attempt, address, live, wanted.manifest);
+  const mayRecreate = item.isHook || annotation(ON_IMMUTABLE_CHANGE_ANNOTATION) === "recreate";
+  if (!mayRecreate || (needsOptIn && annotation(PRUNE_ANNOTATION) !== "true")) {
+    const annotations = [
+      ...(item.isHook ? [] : [`${ON_IMMUTABLE_CHANGE_ANNOTATION}: recreate`]),
+      ...(needsOptIn ? [`${PRUNE_ANNOTATION}: "true"`] : []),
+    ];
+    const remedy = `To have it deleted and made again, annotate it with ${annotations.join(" and ")}`;
+    throw new ObjectError("Persistent", "Immutable", `${cause}. ${remedy}`);
+  }
+  if (await isUsedByOthers(attempt, address)) {
+    const message = `${cause}. It is not made again, because that would delete the objects of another Bundle`;
+    throw new ObjectError("Persistent", "Immutable", message);
+  }
+  // The server validates a new object before it finds the name taken, so a 409 means that the object is valid.
+  await attempt.cluster
+    .createAsDryRun(address, applyBody(attempt.bundle, wanted, address, undefined, entry))
+    .catch((error: unknown) => {
+      const isOnlyTaken =
+        hasStatus(error, 409) || (hasStatus(error, 422) && /already allocated/.test(error.status.message ?? ""));
+      if (!isOnlyTaken) throw error;
+    });
+  await attempt.write(() => attempt.cluster.remove(address, live, propagation));
+  if (await attempt.cluster.read(address, true)) throw terminatingError();
+  return sendObject(attempt, { ...item, live: undefined }, "recreated");
+}

@@ -1,0 +1,80 @@
+import {
+  type ForeignAnnotations,
+  type HookRole,
+  MOMENTS,
+  type Moment,
+  type Role,
+  readRole,
+} from "../../manifest/roles.ts";
+import { comparePositions, type Position, type Sequence } from "../../model/sequence.ts";
+import type { RenderedObject } from "../../render/object.ts";
+import { isContainer, needs } from "../attempt/order.ts";
+import { deletesItsClaims, isDataKind } from "../objects/data.ts";
+
+export type Hook = HookRole & { object: RenderedObject };
+
+/** One phase of one moment. Its objects are applied, and then its hooks run. */
+export interface Step extends Position {
+  objects: RenderedObject[];
+  hooks: Hook[];
+}
+
+export interface Steps {
+  /** In order. */
+  steps: Step[];
+  hooks: Hook[];
+  leftOut: RenderedObject[];
+}
+
+export function describeStep({ moment, phase }: Position): string {
+  if (moment === "during") return `phase ${phase}`;
+  return phase === 0 ? `${moment}-hooks` : `${moment}-hooks of phase ${phase}`;
+}
+
+export function hooksToRun(step: Step, { hooks: on }: Sequence): Hook[] {
+  return step.hooks.filter(({ triggers }) => triggers.some((each) => each.moment === step.moment && each.on === on));
+}
+
+/** Sorts a spoke's objects into steps by their annotations. Without `foreign`, they are all one step. @throws ManifestError */
+export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations | undefined): Steps {
+  const byPosition = new Map<string, Step>();
+  const stepAt = (moment: Moment, phase: number): Step => {
+    const step = byPosition.get(`${moment} ${phase}`) ?? { moment, phase, objects: [], hooks: [] };
+    byPosition.set(`${moment} ${phase}`, step);
+    return step;
+  };
+  const [hooks, leftOut]: [Hook[], RenderedObject[]] = [[], []];
+  for (const object of objects) {
+    const role: Role = foreign ? readRole(object.manifest, foreign, object.origin) : { kind: "Object", phase: 0 };
+    if (role.kind === "LeftOut") leftOut.push(object);
+    if (role.kind === "Object") stepAt("during", role.phase).objects.push(object);
+    if (role.kind !== "Hook") continue;
+    const moments = MOMENTS.filter((moment) => role.triggers.some((trigger) => trigger.moment === moment));
+    // Making a claim or a CRD anew would destroy data, so such a hook is an ordinary object that comes early or late.
+    if (isDataKind(object.ref) || deletesItsClaims(object.ref, object.manifest)) {
+      stepAt(moments[0] ?? "during", role.phase).objects.push(object);
+      continue;
+    }
+    const hook = { ...role, object };
+    hooks.push(hook);
+    for (const moment of moments) stepAt(moment, role.phase).hooks.push(hook);
+  }
+  return { steps: withContainersFirst([...byPosition.values()].sort(comparePositions)), hooks, leftOut };
+}
+
+/** Moves each Namespace and CRD up to the first step that has something in it or of it. */
+function withContainersFirst(steps: Step[]): Step[] {
+  for (const [index, step] of steps.entries()) {
+    const earlier = steps.slice(0, index);
+    const isMoved = (container: RenderedObject): boolean => {
+      const needsIt = (object: RenderedObject): boolean => needs(object, container);
+      const first = earlier.find(
+        ({ objects, hooks }) => objects.some(needsIt) || hooks.some(({ object }) => needsIt(object)),
+      );
+      first?.objects.push(container);
+      return first !== undefined;
+    };
+    step.objects = step.objects.filter((object) => !isContainer(object.ref) || !isMoved(object));
+  }
+  return steps;
+}
