@@ -1,13 +1,13 @@
-// IAM cannot see into a payload, but it can allow one alias of a function. So the functions that people call have an
-// alias for each hub namespace, and through it they serve only that namespace.
+// IAM cannot inspect a payload, but it can allow a single alias of a function. So each function that people call has an
+// alias for each hub namespace, and a call through that alias is limited to that namespace.
 
 const PREFIX = "namespace-";
 
 export const aliasFor = (namespace: string): string => `${PREFIX}${namespace}`;
 
 /**
- * The request, kept to the namespace of the alias by which the function was called, if it was.
- * @throws if it names another
+ * Limits the request to the namespace of the alias that was invoked, if there was one.
+ * @throws if the request names another namespace
  */
 export function withinAlias<T extends { namespace?: string }>(request: T, invokedArn: string): T {
   const qualifier = invokedArn.split(":")[7];

@@ -10,7 +10,7 @@ export const target = z
     namespace: z.string().optional().describe("The namespace."),
     name: z.string().optional().describe("The name."),
   })
-  .describe("The objects meant. Every field that is given must match.");
+  .describe("The objects to match. Every field that is given must match.");
 
 export type Target = z.infer<typeof target>;
 
@@ -22,7 +22,7 @@ const named = (what: string) =>
     .optional()
     .describe(`A ${what} in the Bundle's namespace. Every key is read.`);
 
-/** What each stands for is kept in the Bundle's row. */
+/** The Bundle's row stores the resolved commit or digest of each, and a row's size is limited. */
 const MAX_REMOTE_SOURCES = 20;
 
 const source = z
@@ -47,7 +47,7 @@ const valuesSource = z
     follow: z
       .boolean()
       .optional()
-      .describe("Whether its values belong to no revision, so that a change goes to whatever each wave holds."),
+      .describe("Whether a change to its values makes no revision, and goes to the revision that each wave has."),
   })
   .refine(({ configMap, secret }) => !configMap !== !secret, "give exactly one of configMap and secret");
 
@@ -104,11 +104,11 @@ const generatedName = z.strictObject({
   target,
   path: pointer
     .refine((path) => !path.startsWith("/metadata"), "an object's own metadata cannot be generated")
-    .describe("Where the name stands."),
-  basedOn: pointer.describe("The part whose change calls for a new name."),
+    .describe("The path of the name."),
+  basedOn: pointer.describe("A new name is generated when this part changes."),
 });
 
-/** The fields of a Bundle that decide what spokes hold. A revision is a snapshot of them. */
+/** The fields of a Bundle that decide which manifests spokes get. A revision is a snapshot of them. */
 export const contentFields = {
   sources: z
     .array(source)
@@ -127,6 +127,6 @@ export const contentFields = {
   patches: patches.default([]),
   overrides: z.array(override).default([]).describe("Differences for some spokes. Later ones win."),
   ignoreFields: pathRules.default([]).describe("Fields that are sent on create and then left to others."),
-  embeddedDocuments: pathRules.default([]).describe("Strings that hold YAML or JSON, compared by meaning."),
+  embeddedDocuments: pathRules.default([]).describe("Strings that contain YAML or JSON, compared after parsing."),
   generatedNames: z.array(generatedName).default([]).describe("Names that are kept until a related part changes."),
 };

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { target } from "./bundle-content.ts";
 import { objectName } from "./common.ts";
-import { expressionFault } from "./expression.ts";
+import { expressionProblem } from "./expression.ts";
 import { labelSelector } from "./selector.ts";
 import { countOrPercent, duration, resolveCount } from "./units.ts";
 
@@ -93,7 +93,7 @@ export function refineGates({ health, rollout }: Pick<Policy, "health" | "rollou
       context.addIssue({ code: "custom", message, path: ["health", "checks", index, ...field] });
     if ((check.condition ?? check.ready ?? check.failed) === undefined) refuse("give condition, ready or failed");
     for (const field of ["ready", "failed"] as const) {
-      const fault = check[field] !== undefined && expressionFault(check[field]);
+      const fault = check[field] !== undefined && expressionProblem(check[field]);
       if (fault) refuse(fault, field);
     }
   }

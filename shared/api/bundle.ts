@@ -33,8 +33,8 @@ export const bundleStatus = z
       .array(
         z.object({
           spoke: z.string().describe("The spoke's name."),
-          reason: z.string().describe("A stable word for programs."),
-          message: z.string().describe("A sentence for people."),
+          reason: z.string().describe("A stable, machine-readable reason."),
+          message: z.string().describe("A human-readable message."),
         }),
       )
       .optional()

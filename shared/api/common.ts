@@ -18,16 +18,16 @@ export const values = z.record(z.string(), anyJson);
 
 export const condition = z.object({
   type: z.string().describe("What the condition is about."),
-  status: z.enum(["True", "False", "Unknown"]).describe("Whether it holds."),
-  reason: z.string().describe("A stable word for programs."),
-  message: z.string().describe("A sentence for people."),
+  status: z.enum(["True", "False", "Unknown"]).describe("Whether the condition is true."),
+  reason: z.string().describe("A stable, machine-readable reason."),
+  message: z.string().describe("A human-readable message."),
   lastTransitionTime: z.string().describe("When the status last changed."),
-  observedGeneration: z.int().optional().describe("The generation that the condition speaks of."),
+  observedGeneration: z.int().optional().describe("The generation that the condition was set for."),
 });
 
 export type Condition = z.infer<typeof condition>;
 
-/** Names each fault by its field, and never quotes a value. */
+/** Names each problem by its field. It never quotes a value, which could be secret. */
 export function describeIssues(error: z.ZodError, root: string): string {
   return error.issues.map(({ path, message }) => `${[root, ...path].join(".")}: ${message}`).join("; ");
 }

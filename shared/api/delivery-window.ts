@@ -8,7 +8,7 @@ const time = z.iso.datetime({ offset: true, error: "expected a time such as 2027
 export const windowRule = z.object({
   type: z
     .enum(["Allow", "Deny"])
-    .describe("Allow: its spokes are written to only during one. Deny: never during it. Deny wins."),
+    .describe("Allow: spokes are written to only during the window. Deny: never during it. Deny wins."),
   schedule: z.string().max(200).optional().describe("When it starts, as five cron fields."),
   duration: duration.optional().describe("How long it lasts from each start."),
   timeZone: z
@@ -22,8 +22,8 @@ export const windowRule = z.object({
 
 export const deliveryWindowSpec = z
   .strictObject({
-    spokeSelector: labelSelector.describe("The spokes that it holds. {} is every spoke."),
-    bundleSelector: labelSelector.optional().describe("The Bundles that it holds, by their labels. Default: all."),
+    spokeSelector: labelSelector.describe("The spokes that it applies to. {} is every spoke."),
+    bundleSelector: labelSelector.optional().describe("The Bundles that it applies to, by their labels. Default: all."),
     ...windowRule.shape,
   })
   .refine(

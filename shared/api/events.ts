@@ -11,7 +11,7 @@ const identity = z.object({
   name: objectName,
 });
 
-/** An event's `detail`. It names objects and never holds their content. */
+/** An event's `detail`. It names objects and never includes their content. */
 export const eventDetail = z.object({
   format: z.literal(1),
   changed: z.array(identity).max(MAX_IDENTITIES_PER_EVENT),

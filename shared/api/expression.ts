@@ -5,7 +5,7 @@ export const MAX_EXPRESSION_LENGTH = 1000;
 /** The fields of an object that an expression can name directly. `self` is the whole object. */
 export const EXPRESSION_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status", "data"];
 
-// A time limit stops any loop, but not one step that takes all the memory. These limit how much a value can grow.
+// The time limit stops a loop, but not a single call that uses all the memory. These limit how much a value can grow.
 const GROWING_FUNCTIONS = ["bind", "join", "hex", "base64"];
 const MAX_ADDITIONS = 5;
 
@@ -34,8 +34,8 @@ function nodesIn(value: unknown): ASTNode[] {
 
 const summary = (error: unknown): string => (error as { summary?: string }).summary ?? "it cannot be parsed";
 
-/** Why a text cannot be a health check's expression, if it cannot. */
-export function expressionFault(text: string): string | undefined {
+/** Returns why the text is not a valid health check expression, or undefined if it is valid. */
+export function expressionProblem(text: string): string | undefined {
   if (text.length > MAX_EXPRESSION_LENGTH) return `longer than the limit of ${MAX_EXPRESSION_LENGTH} characters`;
   let program: ParseResult;
   try {

@@ -23,7 +23,7 @@ export const PRUNE_ANNOTATION = `${GROUP}/prune`;
 export const ON_IMMUTABLE_CHANGE_ANNOTATION = `${GROUP}/on-immutable-change`;
 
 // On a Bundle.
-/** On a pushed Secret that only keeps digests from viewers. Its objects are no more secret than a ConfigMap's. */
+/** Marks a pushed Secret that is a Secret only to hide digests from viewers. Its objects are not treated as secret. */
 export const PLAIN_CHUNK_LABEL = `${GROUP}/plain`;
 export const SOURCE_REF_ANNOTATION = `${GROUP}/source-ref`;
 export const FINALIZER = `${GROUP}/delete-from-spokes`;

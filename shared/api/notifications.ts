@@ -20,10 +20,13 @@ export const noticeReason = z.enum([
 const receiver = z.strictObject({
   secretName: objectName.describe("A Secret in the Bundle's namespace with url, and optionally signingKey."),
   format: z.enum(["JSON", "Slack"]).optional().describe("What is posted. Default: JSON."),
-  reasons: z.array(noticeReason).optional().describe("The transitions to tell of. Default: all."),
+  reasons: z.array(noticeReason).optional().describe("The transitions to report. Default: all."),
 });
 
-export const notifications = z.array(receiver).max(10).describe("Webhooks that are told of the Bundle's transitions.");
+export const notifications = z
+  .array(receiver)
+  .max(10)
+  .describe("Webhooks that are notified of the Bundle's transitions.");
 
 /** The payload of the notify function, which only other functions call. */
 export const notifyRequest = z.object({ namespace: namespaceName, name: objectName, sender: z.string() });
@@ -32,7 +35,7 @@ export type NoticeReason = z.infer<typeof noticeReason>;
 export type Receiver = z.infer<typeof receiver>;
 export type NotifyRequest = z.infer<typeof notifyRequest>;
 
-/** What a webhook is posted, and the `detail` of the EventBridge event. */
+/** The body that is posted to a webhook, and the `detail` of the EventBridge event. */
 export interface Notification {
   /** The same each time that this transition is sent. */
   id: string;

@@ -3,7 +3,7 @@ import { bundleSpec } from "./bundle.ts";
 import { contentFields } from "./bundle-content.ts";
 import { type Policy, policy, refineGates } from "./bundle-policy.ts";
 
-/** The settings of a spec that can only stop a write or a deletion. They count even if the rest of it is invalid. */
+/** The settings that can only prevent a write or a deletion. They apply even if the rest of the spec is invalid. */
 export type Cautions = Partial<Pick<Policy, "paused" | "prune" | "deletionPolicy">>;
 
 export function readCautions(spec: Json | undefined): Cautions {

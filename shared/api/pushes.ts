@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-// Word that a repository has something new. It only says where to look: what is delivered is always fetched from the host.
+// Notifications of a push to a repository. They only trigger a poll: content is always fetched from the host.
 
 export const WEBHOOK_SOURCE = "hashgate.webhook";
 export const PUSH_DETAIL_TYPE = "Repository pushed";
@@ -29,7 +29,7 @@ export function repositoryId(url: string): string {
     .replace(/^(\d{12})\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?/, "ecr:$1:$2");
 }
 
-/** The id of the repository that an EventBridge event is about, if it tells of a push. */
+/** The id of the repository that was pushed to. Undefined if the EventBridge event is not a push. */
 export function pushedRepository(event: unknown): string | undefined {
   const { data } = pushEvent.safeParse(event);
   if (data?.source !== ECR_SOURCE) return data && repositoryId(data.detail.repository);

@@ -19,13 +19,13 @@ export const labelSelector = z.strictObject({
       ),
     )
     .optional()
-    .describe("Requirements that must all hold."),
+    .describe("Requirements that must all be met."),
 });
 
 export type LabelSelector = z.infer<typeof labelSelector>;
 export type Labels = Record<string, string>;
 
-function holds({ key, operator, values = [] }: z.infer<typeof requirement>, labels: Labels): boolean {
+function isMet({ key, operator, values = [] }: z.infer<typeof requirement>, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   if (operator === "Exists") return value !== undefined;
   if (operator === "DoesNotExist") return value === undefined;
@@ -35,6 +35,6 @@ function holds({ key, operator, values = [] }: z.infer<typeof requirement>, labe
 export function selects(selector: LabelSelector, labels: Labels): boolean {
   return (
     Object.entries(selector.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
-    (selector.matchExpressions ?? []).every((expression) => holds(expression, labels))
+    (selector.matchExpressions ?? []).every((expression) => isMet(expression, labels))
   );
 }

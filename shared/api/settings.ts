@@ -3,11 +3,11 @@ import { eksCluster } from "./spoke.ts";
 
 export const SETTINGS_VARIABLE = "HASHGATE_SETTINGS";
 
-/** What the Spokes and Bundles of one hub namespace may use. An entry may hold `*`. */
+/** What the Spokes and Bundles of one hub namespace may use. An entry may contain `*`. */
 const grant = z.object({
   roleArns: z.array(z.string()),
   clusterArns: z.array(z.string()),
-  /** Address prefixes: see urls.ts. Left out when empty, since the environment is small. */
+  /** URL prefixes: see urls.ts. Omitted when empty, because Lambda limits the size of the environment. */
   urls: z.array(z.string()).optional(),
   /** Read it through `spokesFrom`. */
   spokesFrom: z.array(z.string()).optional(),
@@ -28,8 +28,8 @@ export const settings = z.object({
 export type Settings = z.infer<typeof settings>;
 
 /**
- * The namespaces whose SpokeGrants this one takes: the deployment's first, unless it lists others. If any could grant,
- * one team could offer another a cluster of its own, and be sent that team's Secrets.
+ * The namespaces whose SpokeGrants this namespace accepts. The default is the deployment's first namespace. If any
+ * namespace could grant, one team could offer its own cluster to another team and receive that team's Secrets.
  */
 export function spokesFrom({ namespaces }: Pick<Settings, "namespaces">, namespace: string): string[] {
   const owners = namespaces[namespace]?.spokesFrom ?? Object.keys(namespaces).slice(0, 1);

@@ -3,5 +3,5 @@ export function shellWord(text: string): string {
   return /^[\w./:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** What a command needs at its end to reach this deployment. */
+/** The flag that a suggested command needs to reach this deployment. Empty for the default deployment. */
 export const deploymentFlag = (name: string): string => (name === "hashgate" ? "" : ` --deployment ${shellWord(name)}`);

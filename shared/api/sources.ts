@@ -3,7 +3,7 @@ import { objectName, values } from "./common.ts";
 
 // Sources that are not on the hub, and the settings for a chart.
 
-/** What is fetched is the same for every spoke. A source with a spokeSelector is the way to differ. */
+/** Every spoke gets the same download. To vary it, give each source a spokeSelector. */
 const fixedText = z
   .string()
   .min(1)
@@ -16,7 +16,7 @@ const url = (schemes: string) =>
     `expected ${schemes.replace("https?", "https").replace("|", ":// or ")}://HOST/PATH, without credentials`,
   );
 
-const path = z.string().max(500).optional().describe("The folder or file to read. It may hold placeholders.");
+const path = z.string().max(500).optional().describe("The folder or file to read. It may contain placeholders.");
 const secretName = objectName.optional().describe("A Secret in the Bundle's namespace with the credentials.");
 
 const atMostOne =
@@ -113,7 +113,7 @@ export function asRemote({
   return git ? { git } : oci ? { oci } : chart && { chart };
 }
 
-/** The repository's address. That of a chart ends with the chart's name. */
+/** The repository's URL. For a chart it ends with the chart's name. */
 export function repositoryUrl(source: RemoteSource): string {
   const { url, name } = remoteFields(source);
   return [url.replace(/\/+$/, ""), name].filter(Boolean).join("/");

@@ -25,10 +25,10 @@ export const spokeSpec = z
     kubeconfig: z
       .strictObject({
         secretName: objectName.describe("A Secret in the Spoke's namespace."),
-        key: z.string().default("value").describe("The key that holds the kubeconfig."),
+        key: z.string().default("value").describe("The key that contains the kubeconfig."),
       })
       .optional()
-      .describe("Any other cluster. The kubeconfig must hold its credentials itself."),
+      .describe("Any other cluster. The kubeconfig must embed its credentials."),
     values: values.default({}).describe("Values for ${hashgate:spoke.values.KEY}. Not for secrets."),
     paused: z.boolean().default(false).describe("Deliver nothing to this spoke."),
   })

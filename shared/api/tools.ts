@@ -3,7 +3,7 @@ import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { namespaceName } from "./common.ts";
 import { remoteSource } from "./sources.ts";
 
-// What the `fetch` and `render` functions take and give. Neither can read the table, the bucket or the hub.
+// Requests and responses of the `fetch` and `render` functions. Neither can read the table, the bucket or the hub.
 
 /** JSON: the command for each of `helm` and `kustomize`. */
 export const PROGRAMS_VARIABLE = "HASHGATE_PROGRAMS";
@@ -17,11 +17,11 @@ const helmRun = z.object({
   namespace: z.string(),
   kubeVersion: z.string().optional(),
   apiVersions: z.array(z.string()),
-  /** The texts of files of values. Later ones win. */
+  /** The contents of the values files. Later ones win. */
   values: z.array(z.string()),
-  /** The same with other text in place of each secret value. Absent if there is none. */
+  /** `values` with a decoy in place of each secret value. Absent if no value is secret. */
   decoyValues: z.array(z.string()).optional(),
-  /** The same again, with text of another length. */
+  /** Like `decoyValues`, with decoys of a different length. */
   paddedDecoyValues: z.array(z.string()).optional(),
 });
 
@@ -30,11 +30,11 @@ export const renderRequest = z.object({
   archive: z.string(),
   path: z.string(),
   helm: helmRun.optional(),
-  /** Leaves out the runs that find random and secret fields. */
+  /** Skips the extra Helm runs that detect random and secret fields. */
   isOnce: z.boolean().optional(),
 });
 
-/** Not walked: a manifest may be any JSON, and megabytes of it. */
+/** The schema does not descend into a manifest, which may be megabytes of arbitrary JSON. */
 const manifest = z.custom<JsonObject>((value) => isJsonObject(value as Json));
 
 const toolObjects = z.object({
@@ -63,7 +63,7 @@ const remote = z.object({
 const resolved = z.object({
   /** What is downloaded: a Git object's id, a manifest's digest, or a chart's version and digest. */
   pin: z.string(),
-  /** The same for people, such as `main@0123abc…`. */
+  /** The human-readable form, such as `main@0123abc…`. */
   label: z.string(),
 });
 
@@ -90,14 +90,14 @@ export type DownloadRequest = Omit<Extract<FetchRequest, { action: "download" }>
 
 export interface FetchFailure {
   error: string;
-  /** The fault is in what was downloaded, so trying again cannot help. */
+  /** The downloaded content is invalid, so a retry cannot help. */
   isInvalid?: boolean;
 }
 
 export interface Tools {
-  /** A fault in the chart or overlay is an output. @throws if the function could not run */
+  /** An error in the chart or overlay is returned, not thrown. @throws if the function could not run */
   render(request: RenderRequest): Promise<ToolOutput>;
-  /** Asks each host what the ref stands for now. In the order asked. */
+  /** Resolves each ref to its current commit or digest. The results are in the order of `remotes`. */
   resolve(namespace: string, remotes: Remote[]): Promise<(Resolved | FetchFailure)[]>;
   /** The files that the source uses, as a packed tree in base64. */
   download(request: DownloadRequest): Promise<{ archive: string } | FetchFailure>;

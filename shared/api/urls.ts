@@ -1,10 +1,10 @@
 // The address prefixes that a hub namespace may use, such as https://github.com/acme/ or oci://*.example.com.
 
-/** What the local fleet grants. */
+/** The URL prefix that the local fleet allows. */
 export const LOOPBACK_URLS = "http://127.0.0.1:*";
 
 const PREFIX = /^(https?|oci):\/\/(\*|(?:\*\.)?[a-z0-9.-]+|\[[0-9a-f:]+\])(?::(\*|\d{1,5}))?(\/[^*?#\\\s]*)?$/i;
-/** Servers differ on whether these end a segment, so with them a path could leave its prefix. */
+/** Servers disagree on whether these end a path segment, so a path that contains one could escape its prefix. */
 const AMBIGUOUS_PATH = /%2f|%5c|%25|\.\.;/i;
 
 export const DOCKER_HUB = "registry-1.docker.io";
@@ -41,7 +41,7 @@ export function urlRefusal(address: string | URL, namespace: string, prefixes: s
   if (isUrlAllowed(address, prefixes)) return undefined;
   const url = URL.parse(String(address));
   if (!url || !/^https?:$/.test(url.protocol)) return "the address is not an http:// or https:// URL. Correct it.";
-  if (url.username || url.password) return "the address holds a user name or password. Take them out of it.";
+  if (url.username || url.password) return "the address contains a user name or password. Remove them.";
   return `this address on ${url.origin} is not among the urls of namespace ${namespace}. Add it and deploy the stack.`;
 }
 

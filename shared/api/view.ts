@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { namespaceName, objectName } from "./common.ts";
 
-/** The payload of the view function, which only the command line calls. It holds no manifest and no value. */
+/** The payload of the view function, which only the command line calls. It contains no manifest and no value. */
 export const viewRequest = z.strictObject({
   namespace: namespaceName,
   question: z.enum([

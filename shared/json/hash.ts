@@ -2,10 +2,10 @@ import { createHash, hash } from "node:crypto";
 import stableStringify from "fast-json-stable-stringify";
 import { rawInteger } from "./json.ts";
 
-/** Changes whenever the same intent would hash differently. Hashes of two schemes say nothing about each other. */
+/** Changes whenever the same manifest would hash differently. Hashes of different schemes cannot be compared. */
 export const HASH_SCHEME = "v1";
 
-// The library hands a function to JSON.stringify untouched, which is the one way to get bare digits past it.
+// JSON.stringify must see the raw integer, and a function is the only value that the library passes to it untouched.
 function asDigits(value: bigint): unknown {
   return { toJSON: () => Object.assign(() => {}, { toJSON: () => rawInteger(value) }) };
 }
@@ -31,7 +31,7 @@ export function hashText(text: string): string {
   return `${HASH_SCHEME}:${hash("sha256", text)}`;
 }
 
-/** What `hashText` gives for the pieces joined. */
+/** Equals `hashText` of the concatenated pieces. */
 export function hashPieces(pieces: (string | Uint8Array)[]): string {
   return `${HASH_SCHEME}:${pieces.reduce((sum, piece) => sum.update(piece), createHash("sha256")).digest("hex")}`;
 }

@@ -28,7 +28,7 @@ export function parseJson(text: string): Json {
   return LONG_INTEGER.test(text) ? JSON.parse(text, keepExact) : JSON.parse(text);
 }
 
-/** What JSON.stringify writes as the bare digits. TypeScript's library does not declare rawJSON yet. */
+/** A value that JSON.stringify writes as bare digits. TypeScript's library does not declare rawJSON yet. */
 export function rawInteger(value: bigint): unknown {
   return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(String(value));
 }

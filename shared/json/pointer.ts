@@ -61,8 +61,8 @@ function replaced(node: Json | undefined, [step, ...rest]: Path, value: Json | u
 }
 
 /**
- * A copy that shares all that is off the path. Missing objects on the way are made. `undefined` removes, which shifts
- * the later items of a list: remove several places in reverse order.
+ * Returns a copy with the value at `path` replaced. Unchanged parts are shared, and missing parents are created.
+ * `undefined` removes the value, which shifts later list items, so remove several paths in reverse order.
  */
 export function withValue<T extends Json>(document: T, path: Path, value: Json | undefined): T {
   return replaced(document, path, value) as T;
