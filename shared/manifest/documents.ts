@@ -6,7 +6,7 @@ import { countLines } from "./text.ts";
 import { newTally, readYaml, type Tally } from "./yaml.ts";
 import { YamlFault } from "./yaml-events.ts";
 
-/** A stretch of a file that holds at most one document. */
+/** A part of a file that contains at most one document. */
 export interface Section {
   text: string;
   /** The line on which the text starts, from 1. */
@@ -17,15 +17,16 @@ export interface Section {
 
 export interface Document extends Section {
   value: Json;
-  /** `file:line` of the first thing in it that is no comment. */
+  /** `file:line` of the document's first line that is not a comment. */
   origin: string;
   /** `file:line` of each key that repeats an earlier one. */
   repeatedKeys: string[];
 }
 
-/** Where the JSON object that opens at `start` would end, and about how many values it has. JSON.parse is the judge. */
+/** Finds the end of the JSON object at `start` and estimates its number of values. JSON.parse validates it later. */
 function scanObject(text: string, start: number): { end: number; values: number } | undefined {
-  let [depth, values] = [0, 1];
+  let depth = 0;
+  let values = 1;
   let isInString = false;
   for (let at = start; at < text.length; at++) {
     const char = text[at];
@@ -47,7 +48,8 @@ function jsonSections(text: string, name: string, tally: Tally): Section[] | und
   let { values } = tally;
   const sections: Section[] = [];
   const nonSpace = /[^ \t\r\n]/g;
-  let [line, previous] = [1, 0];
+  let line = 1;
+  let previous = 0;
   for (let match = nonSpace.exec(text); match; match = nonSpace.exec(text)) {
     const scanned = match[0] === "{" ? scanObject(text, match.index) : undefined;
     if (!scanned) return undefined;
@@ -60,7 +62,8 @@ function jsonSections(text: string, name: string, tally: Tally): Section[] | und
     } catch {
       return undefined;
     }
-    [previous, nonSpace.lastIndex] = [match.index, scanned.end];
+    previous = match.index;
+    nonSpace.lastIndex = scanned.end;
   }
   tally.values = values;
   return sections;
@@ -68,7 +71,8 @@ function jsonSections(text: string, name: string, tally: Tally): Section[] | und
 
 /** kubectl cuts at every line that starts with `---`, before it parses anything. */
 function* yamlSections(text: string, name: string): Generator<Section> {
-  let [line, start] = [1, 0];
+  let line = 1;
+  let start = 0;
   for (const separator of text.matchAll(/(?<=^|\n)---([^\n]*)\n?/g)) {
     const section = { text: text.slice(start, separator.index), line };
     line += countLines(section.text);
@@ -76,7 +80,8 @@ function* yamlSections(text: string, name: string): Generator<Section> {
       throw new ManifestError(`${name}:${line}: only a comment may follow ---. Move the rest to the next line.`);
     }
     yield section;
-    [line, start] = [line + 1, separator.index + separator[0].length];
+    line++;
+    start = separator.index + separator[0].length;
   }
   yield { text: text.slice(start), line };
 }
@@ -98,8 +103,10 @@ function readSection(section: Section, name: string, tally: Tally): Document | u
     const cause = 'kubectl takes U+0085, U+2028 and U+2029 for line breaks. Escape the character, as in "\\u2028".';
     throw new YamlFault(countLines(text, 0, oddBreak), cause);
   }
-  if (text[start] === "%") throw new YamlFault(countLines(text, 0, start), "kubectl takes no % directive. Remove it.");
-  if (text.startsWith("//", start)) throw new YamlFault(countLines(text, 0, start), "// starts no comment. Use #.");
+  if (text[start] === "%")
+    throw new YamlFault(countLines(text, 0, start), "kubectl does not accept % directives. Remove it.");
+  if (text.startsWith("//", start))
+    throw new YamlFault(countLines(text, 0, start), "// does not start a comment. Use #.");
   const { value, repeatedKeyLines } = readYaml(text.endsWith("\n") ? text : `${text}\n`, KUBECTL_SCHEMA, tally);
   const repeatedKeys = repeatedKeyLines.map((line) => `${name}:${section.line + line}`);
   return { ...section, value, origin: `${name}:${section.line + countLines(text, 0, start)}`, repeatedKeys };

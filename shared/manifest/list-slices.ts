@@ -5,7 +5,7 @@ const SLICE_LENGTH = MIB / 4;
 /** The key, and the indentation of the first item. */
 const ITEMS = /^items:[ \t]*(?:#.*)?\n(?:[ \t]*(?:#.*)?\n)*( *)-\s/m;
 
-/** A YAML document of its own. Its line 0 is `line` of the whole. */
+/** A YAML document by itself. Its line 0 corresponds to `line` in the original. */
 export interface Slice {
   text: string;
   line: number;

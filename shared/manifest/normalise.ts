@@ -68,7 +68,7 @@ function cleanMetadata(metadata: JsonObject, namespace: string | undefined): Jso
   return withoutKeys(withoutKeys(kept, ["labels"], TOOL_MARKS.labels), ["annotations"], TOOL_MARKS.annotations);
 }
 
-/** A key that leaves stringData stays in the Secret for good, so only `data` is ever sent. */
+/** A key that is removed from stringData would stay in the Secret forever, so only `data` is ever sent. */
 function foldStringData(secret: JsonObject, origin: string): JsonObject {
   if (secret.stringData === undefined) return secret;
   const [data, stringData] = [secret.data ?? {}, secret.stringData ?? {}];
@@ -97,7 +97,7 @@ function withoutBlanks(manifest: JsonObject, pointers: string[]): JsonObject {
   return blanks.reduce((rest, path) => withValue(rest, path, undefined), manifest);
 }
 
-/** The manifest as it is to be sent: without what a server adds, and without what would undo another's work. */
+/** Removes fields that the API server sets, and fields that would overwrite the work of another controller. */
 export function normalise(written: JsonObject, ref: ObjectRef, origin: string): JsonObject {
   const kind = groupKind(ref);
   const metadata = cleanMetadata(written.metadata as JsonObject, ref.namespace);

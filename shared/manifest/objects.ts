@@ -6,7 +6,7 @@ import { causeInValue, SOPS_CAUSE } from "./unreadable.ts";
 
 const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9][-a-z0-9]*$/i;
 const KIND = /^[a-z][-a-z0-9]*$/i;
-// The API server's own rule for what can stand in a URL path. Each kind's stricter rule is left to it.
+// The API server's rule for a URL path segment. The server itself checks each kind's stricter rules.
 const PATH_SEGMENT = /^(?!\.\.?$)[^/%\p{Cc}]+$/u;
 
 function textAt(manifest: Json, path: string[], form: RegExp, origin: string): string {
@@ -56,11 +56,11 @@ function isKustomization({ apiVersion, resources }: JsonObject): boolean {
   return typeof apiVersion === "string" ? apiVersion.startsWith("kustomize.config.k8s.io/") : Array.isArray(resources);
 }
 
-function objectionTo(manifest: JsonObject): string | undefined {
+function problemWith(manifest: JsonObject): string | undefined {
   const unreadable = isEncrypted(manifest) ? SOPS_CAUSE : (causeInValue(manifest) ?? causeInBase64(manifest));
   if (unreadable) return unreadable;
   if (isKustomization(manifest)) return "a kustomization is not a manifest. Give its folder, and not one above it.";
-  // No cluster would take it, and until one said so its values would be stored and shown like any others.
+  // The API server would reject this kind, but until then its values would be stored and shown as if not secret.
   if (manifest.apiVersion === "v1" && /^secrets?$/i.test(String(manifest.kind)) && !isSecretKind(manifest))
     return "the kind is spelled Secret.";
   const hooks = manifestAnnotation(manifest, "helm.sh/hook");
@@ -77,15 +77,15 @@ function checked(value: Json, origin: string): JsonObject {
     const found = Array.isArray(value) ? "a list" : "plain text";
     throw new ManifestError(`${origin}: expected a Kubernetes object but found ${found}. Separate objects with ---.`);
   }
-  const objection = objectionTo(value);
-  if (objection) throw new ManifestError(`${origin}: ${objection}`);
+  const problem = problemWith(value);
+  if (problem) throw new ManifestError(`${origin}: ${problem}`);
   writtenRef(value, origin);
   return value;
 }
 
 function listItem(list: JsonObject, item: Json, origin: string): JsonObject {
   if (getField(item, "items") !== undefined)
-    throw new ManifestError(`${origin}: a List cannot hold a List. Flatten it.`);
+    throw new ManifestError(`${origin}: a List cannot contain a List. Flatten it.`);
   if (!isJsonObject(item) || item.kind || item.apiVersion) return checked(item, origin);
   return checked({ ...item, apiVersion: list.apiVersion ?? null, kind: String(list.kind).slice(0, -4) }, origin);
 }

@@ -37,7 +37,7 @@ export function unpackAll<T extends SourceFile>(files: T[]): T[] {
   });
 }
 
-/** How the opening of a placeholder reads in base64, at each of the three offsets that it can have. */
+/** The start of a placeholder in base64, at each of its three possible offsets. */
 const ENCODED_PLACEHOLDER = /JHtoYXNoZ2F0ZT|R7aGFzaGdhdGU6|ke2hhc2hnYXRlO/;
 
 /** @throws ManifestError */

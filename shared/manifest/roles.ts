@@ -3,7 +3,7 @@ import { getField, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
 
-// What an object's annotations say about its place in a delivery, in hashgate's words or in another tool's.
+// Reads an object's phase and hook annotations: hashgate's own, Helm's and Argo CD's.
 
 const ARGO = "argocd.argoproj.io";
 
@@ -49,7 +49,7 @@ function words(annotations: Json | undefined, key: string): string[] {
   return typeof text === "string" ? text.split(",").flatMap((word) => word.trim() || []) : [];
 }
 
-/** Helm takes the words of its annotations in any case. */
+/** Helm's annotation values are case-insensitive. */
 function helmWords(annotations: Json | undefined, name: string): string[] {
   return words(annotations, `helm.sh/${name}`).map((word) => word.toLowerCase());
 }
@@ -58,7 +58,7 @@ function readPhase(annotations: Json | undefined, keys: string[], origin: string
   const key = keys.find((each) => getField(annotations, each) !== undefined);
   const text = key ? String(getField(annotations, key)).trim() : "0";
   if (/^[-+]?\d{1,9}$/.test(text)) return Number(text);
-  // Helm and Argo CD take what they cannot read for 0.
+  // Helm and Argo CD treat an unreadable number as 0.
   if (key !== PHASE_ANNOTATION) return 0;
   throw new ManifestError(`${origin}: ${key} is not a whole number. Write it like "-1".`);
 }
@@ -82,7 +82,7 @@ export function readRole(manifest: JsonObject, foreign: ForeignAnnotations, orig
     throw new ManifestError(`${origin}: ${HOOK_ANNOTATION} must be before or after.`);
   }
   const argo = words(theirs, `${ARGO}/hook`);
-  // Helm 2's crd-install is no hook in any later Helm.
+  // Helm 2's crd-install is not a hook in later versions.
   const helm = helmWords(theirs, "hook").filter((word) => word !== "crd-install");
   const [names, known] = own.length > 0 ? [own, OWN_HOOKS] : argo.length > 0 ? [argo, ARGO_HOOKS] : [helm, HELM_HOOKS];
   const foreignKeys = theirs ? [`${ARGO}/sync-wave`, ...(names.length > 0 ? ["helm.sh/hook-weight"] : [])] : [];

@@ -63,7 +63,7 @@ function floatKey(value: number): string {
   return exponent < -4 || exponent >= 6 ? shortest.replace(/e([-+])(\d)$/, "e$10$2") : String(Number(shortest));
 }
 
-/** The JSON key that a resolved scalar becomes, if it can be one. */
+/** Converts a resolved scalar to a JSON key. Undefined if it cannot be a key. */
 export function asKey(value: Json): string | undefined {
   if (typeof value === "number") return floatKey(value);
   if (typeof value === "object" || (typeof value === "bigint" && !isInt64(value))) return undefined;

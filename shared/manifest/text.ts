@@ -28,7 +28,7 @@ export function tooLarge(name: string): ManifestError {
   );
 }
 
-/** Undoes gzip, if that is what the bytes are, and stops as soon as they outgrow the room that is left. */
+/** Decompresses the bytes if they are gzip. It stops as soon as the result exceeds `roomBytes`. */
 export function unpack(bytes: Uint8Array, name: string, roomBytes: number): Uint8Array {
   const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
   let plain = bytes;

@@ -7,7 +7,7 @@ import { encodingFromBom } from "./text.ts";
 export const SOPS_CAUSE = "this is still encrypted with SOPS. Decrypt it first, with `sops --decrypt`.";
 
 const SOPS_MARK = "ENC[AES256_GCM,";
-/** Comments are left alone, since they may hold an example. */
+/** Comments are skipped, since they may contain an example. */
 const SOPS_VALUE = /^(?![ \t]*#).*ENC\[AES256_GCM,data:[\w+/=]*,iv:/m;
 
 const encryptedWith = (tool: string): string => `this is still encrypted with ${tool}. Decrypt it first.`;
@@ -21,7 +21,7 @@ const NEVER_DATA: Starts = [
   ["\0GITCRYPT\0", encryptedWith("git-crypt")],
 ];
 
-/** As the value of a field these may be meant, for an operator or an application that decrypts them. */
+/** These are allowed as field values, because an operator or an application may decrypt them. */
 const NEVER_A_FILE: Starts = [
   ["/annex/objects/", pointerOf("git-annex")],
   ["$ANSIBLE_VAULT;", encryptedWith("Ansible Vault")],
@@ -44,7 +44,7 @@ export function causeInFile(bytes: Uint8Array): string | undefined {
   return causeInText(text) ?? causeByStart(text, NEVER_A_FILE);
 }
 
-/** The same for any text in a value, at any depth. */
+/** Like `causeInFile`, for every string in a value. */
 export function causeInValue(value: Json | undefined): string | undefined {
   if (typeof value === "string") return causeInText(value);
   if (typeof value !== "object" || value === null) return undefined;

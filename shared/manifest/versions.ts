@@ -17,7 +17,7 @@ interface Alternative {
   includePrerelease: boolean;
 }
 
-/** Helm's ranges are npm's with commas, `!=` and a few more spellings. One that names a pre-release admits them all. */
+/** Helm's ranges are npm's, plus commas, `!=` and a few more spellings. Naming any pre-release allows them all. */
 function alternativesIn(range: string): Alternative[] {
   return range.split("||").map((alternative) => {
     const text = alternative

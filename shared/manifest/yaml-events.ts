@@ -2,7 +2,7 @@ import { type Event, parseEvents, YAMLException } from "js-yaml";
 import { MAX_DEPTH, MIB } from "./limits.ts";
 import { countLines } from "./text.ts";
 
-/** A fault at a line of one document, counted from 0. Whoever knows the file turns it into a ManifestError. */
+/** An error at a 0-based line of one document. The caller adds the file name and rethrows it as a ManifestError. */
 export class YamlFault extends Error {
   readonly line: number;
 
@@ -17,7 +17,7 @@ export const TOO_DEEP = `lists and maps are nested deeper than the limit of ${MA
 const PADDING = " ".repeat(256);
 const MAX_REREAD_BYTES = 64 * MIB;
 
-/** Common causes, by how they show on the faulty line or the one before it. */
+/** Hints for common mistakes, matched against the failing line and the one before it. */
 const HINTS: [RegExp, string][] = [
   [/^```/m, "Remove the Markdown fence."],
   [/(^\s*|[:-])\u00a0/m, "There is a no-break space here or on the line before. Use a plain space."],

@@ -29,7 +29,7 @@ export interface Schema {
   keepsCollectionTags: boolean;
 }
 
-/** What has been read so far. Shared by all the documents of a Bundle, so that many small ones cannot add up to a huge one. */
+/** Running totals for the limits. All documents of a Bundle share them, so many small ones cannot evade a limit. */
 export interface Tally {
   aliasBytes: number;
   values: number;
@@ -89,7 +89,7 @@ class Builder {
   document(): Json {
     if (this.#events.length === 0) return null;
     const value = this.#node(0);
-    // kubectl would drop the rest without a word.
+    // kubectl would silently drop the rest.
     const rest = this.#events.slice(this.#next).find((event) => "start" in event || "valueStart" in event);
     if (!rest) return value;
     this.#moveTo(rest);
@@ -162,7 +162,7 @@ class Builder {
   #aliased(event: AliasEvent, depth: number): Json {
     const { scalar, value: collection } = this.#findAnchor(event);
     const value = scalar ? this.#schema.value(scalar, this.#refuse) : collection;
-    if (value === undefined) return this.#refuse("an alias stands inside its own anchor. Remove it.");
+    if (value === undefined) return this.#refuse("an alias is inside its own anchor. Remove it.");
     this.#charge(value, depth);
     return value;
   }
@@ -194,7 +194,7 @@ class Builder {
   #sequence(depth: number): Json[] {
     const items: Json[] = [];
     while (!this.#isAtEnd()) items.push(this.#node(depth));
-    // An array that has grown keeps room for 16 more items, and its copy does not.
+    // A grown array keeps spare capacity for 16 more items. Copying it frees that memory.
     return items.slice();
   }
 

@@ -18,8 +18,9 @@ function isMatch(path: string, pattern: string): boolean {
 }
 
 /**
- * Refuses ciphertext and pointers among the files that Helm reads or a template names. Others may lie in a chart, such
- * as an encrypted file of values that is not listed. If a computed name leads to one, it is found in Helm's output.
+ * Rejects encrypted files and LFS-style pointers that Helm reads or that a template names. Unused ones are allowed,
+ * such as an encrypted values file that is not listed. One that is reached by a computed name is caught in Helm's
+ * output.
  */
 export function refuseUnreadableChartFiles(tree: Tree, chart: string): void {
   const own = [...tree]

@@ -16,14 +16,14 @@ import {
 import { readPackagedChart } from "./tar.ts";
 import { type Files, filesOf, joinInside, pathIn, relativeTo, type Tree, type TreeBuilder } from "./tree.ts";
 
-/** `locked` is what the chart's lock file says of it. */
+/** `locked` is the dependency's entry in the chart's lock file. */
 export type FetchDependency = (dependency: Dependency, locked: Dependency | undefined) => Promise<Tree>;
 
 const PACKAGED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/_.][^/]*\.tgz$/;
 const MAX_NESTING = 10;
 const MAX_DEPENDENCIES = 100;
 
-/** Gathers a chart so that it needs nothing else: subcharts are unpacked, and missing ones are put into `charts/`. */
+/** Makes a chart self-contained: it unpacks subcharts and puts missing dependencies into `charts/`. */
 export class ChartCollector {
   readonly #builder: TreeBuilder;
   readonly #fetch: FetchDependency | undefined;
@@ -80,10 +80,10 @@ export class ChartCollector {
     const isIgnored = rules && readHelmignore(rules, pathIn(folder, HELMIGNORE));
     for (const path of await files.under(folder)) {
       const inner = relativeTo(folder, path);
-      // Helm does not get the rules, since it would hold the unpacked subcharts to them too.
+      // Helm is not given .helmignore, because it would apply the rules to the unpacked subcharts too.
       if (inner === HELMIGNORE || isIgnored?.(inner)) continue;
       const bytes = await files.read(path).catch((error: unknown) => {
-        // A submodule is listed as a file, and a rule for folders leaves it out too.
+        // A submodule is listed as a file, but a rule for folders must exclude it too.
         if (!isIgnored?.(inner, true)) throw error;
       });
       if (!bytes) continue;

@@ -4,7 +4,7 @@ import { compareVersions } from "../versions.ts";
 import { gatheredFolder, REMOTE_REPOSITORY, requirementsOf, type Subchart, subchartsOf } from "./subcharts.ts";
 import { isWithin, pathIn, relativeTo, sorted, type Tree } from "./tree.ts";
 
-// A dependency that no lock file pins is resolved again for every commit, and so could go down with any of them.
+// A dependency without a lock file is resolved again for every commit, so any commit could downgrade it.
 
 interface Floating extends Subchart {
   /** The same for as long as the chart asks for the same range from the same repository. */
@@ -26,14 +26,14 @@ export function floatingDependencies(tree: Tree): Floating[] {
     try {
       return floatingIn(tree, chart);
     } catch (error) {
-      // A chart that cannot be read is not rendered, and fails the spokes that come to it.
+      // An unreadable chart is not rendered, and fails only the spokes that use it.
       if (error instanceof ManifestError) return [];
       throw error;
     }
   });
 }
 
-/** The tree, with the earlier files of each dependency that would go down. */
+/** Returns the tree, with the earlier version of each dependency that would otherwise be downgraded. */
 export function keepingDependencies(given: Tree, earlierTrees: Tree[]): { tree: Tree; warning?: string } {
   const earlier = earlierTrees.flatMap((tree) => floatingDependencies(tree).map((each) => ({ ...each, tree })));
   const tree = new Map(given);

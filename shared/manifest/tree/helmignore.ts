@@ -15,7 +15,7 @@ function parseRule(line: string): Rule {
   const glob = new Minimatch(pattern.replace(/^\//, ""), AS_IN_GO);
   return (path, isFolder) => {
     const matches = (isFolder || !folderMark) && glob.match(pattern.includes("/") ? path : posix.basename(path));
-    // Unlike in Git, `!` brings nothing back. It leaves out all that does not match.
+    // Unlike in Git, `!` does not re-include anything. It excludes everything that does not match.
     return negation ? !matches : matches;
   };
 }

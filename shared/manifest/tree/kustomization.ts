@@ -5,15 +5,15 @@ import { decodeText } from "../text.ts";
 import { refuseUnreadableFile } from "../unreadable.ts";
 import { type Files, isWithin, joinInside, pathIn, type TreeBuilder } from "./tree.ts";
 
-// Kustomize fetches a URL wherever it takes a file, and no flag stops it. So every reference is followed here first,
-// and it is given only the files that were found.
+// Kustomize fetches a URL wherever it accepts a file, and no flag disables that. So every reference is checked here
+// first, and Kustomize gets only the files that were found.
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 const REMOTE = /:\/\/|^git(@|::)|^[\w.-]+@[\w.-]+:|^(github\.com|gitlab\.com|bitbucket\.org)[/:]|\?(ref|version)=/i;
 const MAX_FOLDERS = 1000;
 
-/** The values of these fields, with lists flattened. Go's decoder takes a key in any case. */
+/** The values of these fields, with lists flattened. Go's decoder matches keys case-insensitively. */
 function fields(values: Json[], ...names: string[]): Json[] {
   const wanted = names.map((name) => name.toLowerCase());
   return values
@@ -22,14 +22,14 @@ function fields(values: Json[], ...names: string[]): Json[] {
     .flatMap(([, value]) => value ?? []);
 }
 
-/** Kustomize takes an entry for the thing itself, and not for a path, if it parses as an object. */
+/** Kustomize treats an entry that parses as an object as inline content, not as a path. */
 function inlineObjects(entry: Json, place: string): Json[] | undefined {
   if (typeof entry !== "string" || !/^\s*\{|:\s/.test(entry) || /^\s*[a-z]+:\/\//i.test(entry)) return undefined;
   const documents = [...readDocuments(entry, place)].map(({ value }) => value);
   return documents.every(isJsonObject) ? documents : undefined;
 }
 
-/** Of a generator, in a kustomization or in a plugin's settings. */
+/** The files that generators read, whether they are in a kustomization or in a plugin's settings. */
 function generatorFiles(generators: Json[]): Json[] {
   const named = fields(generators, "files").map((entry) => String(entry).replace(/^[^=]*=/, ""));
   return [...named, ...fields(generators, "envs", "env")];
@@ -105,7 +105,7 @@ export class OverlayCollector {
     return { place, documents: documentsIn(bytes, place) };
   }
 
-  /** A folder of plugins may only list them. If it could patch them, what they read could not be told from here. */
+  /** A folder of plugins may only list them. A patch could change which files they read, and we would not see it. */
   async #plugins(folder: string, entry: Json, referrer: string, depth = 0): Promise<Json[]> {
     const path = this.#locate(folder, entry, referrer);
     if (await this.#files.read(path)) return documentsIn(await this.#addFile(folder, entry, referrer), path);

@@ -8,18 +8,18 @@ export interface Entry {
   load(): Promise<Buffer>;
 }
 
-/** A file or folder that cannot be read. Like a broken link, it is a fault only for a source that uses it. */
+/** A file or folder that cannot be read. Like a broken link, it is an error only if a source uses it. */
 export function unreadableEntry(fault: ManifestError): Entry {
   return { isLink: true, load: () => Promise.reject(fault) };
 }
 
 const MAX_LINKS = 16;
 
-/** Follows links in memory, so that none is ever made on a disk. One that is broken or leads outside is refused when it is used. */
+/** Resolves links in memory, so none is created on disk. A broken or escaping link is rejected when it is used. */
 export function followingLinks(entries: Map<string, Entry>): Files {
   const circle = (path: string): ManifestError => new ManifestError(`${path}: its links go in a circle. Remove one.`);
 
-  /** Finding a folder takes a pass over the entries, and each file under a link to it asks again. */
+  /** A cache: finding a folder scans all entries, and is repeated for each file under a link to it. */
   const knownFolders = new Set<string>();
 
   function exists(path: string): boolean {
@@ -50,7 +50,7 @@ export function followingLinks(entries: Map<string, Entry>): Files {
     for (const [path, { isLink }] of entries) {
       if (path === real || !isWithin(path, real)) continue;
       const shown = pathIn(folder, relativeTo(real, path));
-      // A link that cannot be followed is listed as a file. It is no fault unless something reads it.
+      // A link that cannot be followed is listed as a file. It is an error only if something reads it.
       const target = isLink ? await realPath(path).catch(() => path) : path;
       if (!entries.has(target)) await collect(shown, found, budget, depth + 1);
       else if (found.push(shown) > 10 * MAX_FILES) throw tooManyFiles(folder || ".");

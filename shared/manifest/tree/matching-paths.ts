@@ -17,8 +17,8 @@ function nameFits(name: string, pattern: string): boolean {
 }
 
 /**
- * The files and folders that a pattern can stand for. `partial` has the files that fit only its first names, of which
- * any may be a submodule or a broken link with the rest inside.
+ * Finds the files and folders that match a pattern. `partial` lists files that match only its leading segments. Any of
+ * those may be a submodule or a broken link that hides a full match.
  */
 export async function matchingPaths(files: Files, pattern: string): Promise<{ whole: string[]; partial: string[] }> {
   const patterns = pattern.split("/");

@@ -1,11 +1,11 @@
 import { ManifestError } from "../error.ts";
 import { pathIn } from "./tree.ts";
 
-// What could not be gathered for some spokes is recorded in the tree, so that it fails only those that come to it.
+// An error in files that only some spokes use is recorded in the tree, so that it fails only those spokes.
 
 export const faultFileIn = (path: string): string => pathIn(path, ".hashgate-fault");
 
-/** Where a fault of this path, or of a folder above it, would be recorded. */
+/** The files in which an error for this path, or for a parent folder, would be recorded. */
 export function faultFilesFor(path: string): string[] {
   return path.split("/").map((_, at, names) => faultFileIn(names.slice(0, at + 1).join("/")));
 }

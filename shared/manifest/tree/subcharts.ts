@@ -6,8 +6,8 @@ import { refuseUnreadableFile } from "../unreadable.ts";
 import { isInRange } from "../versions.ts";
 import { isWithin, pathIn, relativeTo, type Tree } from "./tree.ts";
 
-// Helm checks only that the top chart has a subchart of each dependency's name. It renders one of any version, and
-// passes over what a subchart lacks.
+// Helm checks only that the top chart has a subchart with each dependency's name. It accepts any version, and ignores
+// missing dependencies of subcharts.
 
 export interface Dependency {
   name: string;
@@ -17,7 +17,7 @@ export interface Dependency {
 
 export interface Requirement {
   dependency: Dependency;
-  /** What the chart's lock file says of it. */
+  /** The dependency's entry in the chart's lock file. */
   locked: Dependency | undefined;
 }
 
@@ -29,7 +29,7 @@ export interface Subchart {
 
 export const REMOTE_REPOSITORY = /^(https?|oci):\/\//;
 
-/** Helm passes over what begins with `_` or `.` in `charts/`. */
+/** Helm ignores names in `charts/` that begin with `_` or `.`. */
 const SUBCHART_FILE = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
 const CHART_FILE = /^(charts\/[^/_.][^/]*\/)*Chart\.yaml$/;
 
@@ -56,7 +56,7 @@ function describeChart(tree: Tree, folder: string): Subchart {
 /** The folders of the chart and of its subcharts at every depth. */
 export const chartsIn = (tree: Tree, chart: string): string[] => foldersWith(CHART_FILE, tree, chart);
 
-/** Where a dependency is put that was not in `charts/`. */
+/** The folder for a dependency that was not already in `charts/`. */
 export function gatheredFolder(chart: string, name: string, index: number): string {
   return pathIn(chart, `charts/${name.replace(/[^-\w]/g, "-")}-${index}`);
 }

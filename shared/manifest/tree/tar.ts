@@ -8,7 +8,7 @@ import { type Entry, followingLinks, unreadableEntry } from "./links.ts";
 import { type Files, joinInside, MAX_FILES, type Tree, TreeBuilder, tooManyFiles } from "./tree.ts";
 
 const specialFile = (path: string): ManifestError =>
-  new ManifestError(`${path}: the archive holds this as a sparse or special file. Package it as a regular one.`);
+  new ManifestError(`${path}: this is a sparse or special file in the archive. Package it as a regular one.`);
 
 /** Reads a tar archive, with or without gzip, into memory. */
 export async function readTar(bytes: Uint8Array, name: string, roomBytes = MAX_SOURCE_BYTES): Promise<Files> {
@@ -42,9 +42,9 @@ export async function readPackagedChart(bytes: Uint8Array, name: string, roomByt
   const builder = new TreeBuilder();
   for (const path of await files.under("")) {
     const inner = path.slice(path.indexOf("/") + 1);
-    // Helm heeds it in a folder only, and packaging has heeded it already. macOS's tar adds the ._ files.
+    // Packaging has already applied .helmignore, and Helm reads it only in a folder. macOS's tar adds the ._ files.
     if (inner !== HELMIGNORE && !/(^|\/)\._/.test(path)) builder.add(inner, (await files.read(path)) as Buffer);
   }
   if (builder.tree.has("Chart.yaml")) return builder.tree;
-  throw new ManifestError(`${name}: the archive holds no Chart.yaml. Make it with \`helm package\`.`);
+  throw new ManifestError(`${name}: the archive has no Chart.yaml. Make it with \`helm package\`.`);
 }

@@ -6,10 +6,10 @@ import { ManifestError } from "../error.ts";
 import { MAX_SOURCE_BYTES, MIB } from "../limits.ts";
 import { tooLarge, unpack } from "../text.ts";
 
-/** Files by their paths, which have no `..` and no leading slash. It holds no links. */
+/** Files by path. A path has no `..` and no leading slash, and there are no links. */
 export type Tree = Map<string, Buffer>;
 
-/** A source's files, of which few may be needed. The top folder is "". */
+/** Lazy access to a source's files, since few of them may be needed. The top folder is "". */
 export interface Files {
   /** Undefined for a folder, and for what does not exist. */
   read(path: string): Promise<Buffer | undefined>;
@@ -48,7 +48,7 @@ export function filesOf(tree: Tree): Files {
   };
 }
 
-/** Collects files, and refuses the first that does not fit. */
+/** Collects files, and throws as soon as they exceed a limit. */
 export class TreeBuilder {
   readonly tree: Tree = new Map();
   roomBytes = MAX_SOURCE_BYTES;

@@ -41,7 +41,7 @@ async function addUsed(files: Files, path: string, builder: TreeBuilder, fetch?:
   refuseUnreadManifests(visible);
   for (const file of visible) {
     if (MANIFEST_NAME.test(file)) builder.add(file, (await files.read(file)) as Buffer);
-    // A broken link or a submodule may stand for a folder of manifests, which would then be pruned.
+    // A broken link or a submodule may hide a folder of manifests, whose objects would then be pruned.
     else await files.checkLinks?.(file);
   }
 }
@@ -53,7 +53,9 @@ export async function usedFiles(files: Files, path: string, fetch?: FetchDepende
   return sorted(builder.tree);
 }
 
-/** All that some spoke may use. A fault under a path with placeholders is left for the spokes that come to it. */
+/**
+ * Collects the files that any spoke may use. An error under a path with placeholders fails only the spokes using it.
+ */
 export async function filesForAnySpoke(
   files: Files,
   written: string,
@@ -62,8 +64,7 @@ export async function filesForAnySpoke(
 ): Promise<Tree> {
   const builder = new TreeBuilder();
   const patternOf = (path: string): string => path.replace(PLACEHOLDER, WILDCARD);
-  const isOpen = hasPlaceholder(written);
-  /** Leaves the fault for the spokes that come to this path. */
+  const variesBySpoke = hasPlaceholder(written);
   const recordFaultAt =
     (path: string) =>
     (error: unknown): void => {
@@ -86,7 +87,7 @@ export async function filesForAnySpoke(
 
   const paths = await pathsFor(patternOf(cleanPath(written)));
   for (const path of paths)
-    await (isOpen ? addIfSource(path).catch(recordFaultAt(path)) : addUsed(files, path, builder, fetch));
+    await (variesBySpoke ? addIfSource(path).catch(recordFaultAt(path)) : addUsed(files, path, builder, fetch));
   for (const chart of paths.filter((path) => kindIn(builder.tree, path) === "Chart")) {
     const patterns = valuesFiles.map((name) => posix.join(chart, patternOf(name)));
     for (const pattern of patterns.filter((each) => !each.startsWith("../"))) {
