@@ -3,7 +3,7 @@ import { bundleScope } from "../manifest/scope.ts";
 import { finish, hashLine, hashObjectList, withoutCopies } from "./object.ts";
 import type { Rendering } from "./renderer.ts";
 
-/** The objects of files by themselves, with no Bundle around them. Placeholders stay as text. */
+/** Renders files without a Bundle. Placeholders are left as text. */
 export function renderAsWritten(files: SourceFile[], defaultNamespace: string): Rendering & { warnings: string[] } {
   const { objects: sources, warnings } = parseManifests(files);
   const manifests = sources.map(({ manifest }) => manifest);

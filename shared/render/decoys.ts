@@ -1,6 +1,6 @@
 // A chart is run again with decoys in place of the secret values. Whatever changes was made from a secret.
 
-/** Each class has a stand-in, and a second one for the stand-in itself. All but ASCII keep their length in UTF-8. */
+/** Each class has a replacement, and a second one for the replacement itself. They keep the length in UTF-8. */
 const CLASSES: [members: RegExp, first: string, second: string][] = [
   [/[0-9]/, "1", "2"],
   [/[a-z]/, "a", "b"],
@@ -15,13 +15,13 @@ function otherCharacter(character: string): string {
   return character.toLowerCase() === first.toLowerCase() ? second : first;
 }
 
-/** Other text of the same shape, so that a chart which takes the secret value takes this too. Punctuation stays. */
+/** Different text of the same shape, so that a chart that accepts the secret accepts this too. Punctuation is kept. */
 export function decoyFor(secret: string): string {
   const decoy = Array.from(secret, otherCharacter).join("");
   return decoy === secret && secret !== "" ? `${secret}a` : decoy;
 }
 
-/** Finds what the first decoy cannot: a length, or a piece that is only punctuation. A chart can still split it. */
+/** Detects what `decoyFor` cannot: a use of the length, or of a part that is only punctuation. Separators are kept. */
 export function paddedDecoyFor(secret: string): string {
   return secret && `x${decoyFor(secret).replace(/[^\p{L}\p{N}]/gu, "$&x")}`;
 }

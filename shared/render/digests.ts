@@ -2,14 +2,14 @@ import type { JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { MASK } from "./secret-keys.ts";
 
-// Kustomize and charts put digests of secret values into names and annotations. Whoever sees one can test guesses at the
-// value, so viewers are shown none, and neither is the hub, which viewers can read.
+// Kustomize and charts put digests of secret values into names and annotations. A digest lets anyone test guesses at
+// the value, so digests are hidden from viewers and kept off the hub, which viewers can read.
 
 /** Kustomize's suffix, or a checksum in hex. */
 const NAME_DIGEST = /(?<=-)(?:[2456789bcdfghkmt]{10}|[0-9a-f]{7,})(?![a-z0-9])/g;
 /** The name in `Job.batch/shop/migrate`, `ClusterRole.rbac.authorization.k8s.io/reader` or a server's `secret "db"`. */
 const NAME_IN_MESSAGE = /(?<![\w./-])(?:[A-Z][\w.]*\/[\w-]+\/|[A-Z]\w*\.[\w.]+\/|[sS]ecrets? ")([\w.:-]+)/g;
-/** A key in the bucket ends in a hash of what it holds. */
+/** An S3 key ends in a hash of the object's content. */
 const HASH_IN_KEY = /(?<=\/\d+-v\d+-)[0-9a-f]{64}/g;
 const SHA_256 = /^[0-9a-f]{64}$/;
 const CHECKSUM_KEY = /checksum|digest|hash|sha\d/i;
@@ -22,7 +22,7 @@ export const withoutNameDigests = (name: string): string => name.replace(NAME_DI
 const withoutAll = (text: string, digests: string[]): string =>
   digests.reduce((rest, digest) => rest.replaceAll(digest, MASK), text);
 
-/** A copy with each string changed, keys too. It shares all that stays the same. */
+/** Maps every string, including keys. Unchanged parts are shared with the original. */
 function mapStrings<T>(value: T, change: (text: string, key: string) => string, key = ""): T {
   if (typeof value === "string") return change(value, key) as T;
   if (typeof value !== "object" || value === null) return value;
@@ -32,7 +32,9 @@ function mapStrings<T>(value: T, change: (text: string, key: string) => string, 
   return (Array.isArray(value) ? after.map(([, child]) => child) : Object.fromEntries(after)) as T;
 }
 
-/** For a status, an Event or a report. Which objects are secret is not known there, so it masks the digest in every name. */
+/**
+ * Masks the digest in every object name in a status, Event or report, where it is not known which objects are secret.
+ */
 export function withoutDigestsInMessages<T>(value: T): T {
   return mapStrings(value, (text) => {
     const digests = [...text.matchAll(NAME_IN_MESSAGE)].flatMap(([, name = ""]) => digestsInName(name));
@@ -40,11 +42,11 @@ export function withoutDigestsInMessages<T>(value: T): T {
   });
 }
 
-/** What may be a digest of a secret value among one spoke's objects. */
+/** Masks whatever may be a digest of a secret value in one spoke's objects. */
 export interface SecretDigests {
-  /** Equal for equal masks. */
+  /** A cache key: instances with the same id mask the same things. */
   id: string;
-  /** Gives the value itself if it holds none. */
+  /** Returns the same value, not a copy, if it contains no digest. */
   mask<T>(value: T): T;
 }
 

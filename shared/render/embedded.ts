@@ -26,7 +26,7 @@ const ANY_READER: Schema = {
   keepsCollectionTags: true,
 };
 
-/** The same for every formatting of one YAML or JSON text. Anything else stands for itself. */
+/** Parses embedded YAML or JSON, so that formatting does not affect the hash. Other text is returned unchanged. */
 export function embeddedMeaning(text: string): Json {
   const tally = newTally();
   try {
@@ -34,7 +34,7 @@ export function embeddedMeaning(text: string): Json {
       readYaml(section.text, ANY_READER, tally),
     );
     const values = documents.map(({ value }) => value).filter((value) => value !== null);
-    // Most prose and many config formats are, by accident, one YAML string, in which line breaks would not count.
+    // Most prose and many config formats happen to parse as one YAML string, which would lose their line breaks.
     const isStructured = values.every((value) => typeof value === "object");
     return isStructured && documents.every(({ repeatedKeyLines }) => repeatedKeyLines.length === 0) ? values : text;
   } catch (error) {

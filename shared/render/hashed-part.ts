@@ -6,7 +6,7 @@ import { expand, type Path, valueAt, withValue } from "../json/pointer.ts";
 import { isSecretKind } from "../manifest/objects.ts";
 import { embeddedMeaning } from "./embedded.ts";
 
-/** The rules that say which differences are no change. */
+/** The rules for differences that do not count as a change. */
 export type Rules = Pick<BundleSpec, "ignoreFields" | "embeddedDocuments" | "generatedNames">;
 
 export interface ObjectRules {
@@ -15,7 +15,7 @@ export interface ObjectRules {
   generatedNames: { path: string; basedOn: string }[];
 }
 
-/** Where a place is once a Secret's stringData has been folded into its data. */
+/** Translates a pointer into a Secret's stringData to the same key in its data. */
 export function foldedPointer(manifest: JsonObject, pointer: string): string {
   return isSecretKind(manifest) ? pointer.replace(/^\/stringData\b/, "/data") : pointer;
 }

@@ -10,7 +10,7 @@ import { refuseUnreadableFile } from "../manifest/unreadable.ts";
 import { decoyFor, paddedDecoyFor } from "./decoys.ts";
 import { fill, fillPath, fillText } from "./placeholders.ts";
 import type { Recipe } from "./recipe.ts";
-import { type Definition, type Definitions, holdsFor, missingValue, resolve, type SpokeFacts } from "./values.ts";
+import { appliesTo, type Definition, type Definitions, missingValue, resolve, type SpokeFacts } from "./values.ts";
 
 /** One spoke, and the Bundle's values with the followed ones filled in. */
 export interface SpokeValues {
@@ -59,7 +59,7 @@ function valuesInFile(tree: Tree, chart: string, name: string): { origin: string
   const documents =
     parsedFiles.get(bytes) ?? [...readDocuments(decodeText(bytes, name), name)].map(({ value }) => value);
   parsedFiles.set(bytes, documents);
-  if (!documents.every(isJsonObject)) throw new ManifestError(`${name}: a file of values must be a map. Correct it.`);
+  if (!documents.every(isJsonObject)) throw new ManifestError(`${name}: a values file must be a map. Correct it.`);
   return documents.map((values) => ({ origin: name, values }));
 }
 
@@ -69,8 +69,8 @@ export function helmInputs(
   { tree, path }: { tree: Tree; path: string },
   spokeValues: SpokeValues,
 ): Pick<HelmRun, "releaseName" | "values" | "decoyValues" | "paddedDecoyValues"> & { secrets: string[] } {
-  const acting = helm.filter((each) => holdsFor(each, spokeValues.spoke));
-  const written = acting.flatMap(({ valuesFiles = [], values }) => [
+  const applicable = helm.filter((each) => appliesTo(each, spokeValues.spoke));
+  const written = applicable.flatMap(({ valuesFiles = [], values }) => [
     ...valuesFiles.flatMap((name) => valuesInFile(tree, path, valuesFileName(name, spokeValues))),
     ...(values ? [{ origin: "helm.values", values }] : []),
   ]);
@@ -87,7 +87,7 @@ export function helmInputs(
       return canonicalJson(fill(values, lookup, origin)).replace(/[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g, asEscape);
     });
   const values = filled((secret) => secret);
-  const releaseName = acting.findLast((each) => each.releaseName)?.releaseName ?? "";
+  const releaseName = applicable.findLast((each) => each.releaseName)?.releaseName ?? "";
   return {
     releaseName: fillName(releaseName, spokeValues, "helm.releaseName"),
     values,

@@ -22,7 +22,7 @@ function collect(node: Json, path: Path, found: Found[]): void {
   else for (const [key, child] of Object.entries(node)) collect(child, [...path, key], found);
 }
 
-/** Containers and volumes are found at any depth, which covers CronJobs and custom resources that hold a pod template. */
+/** Containers and volumes are found at any depth, which covers CronJobs and custom resources with a pod template. */
 export function imagesIn(manifest: JsonObject): Found[] {
   const found: Found[] = [];
   if (manifest.kind !== "CustomResourceDefinition") collect(manifest, [], found);

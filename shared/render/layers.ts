@@ -18,7 +18,7 @@ export interface Layers {
   definitions: Definitions;
   patches: Conditional<Patch>[];
   images: Conditional<ImageRule>[];
-  /** Where in the Bundle each of `images` stands. It is kept apart because the rules are hashed. */
+  /** The Bundle field that each of `images` came from. It is kept separately because the rules are hashed. */
   imageFields: Map<ImageRule, string>;
 }
 

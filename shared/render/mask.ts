@@ -14,7 +14,7 @@ function allLeafPaths(node: Json, path: Path): Path[] {
   return Object.entries(node).flatMap(([key, child]) => allLeafPaths(child, [...path, key]));
 }
 
-/** Every place in the object that may hold a secret value. */
+/** Every path in the object that may contain a secret value. */
 export function secretPlaces(object: RenderedObject): Path[] {
   const { manifest, isSecret, secretPaths } = object;
   if (!isSecret) return [];
@@ -30,7 +30,7 @@ export function withMasks(
   places: Path[],
   maskAt: (path: Path) => string = () => MASK,
 ): JsonObject {
-  // Outer places go last, so that one cannot be turned back into a map by a place inside it.
+  // Outer paths are masked last, so that masking an inner path cannot turn one back into a map.
   const existing = places.filter((path) => valueAt(manifest, path) !== undefined).sort((a, b) => b.length - a.length);
   return existing.reduce((result, path) => withValue(result, path, maskAt(path)), manifest);
 }
@@ -39,12 +39,12 @@ export function masked(object: RenderedObject): JsonObject {
   return withMasks(object.manifest, secretPlaces(object));
 }
 
-/** For files by themselves, where no secret value was filled in and only a Secret's data is secret. */
+/** For files rendered without a Bundle. No secret value was filled in, so only a Secret's data is masked. */
 export function withDataMasked({ manifest, isSecret }: RenderedObject): JsonObject {
   return isSecret ? withMasks(manifest, expand(manifest, isJsonObject(manifest.data) ? "/data/*" : "/data")) : manifest;
 }
 
-/** The object with no trace of a secret value, not even in its hash. Two that differ only in such values come out equal. */
+/** Removes secret values from the manifest and the hash. Objects that differ only in those values come out equal. */
 function withoutSecrets(object: RenderedObject): RenderedObject {
   if (!object.isSecret) return object;
   const { id, ref, origin, ignoredPaths, generatedNames } = object;
@@ -62,7 +62,7 @@ function withoutDigests(object: RenderedObject, { mask }: SecretDigests): Render
 /** Most objects are shared by all spokes, and are masked once. */
 const forViewers = new WeakMap<RenderedObject, Map<string, RenderedObject>>();
 
-/** One spoke's objects with nothing by which a guess at a secret value could be tested. */
+/** One spoke's objects, without anything that would let a viewer test guesses at a secret value. */
 export function maskedForViewer(objects: RenderedObject[]): RenderedObject[] {
   const digests = secretDigestsOf(objects);
   return objects.map((object) => {

@@ -33,7 +33,7 @@ export interface RenderedObject {
 
 export type Draft = Omit<SourceObject, "secretKeys"> & Pick<RenderedObject, "secretPaths" | "secretKeyPaths">;
 
-/** What an object's result depends on, beside the object itself. */
+/** Everything besides the object itself that affects how it renders. */
 export interface Setting {
   scope: Scope;
   rules: Rules;
@@ -46,7 +46,7 @@ function withNullsOfStringData(manifest: JsonObject, { stringData }: JsonObject)
   return nulls.reduce((result, key) => withValue(result, ["data", key], null), manifest);
 }
 
-/** The last step for an object whose placeholders, patches and images are dealt with. */
+/** Normalises and hashes an object once its placeholders, patches and images have been applied. */
 export function finish(
   { manifest: written, origin, isSecret, secretPaths, secretKeyPaths }: Draft,
   { scope, rules }: Setting,
@@ -76,8 +76,9 @@ export function finish(
 export type Identified = Pick<RenderedObject, "id" | "origin" | "hash">;
 
 /**
- * Each object once: a chart that has one subchart under two names repeats its CRDs. `taken` are objects that were
- * checked before, by id. @throws ManifestError if two of one identity differ.
+ * Removes duplicates: a chart that uses one subchart under two names repeats its CRDs. `taken` has the objects that
+ * were checked earlier, by id.
+ * @throws ManifestError if two objects with the same id differ
  */
 export function withoutCopies<T extends Identified>(objects: T[], taken?: Map<string, Identified>): T[] {
   const seen = new Map<string, Identified>();

@@ -5,7 +5,7 @@ import { expand, type Path, pointerSegments, valueAt, withValue } from "../json/
 import { ManifestError } from "../manifest/error.ts";
 import { checkObjectSize, sizeOf } from "./size.ts";
 
-/** `field` says where in the Bundle it stands, for messages. */
+/** `field` is the patch's location in the Bundle, for messages. */
 export type Patch = BundleSpec["patches"][number] & { field: string };
 type Operation = NonNullable<Patch["jsonPatch"]>[number];
 type Refuse = (cause: string) => never;

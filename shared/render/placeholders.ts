@@ -12,9 +12,9 @@ const WHOLE = /^\$\{hashgate:([^{}]*\})$/;
 const FORM =
   /^(spoke\.(name|kubernetesVersion)|(values|spoke\.labels|spoke\.values)\.[^\s}]{1,320})(:-[^}]{0,320})?\}$/;
 
-// Manifests are never mutated, so the answer holds, and filling in for the next spoke walks only what has to change.
+// Manifests are never mutated, so the answer can be cached. Rendering the next spoke then visits only what changes.
 const known = new WeakMap<object, boolean>();
-/** An answer that took fewer steps is not worth its memory. */
+/** An answer that took fewer steps than this is not worth caching. */
 const WORTH_REMEMBERING = 16;
 let steps = 0;
 
@@ -42,7 +42,7 @@ function placeholderName(body: string, origin: string): string {
   );
 }
 
-/** A lookup for one object. It refuses ciphertext, and stops before the values make texts too large to hold. */
+/** Wraps a lookup for one object. It rejects ciphertext, and stops before the values exceed the object size limit. */
 export function limited(lookup: Lookup, origin: string): Lookup {
   let bytes = 0;
   return (name) => {
@@ -95,7 +95,7 @@ function filled(value: Json, lookup: Lookup, origin: string): Json {
   );
 }
 
-/** A copy that `fill` turns back into this value. */
+/** Escapes placeholders, so that `fill` returns the original value. */
 export function escaped<T extends Json>(value: T): T {
   return hasPlaceholder(value)
     ? (parseJson(stringifyJson(value).replaceAll(OPENING, () => `$${OPENING}`)) as T)
@@ -113,9 +113,9 @@ export function placeholdersIn(value: Json, origin: string): string[] {
   return [...names].sort();
 }
 
-/** Fills in a path, in which a value may be a name or a part of one. Any other would reach files meant for other spokes. */
+/** Fills in a path. A value must stay within one path segment, or it could reach files meant for other spokes. */
 export function fillPath(written: string, fillName: (text: string) => string, origin: string): string {
-  // A label's key may hold a slash, so those inside a placeholder do not count.
+  // A label key may contain a slash, so slashes inside a placeholder are not separators.
   const names = written.split(/\/(?![^{}]*\})/);
   const filledName = (name: string): string => {
     const text = fillName(name);

@@ -46,11 +46,11 @@ function isUnknown(value: Json): boolean {
   return typeof value === "string" && value.includes(UNKNOWN);
 }
 
-/** Applies the leading patches that act on every spoke, and keeps the rest for later. */
+/** Applies the leading patches that affect every spoke, and keeps the rest for when the spoke is known. */
 function withPatches(source: SourceObject, ref: ObjectRef, layers: Layers): Template & { patchedBy: string[] } {
   const patches = layers.patches.filter(({ target }) => mayBeTarget(target, ref));
-  const firstOpen = patches.findIndex(({ when, target }) => when || !isTarget(target, ref));
-  const certain = firstOpen < 0 ? patches : patches.slice(0, firstOpen);
+  const firstVarying = patches.findIndex(({ when, target }) => when || !isTarget(target, ref));
+  const certain = firstVarying < 0 ? patches : patches.slice(0, firstVarying);
   return {
     ...source,
     manifest: certain.reduce((manifest, patch) => applyPatch(manifest, patch, source.origin), source.manifest),
@@ -64,30 +64,32 @@ function withPatches(source: SourceObject, ref: ObjectRef, layers: Layers): Temp
 
 const UNKNOWN_POD = new RegExp(`(ontainers":(\\[(.*,)?)?|"(spec|template|jobTemplate)":)"${UNKNOWN}`);
 
-/** The image rules that may match on some spoke. `isOpen` means that which of them match depends on the spoke. */
+/** The image rules that may match on some spoke. `variesBySpoke` is true if the matches depend on the spoke. */
 function imageRulesFor(
   template: Template,
   layers: Layers,
   lookup: Lookup,
-): { images: Layers["images"]; isOpen: boolean } {
+): { images: Layers["images"]; variesBySpoke: boolean } {
   const { manifest, origin } = template;
-  if (layers.images.length === 0 || manifest.kind === "CustomResourceDefinition") return { images: [], isOpen: false };
+  if (layers.images.length === 0 || manifest.kind === "CustomResourceDefinition")
+    return { images: [], variesBySpoke: false };
   const symbolic = fill(manifest, lookup, origin) as JsonObject;
   const names = imagesIn(symbolic).map(({ image }) => imageName(image));
   const patchText = canonicalJson(fill(patchBodies(template), lookup, origin));
   const patchesPods = /image|ontainers/.test(patchText) || UNKNOWN_POD.test(patchText);
-  const mayHoldAny =
+  const mayHaveAnyImage =
     names.some(isUnknown) ||
     (patchesPods && isUnknown(patchText)) ||
     (symbolic !== manifest && UNKNOWN_POD.test(canonicalJson(symbolic)));
   const ruleImageName = (rule: { name: string }): string => fillText(rule.name, lookup, origin);
   const images = layers.images.filter((rule) => {
     const name = ruleImageName(rule);
-    if (isUnknown(name)) return mayHoldAny || patchesPods || names.length > 0;
-    return mayHoldAny || names.includes(name) || patchText.includes(name);
+    if (isUnknown(name)) return mayHaveAnyImage || patchesPods || names.length > 0;
+    return mayHaveAnyImage || names.includes(name) || patchText.includes(name);
   });
-  const isOpen = mayHoldAny || patchesPods || images.some((rule) => rule.when || isUnknown(ruleImageName(rule)));
-  return { images, isOpen: isOpen && images.length > 0 };
+  const variesBySpoke =
+    mayHaveAnyImage || patchesPods || images.some((rule) => rule.when || isUnknown(ruleImageName(rule)));
+  return { images, variesBySpoke: variesBySpoke && images.length > 0 };
 }
 
 function fingerprint(draft: SourceObject, setting: Setting): { print: Json; size: Size } {
@@ -101,13 +103,13 @@ function fingerprint(draft: SourceObject, setting: Setting): { print: Json; size
   }
 }
 
-/** The rest of a template's hash: the patches and image rules that wait for the spoke, and the rules that may apply. */
-function openSteps(
+/** The rest of a template's hash: the spoke-specific patches and image rules, and the field rules that may apply. */
+function deferredSteps(
   template: Template,
   ref: ObjectRef,
   lookup: Lookup,
   setting: Setting,
-  hasOpenImages: boolean,
+  hasVaryingImages: boolean,
 ): object {
   const { origin, manifest, patches, images } = template;
   const symbolic = (value: unknown): Json => fill(value as Json, lookup, origin);
@@ -116,7 +118,7 @@ function openSteps(
   const named = Object.values(setting.rules).map((list) => list.filter(({ target }) => mayBeTarget(target, widest)));
   return {
     patches: patches.map(({ field: _field, ...patch }) => symbolic(patch)),
-    images: hasOpenImages ? symbolic(images) : [],
+    images: hasVaryingImages ? symbolic(images) : [],
     rules: isUnknown(objectId(widest)) ? named : rulesFor(setting.rules, manifest, (target) => isTarget(target, ref)),
     scope: patches.length > 0 ? setting.scope.defaultNamespace : undefined,
   };
@@ -130,19 +132,19 @@ export function prepare(source: SourceObject, layers: Layers, setting: Setting):
   const { patchedBy, ...patched } = withPatches(source, ref, layers);
   for (const patch of patched.patches) checkObjectSize(sizeOf(patch), `${origin}: ${patch.field}`);
   refuseSecretIdentity(patched.manifest, definitions, origin);
-  const { images, isOpen } = imageRulesFor(patched, layers, symbolic);
+  const { images, variesBySpoke } = imageRulesFor(patched, layers, symbolic);
   const template = { ...patched, images };
   const changedBy = [...patchedBy, ...images.flatMap((rule) => layers.imageFields.get(rule) ?? [])];
 
   const used = new Set<string>();
-  const draft = fillDraft(patched, isOpen ? [] : images, (name) => {
+  const draft = fillDraft(patched, variesBySpoke ? [] : images, (name) => {
     const isMissingEverywhere =
       name.startsWith("values.") && !definitionsOf(name, definitions) && patched.patches.length === 0;
     if (isMissingEverywhere) throw missingValue(name, origin);
     used.add(name);
     return { value: symbolic(name), isSecret: mayBeSecret(name, definitions) };
   });
-  if (!isOpen && patched.patches.length === 0 && ![...used].map(symbolic).some(isUnknown)) {
+  if (!variesBySpoke && patched.patches.length === 0 && ![...used].map(symbolic).some(isUnknown)) {
     const { object, size } = finish(draft, setting);
     return { object, id: object.id, origin, hash: object.hash, size, changedBy };
   }
@@ -152,7 +154,7 @@ export function prepare(source: SourceObject, layers: Layers, setting: Setting):
     (name) => name !== "spoke.name" && !definitionsOf(name, definitions)?.some(({ when }) => !when),
   );
   const { print, size: draftSize } = fingerprint(draft, setting);
-  const open = openSteps(template, finalRef, symbolic, setting, isOpen);
+  const open = deferredSteps(template, finalRef, symbolic, setting, variesBySpoke);
   const size = [sizeOf(template), sizeOf(open)].reduce(larger, draftSize);
   const hash = hashJson({
     draft: print,

@@ -6,7 +6,7 @@ import type { RenderedObject } from "./object.ts";
 /** What one spoke has in a chart's random fields, by the object's id and the field's pointer. */
 export type PrivateValues = Record<string, Json>;
 
-/** A shorter text turns up inside another by chance. */
+/** A shorter string could appear inside another by chance. */
 const MIN_PART_LENGTH = 8;
 
 const placeOf = (id: string, pointer: string): string => `${id} ${pointer}`;
@@ -32,12 +32,12 @@ function decoded(text: string): string | undefined {
 }
 
 /**
- * The values of a new private render, for a spoke that holds some already. Where a new field repeats what the render put
- * into a field that the spoke holds, it gets the spoke's value: a new webhook trusts the CA that is there.
+ * Merges the values of a new private render with those that the spoke already has. Where a new field repeats a value
+ * that the spoke has its own version of, the spoke's version is used. A new webhook then trusts the existing CA.
  */
-export function reconciledValues(fresh: PrivateValues, held: PrivateValues): PrivateValues {
+export function reconciledValues(fresh: PrivateValues, existing: PrivateValues): PrivateValues {
   const swaps = Object.entries(fresh).flatMap(([place, from]): [string, string][] => {
-    const to = held[place];
+    const to = existing[place];
     if (typeof from !== "string" || typeof to !== "string") return [];
     const [plainFrom, plainTo] = [decoded(from), decoded(to)];
     return plainFrom && plainTo
@@ -59,7 +59,10 @@ export function reconciledValues(fresh: PrivateValues, held: PrivateValues): Pri
     const [direct, plain] = [swapped(value), decoded(value)];
     return direct === value && plain ? encoded(swapped(plain)) : direct;
   };
-  return { ...Object.fromEntries(Object.entries(fresh).map(([place, value]) => [place, adjusted(value)])), ...held };
+  return {
+    ...Object.fromEntries(Object.entries(fresh).map(([place, value]) => [place, adjusted(value)])),
+    ...existing,
+  };
 }
 
 /** A field that has no private value is left out. What the shared render has in it is never sent. */

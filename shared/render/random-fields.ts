@@ -7,15 +7,15 @@ import type { Renderer } from "./renderer.ts";
 import { maskedPath } from "./secret-keys.ts";
 import type { SpokeFacts } from "./values.ts";
 
-// A chart is rendered twice. The two results are compared after the Bundle's patches, which may have settled a field.
+// A chart is rendered twice to find random fields. The results are compared after patches, which may overwrite one.
 
-/** The chart makes something new each time, and the Bundle has not accepted that. */
+/** The chart generates different values on each run, and the Bundle does not ignore those fields. */
 export class RandomFieldsError extends ManifestError {}
 
 const MAX_OBJECTS_NAMED = 12;
 const MAX_PATHS_NAMED = 6;
 
-/** An item of a list is named where it can be, so that the pointer holds when a later version adds one. */
+/** List items are addressed by name where possible, so the pointer stays valid when a later version adds an item. */
 function stablePointer(manifest: JsonObject, path: Path, nameOf: (item: string) => string): string {
   return toPointer(
     path.map((step, depth) => {
@@ -51,7 +51,7 @@ function randomPaths(first: RenderedObject[], second: RenderedObject[]): Map<str
     const twin = twins.get(object.id);
     if (!twin) {
       throw new RandomFieldsError(
-        `${object.origin}: the chart gives a ${object.ref.kind} another name each time. Settle the name with a value or a patch.`,
+        `${object.origin}: the chart gives a ${object.ref.kind} another name each time. Set the name with a value or a patch.`,
       );
     }
     const paths = differingPaths(object.manifest, twin.manifest);
@@ -77,11 +77,11 @@ function randomPaths(first: RenderedObject[], second: RenderedObject[]): Map<str
   );
 }
 
-/** Their values are in no hash, but a version that adds such a field has to be delivered. */
+/** Adds the random paths to the hash. Their values are not hashed, but a version that adds one must be delivered. */
 const withPaths = (hash: string, paths: unknown[]): string =>
   paths.length > 0 ? hashJson([hash, paths.map(canonicalJson).sort()]) : hash;
 
-/** Random fields are secret: most are passwords and keys, and what a shared render has in them reaches no spoke. */
+/** Random fields are secret, because most are passwords and keys. Their values in a shared render reach no spoke. */
 function marked(plain: RenderedObject, paths: string[] | undefined): RenderedObject {
   if (!paths) return plain;
   const object = { ...plain, hash: withPaths(plain.hash, paths) };

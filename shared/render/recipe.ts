@@ -10,14 +10,11 @@ export interface TreeSource {
   /** A packed tree, in base64. */
   archive: string;
   digest: string;
-  /** It may hold placeholders. */
+  /** It may contain placeholders. */
   path: string;
 }
 
-/**
- * How to find the objects of one spoke. Spokes that agree on all that it reads share one **variant**, which is content
- * like that of any other revision.
- */
+/** How to render the objects of one spoke. Spokes with the same inputs share one variant, which is ordinary content. */
 export interface Recipe {
   sources: Conditional<TreeSource | { objects: SourceObject[] }>[];
   /** `spec.helm` and then that of each override. The first has the release's name. */
@@ -29,6 +26,6 @@ export interface Recipe {
   foreignAnnotations?: ForeignAnnotations;
   /** It has a chart, or asks for the Kubernetes version. */
   needsCapabilities: boolean;
-  /** The number of the revision before, whose renders it may take over. Not hashed. */
+  /** The previous revision, whose renders may be reused. Not hashed. */
   earlier?: number;
 }

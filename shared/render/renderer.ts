@@ -51,7 +51,7 @@ export function rendererFor(content: Content, values = NOTHING_FOLLOWED): Render
   return renderer;
 }
 
-/** What `refsFor` gives for every spoke. Undefined if a chart, a placeholder or a patch may make it differ. */
+/** The object refs, if they are the same for every spoke. A chart, a placeholder or a patch may make them differ. */
 export function fixedRefs({ recipe, objects, scope }: Content): ObjectRef[] | undefined {
   const refs = objects.map((object) => {
     if (!isTemplate(object)) return object.ref;
@@ -96,7 +96,7 @@ export function renderedHash(renderer: Renderer, spoke: SpokeFacts): string {
   }
 }
 
-/** Templates trade memory for speed until they add up to this. */
+/** Templates share cached parts, which costs memory, until their total size reaches this. */
 const SHARING_BYTES = 24 * MIB;
 const PATCH_CACHE_BYTES = 16_384;
 
@@ -111,7 +111,7 @@ function partsOf(content: Content): (RenderedObject | TemplateRenderer)[] {
 }
 
 export function createRenderer(content: Content): Renderer {
-  // Taken for a list of no objects, it would empty the spoke.
+  // A recipe has no `objects`, so rendering it directly would prune everything on the spoke.
   if (content.recipe) throw new Error("a recipe is rendered through one of its variants");
   const parts = partsOf(content);
   const templates = parts.filter((part) => part instanceof TemplateRenderer);

@@ -4,13 +4,13 @@ import { valueAt } from "../json/pointer.ts";
 import type { SourceObject } from "../manifest/parse.ts";
 import { type ForeignAnnotations, readRole } from "../manifest/roles.ts";
 
-/** Refuses annotations that no spoke could follow, and returns a warning for each hook that will never run. */
+/** Rejects invalid phase and hook annotations, and returns a warning for each hook that will never run. */
 export function checkRoles(
   objects: Pick<SourceObject, "manifest" | "origin">[],
   foreign: ForeignAnnotations,
 ): string[] {
   return objects.flatMap(({ manifest, origin }) => {
-    // Only a spoke's own rendering can tell what a placeholder stands for.
+    // An annotation with a placeholder can be checked only when a spoke is rendered.
     if (stringifyJson(valueAt(manifest, ["metadata", "annotations"]) ?? null).includes("${hashgate:")) return [];
     const role = readRole(manifest, foreign, origin);
     if (role.kind !== "LeftOut") return [];

@@ -5,15 +5,15 @@ import type { Content } from "./content.ts";
 import { isTemplate, templatePlaceholders } from "./template.ts";
 import { mayBeSecret } from "./values.ts";
 
-// Whether a value is secret is in no object's hash. So when the same value starts to come from a Secret, no gate would
-// open, and the revision that shows it would stay in use.
+// An object's hash does not cover whether a value is secret. If the same value moved to a Secret, no hash would change,
+// and the revision that shows the value would stay in use.
 
 type Part = Content["objects"][number];
 
-/** Tells the object from the others, as it is before and after one of its values becomes secret. */
+/** Identifies an object in a way that does not change when one of its values becomes secret. */
 const identityOf = (object: Part): string => (isTemplate(object) ? canonicalJson(object.identity) : object.id);
 
-/** What is secret in an object, beyond what its kind says. "" stands for all of it. */
+/** The secret parts of an object, apart from those that its kind implies. "" means the whole object. */
 function secretParts(object: Part, { definitions }: Content): string[] {
   const isWhole = object.isSecret && !isSecretKind(object.manifest) && (isTemplate(object) || !object.secretPaths);
   const filled = isTemplate(object)
@@ -41,22 +41,22 @@ function hasNewSecretInputs(before: Content, content: Content): boolean {
 }
 
 /**
- * `content` as the revision after `before`. If an object that is otherwise the same has more that is secret, every
- * spoke's hash changes, so that a worker takes the object's own hash off it and the audit goes by the new revision.
+ * Returns `content` as the revision after `before`. If an otherwise unchanged object has new secret parts, every
+ * spoke's hash changes. A worker then removes the object's hash annotation, and the audit uses the new revision.
  */
 export function succeeding(before: Content | undefined, content: Content): Content {
   if (!before) return content;
   const earlier = new Map(before.objects.map((object) => [identityOf(object), object]));
   const hasNewSecrets = content.objects.some((object) => {
-    const [old, parts] = [earlier.get(identityOf(object)), secretParts(object, content)];
+    const old = earlier.get(identityOf(object));
+    const parts = secretParts(object, content);
     // An object that is the same on every spoke and has changed is sent to all of them anyway.
     if (!old || parts.length === 0 || (!isTemplate(old) && !isTemplate(object) && old.hash !== object.hash))
       return false;
     const known = secretParts(old, before);
     return parts.some((part) => !known.includes(part));
   });
-  const secrecyChanges =
-    (before.secrecyChanges ?? 0) +
-    Number(before.recipe || content.recipe ? hasNewSecretInputs(before, content) : hasNewSecrets);
+  const hasChanged = before.recipe || content.recipe ? hasNewSecretInputs(before, content) : hasNewSecrets;
+  const secrecyChanges = (before.secrecyChanges ?? 0) + Number(hasChanged);
   return secrecyChanges === 0 ? content : { ...content, secrecyChanges };
 }

@@ -16,7 +16,7 @@ export function keysWithin(value: Json | undefined): string[] {
   return isJsonObject(value) ? Object.entries(value).flatMap(([key, child]) => [key, ...keysWithin(child)]) : [];
 }
 
-/** Every object has these, so they tell nothing even of a secret value that is spelled the same. */
+/** Every object has these keys, so they reveal nothing even if a secret value is spelled the same. */
 const FRAME = new Set(["/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"]);
 
 /** The outermost maps that have one of these keys. They are looked for after patches, which may have moved them. */
@@ -27,12 +27,12 @@ export function mapsWithKeys(value: Json, keys: Set<string>, path: Path = []): P
   return Object.entries(value).flatMap(([key, child]) => mapsWithKeys(child, keys, [...path, key]));
 }
 
-/** Every key that may hold a secret value. */
+/** Every key that may contain a secret value. */
 export function secretKeys(object: MaskedObject): string[] {
   return mapsWithSecretKeys(object).flatMap((path) => keysWithin(valueAt(object.manifest, path)));
 }
 
-/** A path that may be shown. It may be one of the live object, whose lists can be in another order. */
+/** Masks the secret keys in a path. The path may come from the live object, whose lists can be in another order. */
 export function maskedPath(path: Path, object: MaskedObject): Path {
   const isInside = (map: Path): boolean =>
     map.length < path.length && map.every((step, depth) => typeof path[depth] === "number" || path[depth] === step);

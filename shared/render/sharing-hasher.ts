@@ -21,7 +21,7 @@ function serialize(node: Json): Piece {
   return text.length < LONG_TEXT ? text : Buffer.from(text);
 }
 
-/** Gives what `hashJson` does, for many copies of one template. Parts that a copy shares with it are serialised once. */
+/** Computes `hashJson` for many copies of one template, serialising the parts that they share only once. */
 export class SharingHasher {
   readonly #shared = new WeakMap<object, Piece | undefined>();
 

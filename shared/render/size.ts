@@ -20,8 +20,8 @@ export interface Size {
 const REMEDY = "Look for a patch, value or rule that multiplies it";
 const WORTH_REMEMBERING = 256;
 
-// Rendering shares parts and never mutates them, so a value that is small in memory can stand for gigabytes. With the
-// sizes of large parts remembered, measuring takes as long as the value is in memory.
+// Rendering shares parts, so a value that is small in memory can be gigabytes as JSON. Caching the sizes of large parts
+// keeps the time to measure proportional to the size in memory.
 const known = new WeakMap<object, Size>();
 
 const scalarBytes = (value: unknown): number =>
@@ -30,7 +30,7 @@ const scalarBytes = (value: unknown): number =>
 function measure(node: object, level: number): Size {
   const remembered = known.get(node);
   if (remembered) return remembered;
-  // Only a value from a spec can be this deep, and the stack would not hold it.
+  // Only a value from a spec can be this deep. Going on would overflow the stack.
   if (level > 4 * MAX_DEPTH) return { bytes: 0, values: 0, depth: Number.POSITIVE_INFINITY };
   const size = { bytes: 1, values: 1, depth: 1 };
   if (!Array.isArray(node)) for (const key of Object.keys(node)) size.bytes += scalarBytes(key) + 1;

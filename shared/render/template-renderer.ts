@@ -18,17 +18,17 @@ import {
   type Template,
   templatePlaceholders,
 } from "./template.ts";
-import { type Definition, holdsFor, missingValue, resolve, type SpokeFacts } from "./values.ts";
+import { appliesTo, type Definition, missingValue, resolve, type SpokeFacts } from "./values.ts";
 
 const CACHED_PATCHINGS = 64;
 const LONG_KEY = 200;
 
-/** What a spoke's hash needs of one object. */
+/** The part of a rendered object that a spoke's hash needs. */
 type Digest = Identified & { size: Size };
 
 type Result = ReturnType<typeof finish>;
 
-// One bound for the process, however many templates and revisions it holds. Digests are small, so many more are kept.
+// These caches are shared by all templates and revisions in the process. Digests are small, so many more are kept.
 const digests = new LRUCache<string, Digest>({ maxSize: 30_000, sizeCalculation: () => 1 });
 const results = new LRUCache<string, Result>({
   maxSize: 32 * MIB,
@@ -36,8 +36,10 @@ const results = new LRUCache<string, Result>({
 });
 let rendererCount = 0;
 
-/** Renders one template for many spokes. Spokes that agree on all that it reads share one result. Given a hasher, it also
- * keeps what spokes have in common, which takes about as much memory again as the template. */
+/**
+ * Renders one template for many spokes. Spokes with the same inputs share one result. With a hasher it also caches the
+ * parts that spokes have in common, which about doubles the template's memory.
+ */
 export class TemplateRenderer {
   readonly #template: Template;
   readonly #content: Content;
@@ -78,7 +80,7 @@ export class TemplateRenderer {
     const { patches, images } = this.#template;
     const key = stringifyJson([
       this.#number,
-      [...patches, ...images].map((step) => holdsFor(step, spoke)),
+      [...patches, ...images].map((step) => appliesTo(step, spoke)),
       this.#placeholders.map((name) => resolve(name, this.#content.definitions, spoke)),
     ]);
     return key.length > LONG_KEY ? hashText(key) : key;
@@ -110,12 +112,12 @@ export class TemplateRenderer {
     const { manifest, identity, patches, origin } = this.#template;
     if (patches.length === 0) return manifest;
     const ref = filledRef(identity, this.#lookupFor(spoke), this.#content.scope, origin);
-    const acting = patches.filter((patch) => holdsFor(patch, spoke) && isTarget(patch.target, ref));
-    const key = acting.map(({ field }) => field).join();
+    const applicable = patches.filter((patch) => appliesTo(patch, spoke) && isTarget(patch.target, ref));
+    const key = applicable.map(({ field }) => field).join();
     this.#patched ??= this.#hasher && new LRUCache({ max: CACHED_PATCHINGS });
     const cached = this.#patched?.get(key);
     if (cached) return cached;
-    const result = acting.reduce((patched, patch) => applyPatch(patched, patch, origin), manifest);
+    const result = applicable.reduce((patched, patch) => applyPatch(patched, patch, origin), manifest);
     refuseSecretIdentity(result, this.#content.definitions, origin);
     this.#patched?.set(key, result);
     return result;
@@ -125,8 +127,8 @@ export class TemplateRenderer {
     const { images } = this.#template;
     const source = { ...this.#template, manifest: this.#patchedFor(spoke) };
     this.#hasher?.share(source.manifest);
-    const acting = images.filter((rule) => holdsFor(rule, spoke));
-    const draft = fillDraft(source, acting, (name) => this.#define(name, spoke));
+    const applicable = images.filter((rule) => appliesTo(rule, spoke));
+    const draft = fillDraft(source, applicable, (name) => this.#define(name, spoke));
     return finish(draft, this.#content, this.#hasher?.hash);
   }
 }

@@ -13,7 +13,7 @@ import { mapsWithKeys } from "./secret-keys.ts";
 import { checkObjectSize, sizeOf } from "./size.ts";
 import { type Conditional, type Definition, type Definitions, mayBeSecret } from "./values.ts";
 
-/** An object that may differ from spoke to spoke, with the steps that could not be taken without knowing the spoke. */
+/** An object that may differ between spokes, with the patches and image rules that depend on the spoke. */
 export interface Template extends SourceObject {
   /** The identity as written, before any patch: patches find their targets by it. */
   identity: JsonObject;
@@ -75,7 +75,7 @@ export function fillDraft(
     return definition.value;
   });
   if (secrets.size === 0 && secretKeys.length === 0) return { manifest, origin, isSecret };
-  // Render again with dummy secrets. Every place that differs holds a secret value, or something made from one.
+  // Render again with dummy secrets. Every path that differs contains a secret value, or something derived from one.
   const decoy = filled((name) => (secrets.has(name) ? "\0" : define(name).value));
   const places = differingPaths(manifest, decoy);
   const maps = [

@@ -20,7 +20,7 @@ export interface Capabilities {
   apisKey: string;
 }
 
-/** A step that holds only for some spokes has their selector. */
+/** `when` selects the spokes that it applies to. Without it, it applies to every spoke. */
 export type Conditional<T> = T & { when?: LabelSelector };
 
 export type Definition = Conditional<{
@@ -33,7 +33,7 @@ export type Definition = Conditional<{
 /** By source, and then by key. */
 export type FollowedValues = Record<string, Record<string, string>>;
 
-/** By placeholder, such as `values.tag`. The last definition that holds for a spoke wins. */
+/** By placeholder, such as `values.tag`. The last definition that applies to a spoke wins. */
 export type Definitions = Record<string, Definition[]>;
 
 /** Each followed value that the definitions name, as its source and its key. */
@@ -56,7 +56,7 @@ export function withFollowedValues(definitions: Definitions, followed: FollowedV
   );
 }
 
-export function holdsFor({ when }: { when?: LabelSelector }, spoke: SpokeFacts): boolean {
+export function appliesTo({ when }: { when?: LabelSelector }, spoke: SpokeFacts): boolean {
   return !when || selects(when, spoke.labels);
 }
 
@@ -69,7 +69,7 @@ function defaultOf(placeholder: string): Json | undefined {
   return /^(["'])(.*)\1$/s.exec(text)?.[2] ?? asStored(resolvePlain(text));
 }
 
-/** Those of a `values.` placeholder, with its default as the first. Undefined if there are none. */
+/** The definitions of a `values.` placeholder, with its default first. Undefined if there are none. */
 export function definitionsOf(placeholder: string, definitions: Definitions): Definition[] | undefined {
   const value = placeholder.startsWith("values.") && !definitions[placeholder] ? defaultOf(placeholder) : undefined;
   if (value === undefined) return definitions[placeholder];
@@ -88,7 +88,7 @@ function spokeValue(placeholder: string, { name, labels, values, capabilities }:
 
 export function resolve(placeholder: string, definitions: Definitions, spoke: SpokeFacts): Definition | undefined {
   if (placeholder.startsWith("values."))
-    return definitionsOf(placeholder, definitions)?.findLast((entry) => holdsFor(entry, spoke));
+    return definitionsOf(placeholder, definitions)?.findLast((entry) => appliesTo(entry, spoke));
   const value = [
     spokeValue(placeholder, spoke),
     spokeValue(withoutDefault(placeholder), spoke),

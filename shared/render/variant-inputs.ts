@@ -9,11 +9,11 @@ import { fillName, helmInputs, type SpokeValues } from "./helm-inputs.ts";
 import { fillPath, placeholdersIn } from "./placeholders.ts";
 import type { Recipe, TreeSource } from "./recipe.ts";
 import { identityFields } from "./template.ts";
-import { holdsFor } from "./values.ts";
+import { appliesTo } from "./values.ts";
 
 /** A chart, overlay or folder with all that rendering it reads. */
 export interface RenderJob {
-  /** A hash of all that. */
+  /** A hash of all the inputs. */
   id: string;
   kind: TreeKind;
   archive: string;
@@ -23,7 +23,7 @@ export interface RenderJob {
   secrets: string[];
 }
 
-/** What one spoke reads of a recipe. */
+/** The parts of a recipe that apply to one spoke. */
 export interface VariantInputs {
   /** Spokes with the same id share a variant. */
   id: string;
@@ -76,31 +76,33 @@ function jobFor({ scope }: Content, recipe: Recipe, source: TreeSource, values: 
   return { id: hashJson([digest, path, helm]), kind, archive, tree, path, helm, secrets };
 }
 
-const withOpenNames = new WeakMap<Recipe, boolean>();
+const namesMayDiffer = new WeakMap<Recipe, boolean>();
 
 /** Whether an object's name may have a placeholder, so that a deletion may match it on one spoke and not on the next. */
 function mayNamesDiffer(recipe: Recipe): boolean {
-  const isOpen = ({ manifest, origin }: SourceObject): boolean =>
+  const hasPlaceholderInName = ({ manifest, origin }: SourceObject): boolean =>
     placeholdersIn(identityFields(manifest), origin).length > 0;
   const answer =
-    withOpenNames.get(recipe) ??
-    recipe.sources.some((source) => ("objects" in source ? source.objects.some(isOpen) : open(source).hasPlaceholders));
-  withOpenNames.set(recipe, answer);
+    namesMayDiffer.get(recipe) ??
+    recipe.sources.some((source) =>
+      "objects" in source ? source.objects.some(hasPlaceholderInName) : open(source).hasPlaceholders,
+    );
+  namesMayDiffer.set(recipe, answer);
   return answer;
 }
 
 /** @throws ManifestError for that spoke alone */
 export function variantInputs(content: Content, recipe: Recipe, values: SpokeValues): VariantInputs {
-  const isActing = recipe.sources.map((source) => holdsFor(source, values.spoke));
+  const isSelected = recipe.sources.map((source) => appliesTo(source, values.spoke));
   const parts = recipe.sources
-    .filter((_, index) => isActing[index])
+    .filter((_, index) => isSelected[index])
     .map((source) => ("objects" in source ? source : jobFor(content, recipe, source, values)));
   const jobs = parts.filter((part) => "id" in part);
   if (jobs.filter(({ kind }) => kind === "Chart").length > 1)
     throw new ManifestError("a Bundle gives a spoke one chart at most. Give each chart a Bundle of its own.");
-  const deletions = recipe.patches.filter((patch) => patch.delete && holdsFor(patch, values.spoke));
+  const deletions = recipe.patches.filter((patch) => patch.delete && appliesTo(patch, values.spoke));
   const { name, labels, values: own } = values.spoke;
   const facts = deletions.length > 0 && mayNamesDiffer(recipe) ? [name, labels, own] : undefined;
-  const id = hashJson([isActing, jobs.map((job) => job.id), deletions.map(({ field }) => field), facts]);
+  const id = hashJson([isSelected, jobs.map((job) => job.id), deletions.map(({ field }) => field), facts]);
   return { id, parts, deletions };
 }

@@ -31,10 +31,10 @@ export interface Variant {
   memoryBytes: number;
 }
 
-/** A shorter value turns up in names by chance. */
+/** A shorter value could appear in a name by chance. */
 const MIN_SECRET_LENGTH = 6;
 
-/** What a tool made, as the objects of a source. Helm's output is not searched for placeholders. */
+/** Converts Helm's or Kustomize's output to source objects. Placeholders in Helm's output are not filled in. */
 export function sourceObjects({ kind, secrets }: RenderJob, { objects }: ToolObjects): VariantObject[] {
   if (kind !== "Chart") return objects;
   const shown = secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).map((secret) => secret.toLowerCase());
@@ -42,7 +42,7 @@ export function sourceObjects({ kind, secrets }: RenderJob, { objects }: ToolObj
     const { manifest, again, origin, isSecret } = object;
     const { name, namespace } = writtenRef(manifest, origin);
     if (isSecret && shown.some((secret) => `${namespace} ${name}`.toLowerCase().includes(secret)))
-      throw new ManifestError(`${origin}: an object's name holds a secret value. Move that value to a ConfigMap.`);
+      throw new ManifestError(`${origin}: an object's name contains a secret value. Move that value to a ConfigMap.`);
     return { ...object, manifest: escaped(manifest), again: again && escaped(again) };
   });
 }
@@ -59,7 +59,7 @@ function isDeleted(
   return deletions.some(({ target }) => isTarget(target, ref));
 }
 
-/** From here on the objects are treated as those of plain manifests are. @throws ManifestError */
+/** Builds a variant from rendered objects, which are then treated like plain manifests. @throws ManifestError */
 export function buildVariant(
   { scope: { defaultNamespace }, rules, secrecyChanges }: Content,
   recipe: Recipe,

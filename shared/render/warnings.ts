@@ -3,9 +3,9 @@ import { apiGroup } from "../manifest/identity.ts";
 import type { Layers } from "./layers.ts";
 import type { Prepared } from "./prepare.ts";
 
-// What is delivered as it is written, though it is probably not what was meant. No warning quotes a value.
+// Warnings about manifests that are delivered as written but are probably mistakes. No warning quotes a value.
 
-/** The lists of built-in kinds in which a server takes a repeated key, and what tells their items apart. */
+/** The lists of built-in kinds in which the API server accepts duplicates, and the fields that identify their items. */
 const LIST_KEYS = new Map(
   Object.entries({
     env: ["name"],
