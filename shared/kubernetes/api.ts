@@ -1,10 +1,10 @@
 import type { Json } from "../json/json.ts";
 
 export const CONNECT_TIMEOUT_MS = 5000;
-/** Node gives a name's first address 250 ms, and then drops it for the next. That is too little for another continent. */
+/** By default Node tries a host's next address after 250 ms, which is too short for a cluster on another continent. */
 export const DUAL_STACK = { autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 2000 };
 
-/** Where an API server is, and the PEM of the authority that vouches for it. */
+/** An API server's URL and its CA certificate in PEM. */
 export interface Endpoint {
   server: string;
   ca: string;
@@ -37,7 +37,7 @@ export interface KubeApi {
   /** @throws NoResponseError */
   request(request: KubeRequest): Promise<KubeResponse>;
   close(): Promise<void>;
-  /** Of an EKS cluster: the one in use. */
+  /** For an EKS cluster, the endpoint in use. */
   readonly endpoint?: Endpoint;
 }
 
@@ -47,5 +47,5 @@ export class NoResponseError extends Error {}
 /** The credentials are unusable or not allowed. The message says why, and never quotes them. */
 export class AccessRefused extends Error {}
 
-/** AWS is limiting our own calls, so the cluster was not tried. It says nothing about the cluster. */
+/** AWS throttled the sign-in, so the cluster was not contacted. This does not mean that the cluster is unreachable. */
 export class SignInThrottled extends Error {}

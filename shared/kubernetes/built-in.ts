@@ -1,4 +1,4 @@
-// Kinds that every supported cluster serves at these versions, so that no request is spent on asking.
+// Every supported cluster serves these kinds at these versions, so they need no discovery request.
 
 const NAMESPACED: Record<string, string[]> = {
   v1: [

@@ -11,7 +11,7 @@ const OPTIONS = {
   maxResponseSize: 128 * 1024 * 1024,
 };
 
-/** A worker serves 25 spokes at once, and a function has 1,024 descriptors. */
+/** A worker serves 25 spokes at once, and a Lambda function has 1,024 file descriptors. */
 const MAX_HTTP1_CONNECTIONS = 12;
 
 /**

@@ -20,7 +20,7 @@ import {
 } from "./resources.ts";
 
 const FIRST_ANSWER_TIMEOUT_MS = 10_000;
-/** A webhook may take 30 seconds, and the API server gives a write up after 34. Its answer says which it was. */
+/** A webhook may take 30 seconds, and the API server times a write out after 34. Wait for its error, which says why. */
 const WRITE_TIMEOUT_MS = 36_000;
 const WEBHOOK_TIMED_OUT = /failed calling webhook .*(deadline exceeded|timeout)/is;
 
@@ -43,7 +43,9 @@ function withoutAddress(error: unknown): never {
 /** The verbs that hashgate uses on a spoke. */
 export class Cluster {
   readonly #api: KubeApi;
-  /** By collection. Waiting for such a webhook again would use up the time that other objects need. */
+  /**
+   * Webhook timeouts by collection. Waiting for the same webhook again would use up the time that other objects need.
+   */
   readonly #webhookTimeouts = new Map<string, ApiStatusError>();
   readonly discovery: Discovery;
 
@@ -76,12 +78,12 @@ export class Cluster {
     return read(this.#api, objectPath(address), isMetadataOnly);
   }
 
-  /** Those of these objects, all of one kind, that a list with the options shows. */
+  /** Lists objects of one kind, and returns the ones that are among `addresses`. */
   list(addresses: Address[], options: ListOptions): Promise<Found> {
     return findByList(this.#api, addresses, options);
   }
 
-  /** The first page of a collection, whoever's objects they are. */
+  /** The first page of a collection, regardless of owner. */
   async sample(collection: Omit<Address, "name">, options: ListOptions): Promise<LiveObject[]> {
     for await (const { items } of listPages(this.#api, collectionPath(collection), options)) return items ?? [];
     return [];
@@ -100,12 +102,14 @@ export class Cluster {
     return new Map([...found, ...unlabelled].map(([id, { metadata }]) => [id, metadata]));
   }
 
-  /** Every object of a kind, whoever it belongs to, without holding more than a page of them. */
+  /** Every object of a kind, regardless of owner. Only one page is in memory at a time. */
   async *each(collection: Omit<Address, "name">, options: ListOptions = {}): AsyncGenerator<LiveObject> {
     for await (const { items } of listPages(this.#api, collectionPath(collection), options)) yield* items ?? [];
   }
 
-  /** Whether the credentials have this right. Without a namespace, across the cluster. `*` stands for every one. */
+  /**
+   * Whether the credentials have this permission. No namespace means cluster-wide, and no target means every resource.
+   */
   async allows(verb: string, target?: Omit<Address, "name">): Promise<boolean> {
     const resourceAttributes = {
       verb,
@@ -158,7 +162,7 @@ export class Cluster {
     });
   }
 
-  /** For what server-side apply cannot do. */
+  /** A plain create, for manifests that server-side apply rejects. */
   create(address: Address, body: JsonObject, { isDryRun = false } = {}): Promise<LiveObject> {
     return send(this.#api, {
       method: "POST",
@@ -169,7 +173,7 @@ export class Cluster {
     });
   }
 
-  /** For what server-side apply cannot do. It needs no other right than an apply does. */
+  /** A merge patch, for edits that server-side apply cannot make. It needs the same RBAC permission as an apply. */
   mergePatch(address: Address, patch: JsonObject, { isDryRun = false } = {}): Promise<LiveObject> {
     return send(this.#api, {
       method: "PATCH",

@@ -32,7 +32,7 @@ function exchange(transport: Transport, options: Dispatcher.DispatchOptions, tim
   transport.dispatch(options, {
     onRequestStart(controller) {
       started = controller;
-      // A write that we have given up on must not go out later.
+      // A write that has timed out must not be sent later.
       if (timeout) controller.abort(timeout);
     },
     onResponseStart(_, status, headers) {
@@ -51,7 +51,7 @@ function parseBody({ status, headers, text }: RawResponse): Json {
     return parseJson(text);
   } catch {
     if (status >= 300) return text;
-    // Half a list must not pass for a list. The parser's own message would quote the text.
+    // A truncated list must not be treated as complete. The parser's own message would quote the text.
     throw new Error("the answer was cut short, or is not the JSON that it claims to be");
   }
 }
@@ -62,8 +62,8 @@ function retryAfterMs({ headers }: RawResponse): number {
 }
 
 /**
- * API servers shed connections at random to spread their load. undici fails a request with this error only if the
- * server said that it had not taken it, and itself sends that again just once.
+ * API servers send GOAWAY at random to spread load. undici raises this error only for a request that the server did not
+ * process, so a retry is safe. undici itself retries only once.
  */
 async function exchangeUntilTaken(
   transport: Transport,
@@ -92,7 +92,7 @@ async function send(transport: Transport, options: Dispatcher.DispatchOptions, m
   }
 }
 
-/** The same header name, with capitals where the number has binary ones. */
+/** A distinct capitalisation of the header name for each number: the number's 1 bits select the capital letters. */
 function spelling(name: string, number: number): string {
   let place = 0;
   return name
@@ -101,8 +101,8 @@ function spelling(name: string, number: number): string {
 }
 
 /**
- * Over HTTP/2 undici joins the values of one header with commas, and the API server would take several groups for one.
- * It leaves apart those whose names differ in case, and they go out under the same name.
+ * Over HTTP/2 undici joins a header's values with commas, so the API server would read several groups as one. It does
+ * not join headers whose names differ in case, and still sends them under the same name.
  */
 function separateHeaders(headers: ClusterAccess["headers"] = {}): Record<string, string> {
   const entries = Object.entries(headers).flatMap(([name, values]) =>

@@ -25,7 +25,7 @@ export function collectionPath({ apiVersion, resource, namespace }: Omit<Address
 
 export const objectPath = (address: Address): string => `${collectionPath(address)}/${segment(address.name)}`;
 
-/** Asks about just the groups needed, since one unavailable APIService fails discovery of a whole cluster. */
+/** Discovers only the groups that are needed, because one unavailable APIService fails a full discovery. */
 export class Discovery {
   readonly #api: KubeApi;
   readonly #answers = new Map<string, Promise<unknown>>();
@@ -75,7 +75,7 @@ export class Discovery {
     try {
       return (await this.#ask<{ resources: Resource[] | null }>(apiRoot(apiVersion), isList)).resources ?? [];
     } catch (error) {
-      // The server's 404 for an unknown version is plain text, just like a proxy's. Only its list of groups is proof.
+      // The API server's 404 for an unknown version looks just like a proxy's, so confirm it with the list of groups.
       if (!hasStatus(error, 404) || (await this.#versions(apiGroup(apiVersion))).includes(apiVersion)) throw error;
       return [];
     }

@@ -4,7 +4,7 @@ import type { KubeApi } from "./api.ts";
 import { type Address, collectionPath, objectPath } from "./discovery.ts";
 import { hasStatus, type ListOptions, type LiveObject, listPages, read } from "./resources.ts";
 
-// Finding some objects of one kind, on a cluster that may hold very many others, with rights that may be narrow.
+// Finds some objects of one kind, on a cluster that may have very many others, with RBAC that may be narrow.
 
 /** Past this many, one list is cheaper than a read of each. */
 const MAX_SINGLE_READS = 2;
@@ -15,7 +15,7 @@ const PARALLEL_REQUESTS = 8;
 /** By object id. */
 export type Found = Map<string, LiveObject>;
 
-/** Searches the one collection that holds all the addresses. If that spans namespaces and is forbidden, each namespace's. */
+/** Searches all the addresses with one list. If a list across namespaces is forbidden, it lists each namespace. */
 async function searchCollections(
   addresses: Address[],
   search: (path: string, addresses: Address[]) => Promise<Found>,
@@ -35,7 +35,7 @@ async function searchCollections(
   }
 }
 
-/** Adds the wanted items of a page to `found`, so that no more than a page of other objects is ever held. */
+/** Adds the wanted items of a page to `found`, so that at most one page of other objects is in memory. */
 function collect(found: Found, addresses: Address[], items: LiveObject[] | null): void {
   const key = ({ namespace = "", name }: { namespace?: string; name: string }): string => `${namespace}/${name}`;
   const listed = new Map(items?.map((item) => [key(item.metadata), item]));
@@ -63,7 +63,7 @@ async function readEach(api: KubeApi, addresses: Address[]): Promise<Found> {
   return found;
 }
 
-/** The metadata of objects that no label singles out. It stops listing once reading the rest by name is cheaper. */
+/** Reads the metadata of objects that no label selects. It stops listing once getting the rest by name is cheaper. */
 export function findByName(api: KubeApi, kind: Address[]): Promise<Found> {
   if (kind.length <= MAX_SINGLE_READS) return readEach(api, kind);
   return searchCollections(kind, async (path, addresses) => {

@@ -74,9 +74,9 @@ export async function setFinalizer(hub: KubeApi, bundle: HubName & { uid: string
 
 /** Whether Bundles are being deleted only because their namespace or their CRD is. */
 export async function isNamespaceOrCrdTerminating(hub: KubeApi, namespace: string): Promise<boolean> {
-  const containers = await Promise.all([
+  const parents = await Promise.all([
     read(hub, `/api/v1/namespaces/${segment(namespace)}`, true),
     read(hub, `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/bundles.${GROUP}`, true),
   ]);
-  return containers.some((container) => !container || container.metadata.deletionTimestamp !== undefined);
+  return parents.some((parent) => !parent || parent.metadata.deletionTimestamp !== undefined);
 }

@@ -11,7 +11,7 @@ export interface ClusterAccess {
   cert?: string;
   key?: string;
   serverName?: string;
-  /** May hold a user and a password, so only its host is ever shown. */
+  /** May contain a user and a password, so only its host is ever shown. */
   proxyUrl?: string;
   token?: string | (() => Promise<string>);
   /** Only the command line sets these two, from the user's own kubeconfig. A list is sent as a header for each item. */
@@ -66,7 +66,7 @@ function readYaml(source: string): unknown {
   try {
     return load(source);
   } catch {
-    // The parser's own message quotes the text, which holds a credential.
+    // The parser's own message quotes the text, which contains a credential.
     throw new AccessRefused("The kubeconfig is not one YAML or JSON document in UTF-8.");
   }
 }
@@ -92,7 +92,7 @@ function checkServer(server: string): void {
   const url = URL.parse(server);
   if (url?.protocol !== "https:") throw new AccessRefused("The kubeconfig's server must be an https:// address.");
   if (url.username || url.password || url.search || url.hash) {
-    throw new AccessRefused("The kubeconfig's server must hold no user, password, query or fragment.");
+    throw new AccessRefused("The kubeconfig's server must not contain a user, password, query or fragment.");
   }
 }
 

@@ -47,7 +47,7 @@ export interface Status {
 const RBAC_REFUSAL =
   /^[\w.-]+(?: "[^"]*")? is forbidden: User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*" (?:in the namespace "[^"]*"|at the cluster scope)/;
 
-/** The authorizer's own sentence, which names the account and the right. It quotes nothing from the request's body. */
+/** The RBAC denial, which names the account and the missing permission. It quotes nothing from the request's body. */
 export const missingRight = ({ message }: Status): string | undefined => RBAC_REFUSAL.exec(String(message))?.[0];
 
 /** The API server returned an error status. Its text may quote a secret, so it is in `status` and never in `message`. */

@@ -39,7 +39,7 @@ async function tunnel(uri: string, access: ClusterAccess, requestTls: buildConne
   const agent = new ProxyAgent({
     uri,
     requestTls,
-    // As in kubectl, the kubeconfig's authority vouches for an https proxy too.
+    // As in kubectl, the kubeconfig's CA also verifies an https proxy.
     proxyTls: { ca: access.ca, rejectUnauthorized: !access.isUnverified, ...DUAL_STACK },
     connectTimeout: CONNECT_TIMEOUT_MS,
     clientFactory: (origin, options) => new Pool(origin, { ...options, headersTimeout: CONNECT_TIMEOUT_MS }),
@@ -55,7 +55,7 @@ async function tunnel(uri: string, access: ClusterAccess, requestTls: buildConne
   };
 }
 
-/** What holds the connection to an API server, directly or through its proxy. @throws AccessRefused */
+/** Creates the transport to an API server, direct or through its proxy. @throws AccessRefused */
 export function transportFor(access: ClusterAccess): Transport | Promise<Transport> {
   const connect = {
     secureContext: cachedSecureContext(access),

@@ -45,7 +45,7 @@ describe("a Spoke's kubeconfig", () => {
     ["impersonation", kubeconfig({}, { as: "admin" })],
     ["passwords", kubeconfig({}, { username: "me", password: "hunter2" })],
     ["https://", kubeconfig({ server: "http://127.0.0.1:8080" })],
-    ["no user, password", kubeconfig({ server: "https://me:hunter2@127.0.0.1" })],
+    ["not contain a user, password", kubeconfig({ server: "https://me:hunter2@127.0.0.1" })],
     ["one line", kubeconfig({}, { token: "hunter2\nx: y" })],
     ["needs a token", kubeconfig({}, { token: null })],
     ["client-key-data", kubeconfig({}, { "client-certificate-data": btoa("CERT") })],
