@@ -14,7 +14,7 @@ import { type HealthContext, judgeInContext } from "./context.ts";
 import { hasHealth } from "./rules.ts";
 import { type HealthVerdict, progressing, worstOf } from "./verdict.ts";
 
-/** Each expression has a time limit of its own. This one is for many objects that each stay just under it. */
+/** A total limit, for many objects that each stay just under the limit for one expression. */
 const MAX_EXPRESSIONS_MS = 5 * SECOND_MS;
 const OUT_OF_TIME = progressing(`was not checked: the expressions took more than ${MAX_EXPRESSIONS_MS / SECOND_MS} s`);
 
@@ -29,7 +29,7 @@ export interface HealthRequest {
   bundle: HubName;
   inventory: InventoryEntry[];
   policy: Health;
-  /** The hash of the manifests that the spoke holds. */
+  /** The hash of the manifests that the spoke has. */
   hash: string;
   before: Pick<Delivery, "health" | "failedJobs">;
   nowMs: number;
@@ -37,13 +37,14 @@ export interface HealthRequest {
 
 const jobRunId = (entry: InventoryEntry): string => `${objectId(entry)} ${entry.hash}`;
 
-/** A refusal concerns one kind, and the others are still read. Both maps are by object id. */
+/** An error for one kind does not stop the others from being read. Both maps are by object id. */
 async function readAll(
   cluster: Cluster,
   bundle: HubName,
   entries: InventoryEntry[],
 ): Promise<{ live: Map<string, LiveObject>; refusals: Map<string, ApiStatusError> }> {
-  const [live, refusals] = [new Map<string, LiveObject>(), new Map<string, ApiStatusError>()];
+  const live = new Map<string, LiveObject>();
+  const refusals = new Map<string, ApiStatusError>();
   const noteRefusal = (refs: ObjectRef[], error: unknown): undefined => {
     if (!(error instanceof ApiStatusError)) throw error;
     for (const ref of refs) refusals.set(objectId(ref), error);
@@ -139,7 +140,7 @@ export async function observeHealth(
   };
 }
 
-/** Checks the health of one delivery, with one list for each kind that has a status, and a few more to say why not. */
+/** Checks the health of one delivery. It lists each kind that has a status, and pods if a workload is unhealthy. */
 export async function checkHealth(request: HealthRequest): Promise<Pick<Delivery, "health" | "failedJobs">> {
   const { policy, hash, before, nowMs } = request;
   const { verdicts, failedJobs } = await observeHealth(request);

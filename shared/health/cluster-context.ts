@@ -5,8 +5,8 @@ import { ApiStatusError } from "../kubernetes/resources.ts";
 import type { HealthResult } from "../model/delivery.ts";
 import type { HealthContext } from "./context.ts";
 
-/** A workload that comes up in this time costs no request for its pods. */
-const PATIENCE_MS = 5 * SECOND_MS;
+/** A workload's pods are not read until it has been unhealthy for this long. */
+const READ_PODS_AFTER_MS = 5 * SECOND_MS;
 const MAX_WORKLOADS_EXPLAINED = 5;
 
 const KINDS = {
@@ -25,7 +25,7 @@ export function clusterContext(
   const wasHealthy = before?.state === "Healthy";
   const sinceMs = before && !wasHealthy ? before.sinceMs : nowMs;
   const isOverdue =
-    (before && before.state !== "Progressing") || nowMs - sinceMs >= Math.min(PATIENCE_MS, durationMs(timeout));
+    (before && before.state !== "Progressing") || nowMs - sinceMs >= Math.min(READ_PODS_AFTER_MS, durationMs(timeout));
   const answers = new Map<string, Promise<JsonObject[]>>();
   let explained = 0;
   const find: HealthContext["find"] = async (resource, namespace, labelSelector) => {

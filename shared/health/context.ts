@@ -2,18 +2,18 @@ import type { HealthCheck } from "../api/bundle-policy.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { groupKind, type ObjectRef } from "../manifest/identity.ts";
-import { describeTrouble, isHopeless, isReadyOrStarting, type PodTrouble, podTrouble } from "./pods.ts";
+import { describeProblem, isPermanent, isReadyOrStarting, type PodProblem, podProblem } from "./pods.ts";
 import { isOverruled, judgeHealth } from "./rules.ts";
 import { annotation, count, field, findCondition, isOutdated, listAt } from "./status.ts";
 import { failed, type HealthVerdict, worstOf } from "./verdict.ts";
 
-/** What stands around an object: a cluster, or the other objects of a file. */
+/** Gives a health rule access to related objects, from a cluster or from a file. */
 export interface HealthContext {
-  /** May give more than was asked for. Gives nothing if that may not be read. */
+  /** May return objects that do not match. Returns nothing if the list is forbidden. */
   find(resource: "pods" | "replicasets" | "storageclasses", namespace?: string, labels?: string): Promise<JsonObject[]>;
-  /** Whether an unhealthy workload's pods are worth their requests now. */
+  /** Whether to spend requests on reading this unhealthy workload's pods now. */
   mayReadPods(verdict: HealthVerdict): boolean;
-  /** It has been healthy with this content, so pods that are only starting are those of an autoscaler or a drain. */
+  /** The spoke has been healthy with this content, so pods that are still starting come from scaling or a drain. */
   wasHealthy: boolean;
   /** When the wait for health began. */
   sinceMs: number;
@@ -22,7 +22,9 @@ export interface HealthContext {
 
 interface Pods {
   all: JsonObject[];
-  /** Those of the present template. The others are being replaced, so their trouble may be what the change cures. */
+  /**
+   * The pods of the current template. The others are being replaced, and the change may be the fix for their problems.
+   */
   current: JsonObject[];
 }
 
@@ -67,12 +69,12 @@ function isOnlyScaling(workload: JsonObject, { all }: Pods, nowMs: number): bool
 }
 
 function withCause(verdict: HealthVerdict, pods: Pods, canFail: boolean, context: HealthContext): HealthVerdict {
-  const troubles = (some: JsonObject[]): PodTrouble[] => some.flatMap((pod) => podTrouble(pod) ?? []);
-  const hopeless = troubles(pods.current).find((one) => canFail && isHopeless(one, context.sinceMs, context.nowMs));
-  const trouble = hopeless ?? troubles([...pods.current, ...pods.all])[0];
-  if (!trouble) return verdict;
-  const message = `${verdict.message}: ${describeTrouble(trouble)}`;
-  return hopeless ? failed(message) : { ...verdict, message };
+  const problems = (some: JsonObject[]): PodProblem[] => some.flatMap((pod) => podProblem(pod) ?? []);
+  const permanent = problems(pods.current).find((one) => canFail && isPermanent(one, context.sinceMs, context.nowMs));
+  const problem = permanent ?? problems([...pods.current, ...pods.all])[0];
+  if (!problem) return verdict;
+  const message = `${verdict.message}: ${describeProblem(problem)}`;
+  return permanent ? failed(message) : { ...verdict, message };
 }
 
 async function waitsForConsumer(claim: JsonObject, context: HealthContext): Promise<boolean> {
@@ -85,7 +87,7 @@ async function waitsForConsumer(claim: JsonObject, context: HealthContext): Prom
   );
 }
 
-/** As `judgeHealth`, but where that finds fault with a workload or a claim, its pods or its class are asked why. */
+/** Like `judgeHealth`, but explains an unhealthy workload by its pods, and an unbound PVC by its StorageClass. */
 export async function judgeInContext(
   ref: ObjectRef,
   object: JsonObject,
@@ -94,18 +96,20 @@ export async function judgeInContext(
 ): Promise<HealthVerdict> {
   const verdict = judgeHealth(ref, object, checks);
   if (verdict.state === "Healthy") return verdict;
-  const excused = (message: string): HealthVerdict => {
+  const healthyUnlessChecksFail = (message: string): HealthVerdict => {
     const byChecks = judgeHealth(ref, object, [...checks, { target: {}, ready: "true" }]);
     return worstOf([byChecks]) ?? { state: "Healthy", message };
   };
   if (groupKind(ref) === "PersistentVolumeClaim") {
-    return (await waitsForConsumer(object, context)) ? excused("waits for its first consumer") : verdict;
+    return (await waitsForConsumer(object, context))
+      ? healthyUnlessChecksFail("waits for its first consumer")
+      : verdict;
   }
   const isWorkload = WORKLOADS.includes(groupKind(ref));
   if (!isWorkload || isOutdated(object, object.status) || !context.mayReadPods(verdict)) return verdict;
   const pods = await podsOf(ref, object, context);
   if (context.wasHealthy && verdict.state === "Progressing" && isOnlyScaling(object, pods, context.nowMs)) {
-    return excused("is starting more pods");
+    return healthyUnlessChecksFail("is starting more pods");
   }
   return withCause(verdict, pods, !isOverruled(ref, checks), context);
 }

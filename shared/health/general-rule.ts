@@ -6,7 +6,7 @@ import {
   failedIfCurrent,
   field,
   findCondition,
-  holds,
+  hasStatusTrue,
   isOutdated,
   isTrue,
   partsOf,
@@ -22,9 +22,9 @@ type Finding = HealthVerdict | undefined;
 const PAUSE_FIELDS = ["paused", "pause", "suspend", "suspended"];
 const STATE_FIELD = /^(phase|state|status|health)$|(Phase|State|Status|Health)$/;
 const ERROR_FIELD = /^(error|err|failure)(s|Message|Msg|Reason|Description)?$/;
-/** Conditions that speak for the whole object, so that even `Ready=True` does not outweigh them. */
+/** Conditions that summarise the whole object. They count even when `Ready` is True. */
 const SUMMARIES = ["Ready", "Available", "Healthy", "Synced", "Reconciled", "Accepted", "Programmed", "Succeeded"];
-/** A field that counts the members which are in order, and what it calls them. */
+/** Matches a count of healthy members, such as `readyReplicas`, and captures the noun. */
 const COUNTER = /^(?:ready|available|updated|upToDate|healthy)([A-Z]\w*)?$/;
 
 const name = (condition: JsonObject): string => plainWord(condition.type) ?? "a condition";
@@ -35,8 +35,8 @@ function isPaused(object: JsonObject): boolean {
   const says = (text: Json | undefined): boolean => typeof text === "string" && toneOf(text) === "paused";
   const showsPause = (condition: JsonObject): boolean => {
     const tone = toneOf(String(condition.type));
-    if (tone === "paused") return holds(condition);
-    return says(condition.reason) && tone === (holds(condition) ? "busy" : "good");
+    if (tone === "paused") return hasStatusTrue(condition);
+    return says(condition.reason) && tone === (hasStatusTrue(condition) ? "busy" : "good");
   };
   return (
     PAUSE_FIELDS.some((key) => field(object, `spec.${key}`) === true) ||
@@ -52,7 +52,7 @@ function judgeCondition(object: JsonObject, condition: JsonObject, isReady: bool
   if (isOutdated(object, condition)) {
     return isSummary ? progressing(`was ${type} only before its last change`) : undefined;
   }
-  if (holds(condition)) {
+  if (hasStatusTrue(condition)) {
     const message = `is ${name(condition)}${because(condition)}`;
     if (type === "Stalled") return failed(message);
     // As on a Deployment, Progressing may stay True, with a reason that says it is done.
@@ -68,7 +68,7 @@ function judgeCondition(object: JsonObject, condition: JsonObject, isReady: bool
   return matters ? progressing(`is not ${name(condition)}${because(condition)}`) : undefined;
 }
 
-/** A phase, or a flag such as `ready: false`. Of the value, only words that we know are repeated. */
+/** Judges a phase, or a flag such as `ready: false`. The message repeats only known words from the value. */
 function judgeField(object: JsonObject, key: string, value: Json): Finding {
   const label = plainWord(key) ?? "a field";
   const isFlag = wordsOf(key).length === 1 && toneOf(key) === "good";
@@ -126,7 +126,7 @@ export function generalRule(object: JsonObject): HealthVerdict {
   const areAllOutdated = conditions.length > 0 && conditions.every((condition) => isOutdated(object, condition));
   if (areAllOutdated || isOutdated(object, status)) return OUTDATED;
   const isReady = isTrue(object, "Ready");
-  // Ready knows better than we do which of the parts matter. Only a member's own phase can gainsay it.
+  // With a Ready condition, trust the controller about which parts matter. Only a member's own phase can override it.
   const details = findCondition(object, "Ready")
     ? partsOf(status, 1).map((member) => judgeField(object, "phase", member.phase ?? null))
     : [judgeErrors(status), ...partsOf(status).flatMap((part) => judgePart(object, part, false))];

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../json/json.ts";
-import { podTrouble } from "./pods.ts";
+import { podProblem } from "./pods.ts";
 import { because, count, field, findCondition, isOutdated, isTrue, listAt, needs, type Rule } from "./status.ts";
 import { failed, HEALTHY, type HealthVerdict, OUTDATED, PAUSED, progressing, UNSEEN } from "./verdict.ts";
 
@@ -62,7 +62,7 @@ const job: Rule = (object) => {
 
 const pod: Rule = (object) => {
   const phase = field(object, "status.phase");
-  const reason = podTrouble(object)?.reason;
+  const reason = podProblem(object)?.reason;
   if (phase === "Succeeded") return HEALTHY;
   if (phase === "Failed") return failed("failed");
   if (reason === "CrashLoopBackOff") return failed("is in CrashLoopBackOff");
@@ -94,7 +94,8 @@ const RULES: Record<string, Rule> = {
     field(object, "status.phase") === "Bound" ? HEALTHY : progressing("is not Bound"),
   "CustomResourceDefinition.apiextensions.k8s.io": definition,
   "APIService.apiregistration.k8s.io": (object) => needs(object, "Available"),
-  // These two describe their workload, which is judged itself. No metrics yet, or no pod to spare, is no fault.
+  // These two reflect their workload, which is checked itself. Missing metrics or no allowed disruption is not an
+  // error.
   "HorizontalPodAutoscaler.autoscaling": () => HEALTHY,
   "PodDisruptionBudget.policy": (object) =>
     findCondition(object, "DisruptionAllowed")?.reason === "SyncFailed"

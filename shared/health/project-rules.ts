@@ -17,7 +17,7 @@ import {
 } from "./status.ts";
 import { HEALTHY, type HealthVerdict, OUTDATED, PAUSED, progressing, UNSEEN, worstOf } from "./verdict.ts";
 
-// Widely used kinds. What the general rule cannot know is which condition is still to come, so most rules say only that.
+// Rules for widely used CRDs. The general rule cannot know which condition to wait for, so most rules only name it.
 
 type Addition = (object: JsonObject) => HealthVerdict | undefined;
 
@@ -44,7 +44,7 @@ function unlessAnnotated(key: string, value: RegExp, rule: Rule): Rule {
   return (object) => (value.test(String(annotation(object, key) ?? "")) ? PAUSED : rule(object));
 }
 
-/** An entry of an earlier generation is for a parent that has been taken off, if another is of this one. */
+/** If any parent's status is current, the outdated entries belong to parents that were removed and are ignored. */
 function attachedTo(path: string): Rule {
   return (object) => {
     const parents = listAt(object, path);
@@ -69,7 +69,7 @@ const argoRollout: Rule = (object) => {
   if (phase === "Progressing") return progressing("is Progressing");
   if (phase === "Healthy") return HEALTHY;
   if (phase !== "Paused") return reports("Available")(object);
-  // A step that ends by itself is part of the way, and an analysis may still follow it.
+  // A timed pause is still progress, and an analysis may follow it.
   const step = listAt(object, "spec.strategy.canary.steps")[count(object, "status.currentStepIndex")];
   const isTimed =
     field(step ?? null, "pause.duration") ?? field(object, "spec.strategy.blueGreen.autoPromotionSeconds");
@@ -110,7 +110,7 @@ const elastic: Rule = (object) => {
   return health ? generalRule(object) : UNSEEN;
 };
 
-/** Its phases are sentences, and a failed backup is not the fault of a change. */
+/** CloudNativePG's phases are sentences, and a failed backup should not fail a rollout. */
 const postgres: Rule = (object) => {
   const [ready, wanted] = [count(object, "status.readyInstances"), count(object, "spec.instances")];
   const phase = field(object, "status.phase");
@@ -146,7 +146,7 @@ const PROJECTS: Record<string, Record<string, Rule>> = {
   "helm.toolkit.fluxcd.io": { HelmRelease: ready },
   "source.toolkit.fluxcd.io": {
     "GitRepository OCIRepository Bucket HelmChart": ready,
-    // One of type oci is only data, and is never reconciled.
+    // A HelmRepository of type oci is never reconciled, so it has no status.
     HelmRepository: (object) => (field(object, "spec.type") === "oci" ? HEALTHY : ready(object)),
   },
   "image.toolkit.fluxcd.io": { "ImageRepository ImagePolicy ImageUpdateAutomation": ready },

@@ -2,12 +2,12 @@ import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { failed, HEALTHY, type HealthVerdict, progressing } from "./verdict.ts";
 
-// Reading a status that may hold anything.
+// Helpers for reading a status, which may have any shape.
 
 export type Rule = (object: JsonObject) => HealthVerdict;
 
 const MAX_DEPTH = 3;
-/** What these hold is over, or is about something else. */
+/** Status fields with these names describe the past, or another object. */
 const NOT_THE_PRESENT = /^(last|previous|recent|related)|(history|events|conditions)$/i;
 
 export const field = (object: Json, path: string): Json | undefined => valueAt(object, path.split("."));
@@ -28,7 +28,7 @@ export function partsOf(value: Json | undefined, depth = MAX_DEPTH): JsonObject[
   return children.filter(isJsonObject).flatMap((child) => [child, ...partsOf(child, depth - 1)]);
 }
 
-/** Of a status or a part of one. A few controllers append to the list, so the last of each type counts. */
+/** The conditions of a status or a part of one. A few controllers append to the list, so the last of each type wins. */
 export function conditionsOf(part: Json | undefined): JsonObject[] {
   const conditions = isJsonObject(part) ? listAt(part, "conditions") : [];
   return [...new Map(conditions.map((condition) => [condition.type, condition])).values()];
@@ -37,10 +37,10 @@ export function conditionsOf(part: Json | undefined): JsonObject[] {
 export const findCondition = (object: JsonObject, type: string): JsonObject | undefined =>
   conditionsOf(object.status).find((condition) => condition.type === type);
 
-export const holds = (condition: JsonObject | undefined): boolean => /^true$/i.test(String(condition?.status));
-export const isTrue = (object: JsonObject, type: string): boolean => holds(findCondition(object, type));
+export const hasStatusTrue = (condition: JsonObject | undefined): boolean => /^true$/i.test(String(condition?.status));
+export const isTrue = (object: JsonObject, type: string): boolean => hasStatusTrue(findCondition(object, type));
 
-/** A controller's word, if it is only a word. */
+/** Returns the value if it is a single word. Free text is dropped, because it may quote a secret. */
 export const plainWord = (value: Json | undefined): string | undefined =>
   typeof value === "string" && /^\w{1,80}$/.test(value) ? value : undefined;
 
@@ -55,8 +55,8 @@ export function isOutdated(object: JsonObject, part: Json | undefined): boolean 
 }
 
 /**
- * A failure that may date from before the last change only holds the object back. Otherwise the fix for a failed
- * object would be rolled back before its controller had seen it.
+ * A failure that may predate the last change counts only as Progressing. Otherwise the fix for a failed object would be
+ * rolled back before its controller had seen it.
  */
 export function failedIfCurrent(object: JsonObject, message: string, condition?: JsonObject): HealthVerdict {
   const seen = condition?.observedGeneration ?? field(object, "status.observedGeneration") ?? 1;
@@ -68,7 +68,7 @@ export function needs(object: JsonObject, type: string): HealthVerdict {
   const own = findCondition(object, type);
   const nested = (): JsonObject[] => partsOf(object.status).flatMap(conditionsOf);
   const found = own ? [own] : nested().filter((condition) => condition.type === type);
-  const unmet = found.find((condition) => !holds(condition));
+  const unmet = found.find((condition) => !hasStatusTrue(condition));
   if (unmet || found.length === 0) return progressing(`is not ${type}${because(unmet)}`);
   const isStale = found.some((condition) => isOutdated(object, condition));
   return isStale ? progressing(`was ${type} only before its last change`) : HEALTHY;

@@ -29,7 +29,7 @@ function quoted(text: string): string {
   return `\`${line.length > MAX_QUOTED_LENGTH ? `${line.slice(0, MAX_QUOTED_LENGTH)}…` : line}\``;
 }
 
-/** The library's own messages quote values, which may be secret. So a fault is told by its code and its place. */
+/** The library's own messages quote values, which may be secret. So an error is reported by its code and location. */
 function evaluate(text: string, object: JsonObject): boolean | { fault: string; isFieldMissing?: boolean } {
   const self = toCel(object) as Map<string, unknown>;
   const variables = Object.fromEntries(EXPRESSION_FIELDS.map((name) => [name, self.get(name) ?? new Map()]));
@@ -48,7 +48,7 @@ function evaluate(text: string, object: JsonObject): boolean | { fault: string; 
   }
 }
 
-/** An expression does not see a status that is about an earlier spec, unless it looks at the generation itself. */
+/** An expression waits while the status is outdated, unless it checks observedGeneration itself. */
 function mustWait(text: string, object: JsonObject): boolean {
   return /\bstatus\b/.test(text) && !text.includes("observedGeneration") && isOutdated(object, object.status);
 }

@@ -1,4 +1,4 @@
-/** A message is made of counts, reasons and our own words, never of a controller's free text, which may quote a secret. */
+/** A message never includes a controller's free text, which may quote a secret. It uses only counts and reasons. */
 export interface HealthVerdict {
   state: "Healthy" | "Progressing" | "Failed";
   message: string;

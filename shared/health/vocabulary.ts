@@ -1,6 +1,6 @@
-// The English that controllers describe themselves in. No word here belongs to one project.
+// Words that controllers commonly use in their status. None is specific to one project.
 
-/** Good: how things should be. Busy: on the way. Bad: wrong, but it may pass. Fatal: it will not. */
+/** `good` is healthy, `busy` is in progress, `bad` is an error that may clear, and `fatal` is one that will not. */
 export type Tone = "good" | "busy" | "bad" | "fatal" | "paused";
 
 const WORDS: Record<Tone, string> = {
@@ -44,7 +44,7 @@ export function toneOf(text: string): Tone | undefined {
   const words = wordsOf(text);
   const negation = words.findIndex((word) => NEGATION.test(word));
   const tones = words.map((word, index) => wordTone(word, negation >= 0 && index > negation));
-  // In `ScalingCompleted` the last word ends what the first began. In `WaitingForReady` it does not.
+  // A final good word means that the work is done, as in `ScalingCompleted`, except in `WaitingForReady`.
   const isDone = tones.at(-1) === "good" && !words.includes("waiting");
   if (isDone && !tones.includes("fatal") && !tones.includes("bad")) return "good";
   return WORST_FIRST.find((tone) => tones.includes(tone));
