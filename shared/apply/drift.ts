@@ -6,15 +6,15 @@ import type { RenderedObject } from "../render/object.ts";
 import { dryRunChanges, shownPointers } from "./fields/differences.ts";
 import { covers, managersAt, ourFields } from "./fields/managed-fields.ts";
 
-/** Removed fields are left out: the server keeps no trace of who removed one. */
+/** Removed fields are left out, because the API server does not record who removed a field. */
 function otherManagersAt(live: LiveObject, paths: Path[]): string[] {
   const managers = paths.filter((path) => valueAt(live, path) !== undefined).flatMap((path) => managersAt(live, path));
   return [...new Set(managers)].filter((manager) => manager !== FIELD_MANAGER).slice(0, 3);
 }
 
 export function recreatedDrift(live: LiveObject): Drift {
-  const makers = (live.metadata.managedFields ?? []).filter(({ subresource }) => !subresource);
-  return { kind: "Recreated", fields: [], managers: makers.slice(0, 1).map(({ manager }) => manager) };
+  const creators = (live.metadata.managedFields ?? []).filter(({ subresource }) => !subresource);
+  return { kind: "Recreated", fields: [], managers: creators.slice(0, 1).map(({ manager }) => manager) };
 }
 
 /** Only fields that our apply sets count: a webhook may put something new elsewhere on every request. */
@@ -30,8 +30,8 @@ function adviceOn({ kind, name }: InventoryEntry, { fields, managers }: Drift, n
     fields.length > 0
       ? `add to ignoreFields: {target: {kind: ${kind}, name: ${name}}, paths: ${JSON.stringify(fields)}}`
       : 'annotate its manifest with hashgate.dev/ignore: "true"';
-  const rival = managers.join(", ") || "Something";
-  return `${rival} keeps undoing the correction, so the next waits until ${new Date(nextMs).toISOString()}. To end the fight, ${remedy}`;
+  const culprit = managers.join(", ") || "Something";
+  return `${culprit} keeps undoing the correction, so the next waits until ${new Date(nextMs).toISOString()}. To stop this, ${remedy}`;
 }
 
 export function driftedEntry(

@@ -5,19 +5,19 @@ import { interruptionError } from "./attempt/errors.ts";
 import { describeDeferral, sortedById } from "./attempt/inventory.ts";
 import type { ApplyRequest, ApplyResult } from "./attempt/request.ts";
 import { runSequence } from "./phases/sequence.ts";
-import { pruneObstacles } from "./prune/obstacles.ts";
+import { pruneConflicting } from "./prune/conflicting.ts";
 import { pruneObjects } from "./prune/prune.ts";
 
 /**
- * Takes one delivery on one cluster as far as it can go without waiting: through its hooks and phases, and then the
- * prune. It returns errors and does not throw them.
+ * Applies one Bundle to one cluster as far as it can without waiting: hooks and phases first, then the prune. Errors
+ * are returned, not thrown.
  */
 export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult> {
   const attempt = new Attempt(request);
   try {
     await runSequence(attempt, request);
     if (!attempt.isStopped) await pruneObjects(attempt, request.objects);
-    else if (attempt.rejections.length > 0) await pruneObstacles(attempt, request.objects);
+    else if (attempt.rejections.length > 0) await pruneConflicting(attempt, request.objects);
   } catch (error) {
     attempt.errors.unshift(interruptionError(error));
   }
@@ -38,7 +38,7 @@ export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult>
   };
 }
 
-/** A write that lands late would undo what this attempt saw or did, so what was pending before stays pending. */
+/** An unanswered write could still land and undo this attempt's work, so entries that were pending stay pending. */
 function keepPending({ inventory }: Attempt, recorded: InventoryEntry[]): void {
   for (const id of recorded.filter(({ isPending }) => isPending).map(objectId)) {
     const entry = inventory.get(id);
@@ -46,7 +46,7 @@ function keepPending({ inventory }: Attempt, recorded: InventoryEntry[]): void {
   }
 }
 
-/** A Bundle that leaves a cluster gives up its record of it, so it cannot finish while a deletion is deferred. */
+/** Removing a Bundle from a cluster deletes its inventory, so the removal must wait while any deletion is deferred. */
 function waitForDeferred(attempt: Attempt): void {
   const deferred = [...attempt.inventory.values()].find(({ state }) => state === "Deferred");
   if (!deferred || attempt.isStopped) return;

@@ -33,14 +33,14 @@ export class Attempt {
   readonly errors: DeliveryError[] = [];
   /** By the name of the Bundle that is to take an object. */
   readonly handovers = new Map<string, Handover>();
-  /** What the API server said when it refused an object. It may quote a secret, and is only ever searched. */
+  /** The API server's message for each rejected object. It may quote a secret, so it is searched but never shown. */
   readonly rejections: { object: RenderedObject; text: string }[] = [];
   sequence: Sequence | undefined;
   failedJobs: string[];
   wait: Waiting | undefined;
   skippedCount = 0;
   hasUnansweredWrite = false;
-  /** The inventory is empty, yet every object that can be seen is ours and as wanted, as after a lost table. */
+  /** The inventory is empty, but every live object is ours and up to date. This happens after the table is lost. */
   isRecovery = false;
   readonly #waitingSinceMs: number | undefined;
   readonly #save: ApplyRequest["saveProgress"];
@@ -73,7 +73,7 @@ export class Attempt {
     return { bundle: this.bundle, isForced, isRedelivery, isRecovery: this.isRecovery };
   }
 
-  /** Must have returned before any object that it newly lists as pending is written. */
+  /** Saves the inventory. Await this before writing any object that has just been marked as pending. */
   saveProgress(): Promise<void> {
     return this.#save(sortedById(this.inventory.values()), this.sequence);
   }
@@ -82,7 +82,7 @@ export class Attempt {
   async health(inventory: InventoryEntry[]): Promise<HealthVerdict> {
     const { cluster, bundle, options, clock } = this;
     const nowMs = clock.now();
-    // How long it has waited decides when pods are asked for their cause.
+    // Pods are read for the cause of a problem only after some time of waiting.
     const sinceMs = this.#waitingSinceMs ?? nowMs;
     const soFar = { state: "Progressing", message: "", hash: "", checksHash: "", sinceMs, checkedMs: nowMs } as const;
     const before = { health: soFar, failedJobs: this.failedJobs };
@@ -98,9 +98,9 @@ export class Attempt {
   }
 
   /** Records what went wrong with one object. An error that concerns the whole delivery is thrown again. */
-  fail(object: RenderedObject, cause: unknown, { mayPass = false } = {}): void {
+  fail(object: RenderedObject, cause: unknown, { mayBeTransient = false } = {}): void {
     const error = objectError(object.id, cause, object);
-    this.errors.push(mayPass && error.reason === "Rejected" ? { ...error, kind: "Transient" } : error);
+    this.errors.push(mayBeTransient && error.reason === "Rejected" ? { ...error, kind: "Transient" } : error);
     if (cause instanceof ApiStatusError) this.rejections.push({ object, text: cause.status.message ?? "" });
   }
 
@@ -108,7 +108,7 @@ export class Attempt {
     this.handovers.set(bundle.name, { bundle: bundle.name, claimHash });
   }
 
-  /** Every write to the cluster goes through here, so that none starts too late and an unanswered one is noted. */
+  /** Wraps every write, so that none starts too close to the deadline and an unanswered one is recorded. */
   async write<T>(send: () => Promise<T>): Promise<T> {
     if (this.clock.now() > this.clock.deadlineMs - WIND_DOWN_MS) throw new OutOfTimeError();
     try {

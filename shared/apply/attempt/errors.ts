@@ -8,7 +8,7 @@ import { describeRejection, isTransient, type RejectedObject } from "./rejection
 
 const ERRORS_SHOWN = 3;
 
-/** Ends the work on one object. The others go on. */
+/** Fails one object. The other objects are still applied. */
 export class ObjectError extends Error {
   readonly detail: DeliveryError;
 
@@ -23,7 +23,7 @@ export function kindNotServed({ kind, apiVersion }: ObjectRef): ObjectError {
   return new ObjectError("Transient", "KindNotServed", message);
 }
 
-/** The object is no longer the version that was read, so it has to be read and judged again. */
+/** The object changed after it was read, so it must be read and checked again. */
 export class StaleReadError extends Error {}
 
 export class OutOfTimeError extends Error {}
@@ -48,7 +48,7 @@ export function interruptionError(error: unknown): DeliveryError {
   return { kind: "Transient", reason: "InternalError", message: errorMessage(error) };
 }
 
-/** One error for a whole attempt, led by the most serious. Objects that only wait for another are counted, not named. */
+/** Combines an attempt's errors, most serious first. Objects that only wait for another are counted, not named. */
 export function combineErrors(errors: DeliveryError[]): DeliveryError | undefined {
   const causes = errors.filter(({ reason }) => reason !== "Blocked");
   const first =

@@ -18,7 +18,7 @@ export function newEntry(
   return { apiVersion, kind, namespace, name, state };
 }
 
-/** The entry of an object that already holds what is wanted. */
+/** The entry of an object that already matches its manifest. */
 export function unchangedEntry(
   address: ObjectRef,
   wanted: RenderedObject,

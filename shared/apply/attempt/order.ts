@@ -56,20 +56,22 @@ export function defines({ ref, manifest }: RenderedObject, other: ObjectRef): bo
 
 export const WEBHOOK_STAGE = STAGES.length - 1;
 
-/** Deleting a Namespace or a CRD deletes every object in it or of it. */
-export const isContainer = (ref: ObjectRef): boolean => applyStage(ref) === 0;
+/** Deleting one of these also deletes every object in the Namespace, or every resource of the CRD. */
+export const isNamespaceOrCrd = (ref: ObjectRef): boolean => applyStage(ref) === 0;
 
 /** Whether an object should wait because another, of an earlier stage, could not be applied. */
 export function needs(object: RenderedObject, other: RenderedObject): boolean {
   if (applyStage(other.ref) >= applyStage(object.ref)) return false;
   if (groupKind(other.ref) === "Namespace") return object.ref.namespace === other.ref.name;
   const named = namedIds(object.manifest);
-  // A webhook without its server would refuse other people's writes. Any workload beside its Service may be that server.
+  // A webhook without its server would block other writes. Any workload in its Service's namespace may be that server.
   const mayBeServer = applyStage(object.ref) === WEBHOOK_STAGE && isWorkload(other.ref);
   if (mayBeServer) return [...named].some((id) => id.startsWith(`Service/${other.ref.namespace}/`));
   return defines(other, object.ref) || named.has(other.id);
 }
 
-/** The ids that these objects may have in an inventory: with a namespace and without, as only a cluster knows a kind's scope. */
+/**
+ * The ids that these objects may have in an inventory: with and without a namespace, as only a cluster knows the scope.
+ */
 export const possibleIds = (refs: ObjectRef[]): Set<string> =>
   new Set(refs.flatMap((ref) => [objectId(ref), objectId({ ...ref, namespace: undefined })]));

@@ -43,7 +43,7 @@ function* findNames(value: Json, namespace: Json | undefined, kind?: string): Ge
 
 const namesByManifest = new WeakMap<JsonObject, Set<string>>();
 
-/** The ids of the ConfigMaps, Secrets, service accounts, claims and Services that a manifest or a live object names. */
+/** The ids of the ConfigMaps, Secrets, ServiceAccounts, PVCs and Services that an object refers to. */
 export function namedIds(manifest: JsonObject): Set<string> {
   const ids =
     namesByManifest.get(manifest) ?? new Set(findNames(manifest, valueAt(manifest, ["metadata", "namespace"])));

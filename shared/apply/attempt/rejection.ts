@@ -8,9 +8,9 @@ import { leafPaths } from "../fields/differences.ts";
 
 const MAX_MESSAGE_LENGTH = 500;
 /** The manifest does not fit the schema, or has a quantity, base64, time or number that cannot be decoded. */
-const MISTAKE =
+const INVALID_MANIFEST =
   /^failed to (?:create typed patch object(?: \(.*?Kind=\w+\))?|convert new object .*?unable to convert unstructured object to .*?Kind=\w+): /;
-const VERSION_TROUBLE =
+const VERSION_MISMATCH =
   /field not declared in schema|: expected \w+.*, got |invalid group\/version|^failed to (prune fields|create typed live object)/;
 const IMMUTABLE =
   /(field is immutable( when `immutable` is set)?|is immutable|may not change once set|cannot change roleRef|updates to \w+ are forbidden\.)$|^Forbidden: (updates to statefulset spec for fields other than|spec is immutable after creation|pod updates may not change fields)/i;
@@ -23,7 +23,10 @@ export interface Rejection {
   status: Status;
 }
 
-/** The usual wordings, which need no further proof. Every cause must be immutability, because a Job that is both invalid and changed gets that cause too. */
+/**
+ * Whether every cause is one of the API server's usual messages for an immutable field. One such cause is not enough,
+ * because a Job that is both invalid and changed gets it too.
+ */
 export function isOnlyImmutable({ code, status }: Rejection): boolean {
   const causes = status.details?.causes ?? [];
   return (
@@ -34,10 +37,10 @@ export function isOnlyImmutable({ code, status }: Rejection): boolean {
 }
 
 /**
- * Whether a refusal is of a kind that immutability gets, in whatever words. A policy's or a webhook's may be about who
- * asks or when, and a port or address that is taken is a mistake that only the cluster can see.
+ * Whether a rejection could mean an immutable field, whatever its wording. This excludes a policy's or webhook's
+ * denial, which may depend on the caller or the time, and a port or IP address that is already allocated.
  */
-export function mayBeAboutTheChange({ code, status }: Rejection): boolean {
+export function mayBeImmutable({ code, status }: Rejection): boolean {
   const causes = status.details?.causes ?? [];
   const isWebhook = status.message?.startsWith("admission webhook");
   const isAboutField = ({ field = "", message = "" }): boolean =>
@@ -55,16 +58,21 @@ export function isAboutFields(error: unknown): error is ApiStatusError {
 
 const serverFault = (error: unknown): string => (hasStatus(error, 500) && error.status.message) || "";
 
-/** A list repeats a key, as in two `env` items of one name, and nothing else is wrong. Only server-side apply minds. */
+/**
+ * Whether the only problem is a duplicate list key, such as two `env` items of one name. Only server-side apply
+ * objects.
+ */
 export function hasRepeatedKeys(error: unknown): error is ApiStatusError {
   const message = serverFault(error);
-  const faults = message.replace(MISTAKE, "").replace(/^errors:\n/, "");
-  return MISTAKE.test(message) && faults.split("\n").every((line) => line.includes(": duplicate entries for key "));
+  const faults = message.replace(INVALID_MANIFEST, "").replace(/^errors:\n/, "");
+  return (
+    INVALID_MANIFEST.test(message) && faults.split("\n").every((line) => line.includes(": duplicate entries for key "))
+  );
 }
 
 /** The manifest is fine, but the live object does not fit a version that its `managedFields` name. */
-export function hasVersionTrouble(error: unknown): error is ApiStatusError {
-  return !MISTAKE.test(serverFault(error)) && VERSION_TROUBLE.test(serverFault(error));
+export function hasVersionMismatch(error: unknown): error is ApiStatusError {
+  return !INVALID_MANIFEST.test(serverFault(error)) && VERSION_MISMATCH.test(serverFault(error));
 }
 
 const QUOTED = String.raw`"(?:\\.|[^"\\])*"`;
@@ -97,15 +105,15 @@ function secretsIn({ manifest, ref }: RejectedObject): string[] {
 }
 
 function withoutSecrets(text: string, wanted: RejectedObject): string {
-  // A webhook or a policy writes what it likes, in any encoding.
+  // A webhook's or policy's message can contain the secret in any encoding, so none of it is shown.
   const [denial] = /^.*?(admission webhook "[^"]*"|ValidatingAdmissionPolicy '[^']*').*? denied/.exec(text) ?? [];
-  if (denial) return `${denial} it. Its words are withheld, as the object holds a secret`;
+  if (denial) return `${denial} it. Its message is withheld, because the object contains a secret`;
   const names = [wanted.ref.name, wanted.ref.namespace].map((name) => `"${name}"`);
   const unquoted = text.replace(new RegExp(QUOTED, "g"), (quoted) => (names.includes(quoted) ? quoted : '"…"'));
   return secretsIn(wanted).reduce((rest, secret) => rest.replaceAll(secret, "…"), unquoted);
 }
 
-/** A short key is masked only where it stands alone, since it is also part of many words. */
+/** A short key is masked only as a whole word, since it is also part of many other words. */
 function withoutKeys(text: string, keys: string[]): string {
   const spellings = keys.flatMap((key) => [key, JSON.stringify(key).slice(1, -1), ...key.split("\n")]).filter(Boolean);
   return spellings
@@ -126,7 +134,7 @@ export function describeRejection({ code, status }: Rejection, wanted?: Rejected
   const parts = causes.map(
     ({ field, message = "" }) => `${field ? `${withoutKeys(field, keys)}: ` : ""}${cleaned(message)}`,
   );
-  const whole = typeof status.message === "string" ? status.message.replace(MISTAKE, "") : `HTTP ${code}`;
+  const whole = typeof status.message === "string" ? status.message.replace(INVALID_MANIFEST, "") : `HTTP ${code}`;
   const text = [...new Set(parts)].join("; ") || cleaned(whole);
   return (wanted?.isSecret ? withoutSecrets(text, wanted) : text).slice(0, MAX_MESSAGE_LENGTH);
 }
@@ -135,7 +143,7 @@ export function describeRejection({ code, status }: Rejection, wanted?: Rejected
 export function isTransient({ code, status }: Rejection): boolean {
   const message = status.message ?? "";
   if (code === 403) return /being terminated|is terminating|quota|not found|not yet ready/.test(message);
-  // A mistake in a manifest comes back as a 500.
-  if (code >= 500) return !MISTAKE.test(message) && !/too large|larger than max/.test(message);
+  // The API server reports some invalid manifests as a 500.
+  if (code >= 500) return !INVALID_MANIFEST.test(message) && !/too large|larger than max/.test(message);
   return [401, 404, 408, 409, 410, 429].includes(code);
 }

@@ -30,7 +30,7 @@ export type Verdict =
         | "Restart"
         | "Unfinished";
     }
-  /** The object is ours, but nothing says which content it holds. */
+  /** The object is ours, but its hash is neither in an annotation nor in the inventory. */
   | { action: "compare"; reason: "HashUnknown" }
   | { action: "adopt"; reason: "Unowned" | "MarksLost" }
   | { action: "claim"; reason: "OwnedByOther"; owner: HubName };
@@ -63,7 +63,7 @@ function hasRun(wanted: RenderedObject, entry: InventoryEntry | undefined, facts
   return entry.hash === wanted.hash || (facts.isRedelivery && hasOtherScheme);
 }
 
-/** If only we manage the annotation, it came from an earlier manifest, and goes when the manifest drops it. */
+/** If only we manage the annotation, it came from an earlier manifest and is removed when the manifest drops it. */
 function isIgnoredByOthers(live: Metadata): boolean {
   const managers = managersAt({ metadata: live }, ["metadata", "annotations", IGNORE_ANNOTATION]);
   return isIgnored(live) && (managers.length === 0 || managers.some((manager) => manager !== FIELD_MANAGER));
@@ -93,8 +93,8 @@ export function verdictFor(
   if (!owner) return { action: "adopt", reason: entry?.state === "Applied" ? "MarksLost" : "Unowned" };
   if (!isOwnedBy(live, bundle)) return { action: "claim", reason: "OwnedByOther", owner };
   if (isForced) return { action: "apply", reason: "Forced" };
-  const mayHoldWanted = (live.annotations?.[HASH_ANNOTATION] ?? wanted.hash) === wanted.hash;
-  if (mayHoldWanted && (entry?.droppedFields || hasUnsettledFields(live)))
+  const mayBeUpToDate = (live.annotations?.[HASH_ANNOTATION] ?? wanted.hash) === wanted.hash;
+  if (mayBeUpToDate && (entry?.droppedFields || hasUnsettledFields(live)))
     return { action: "apply", reason: "Unfinished" };
   // An earlier attempt may have sent it and crashed before it could record that.
   if (entry?.isPending && (entry.isCorrectionDue || entry.restartToken || entry.state === "Ignored")) {
@@ -104,7 +104,7 @@ export function verdictFor(
   if (entry?.isCorrectionDue) return { action: "apply", reason: "Drifted" };
   if (entry?.state === "Ignored") return { action: "apply", reason: "NoLongerIgnored" };
   if (wanted.isSecret && showsOurHash(live)) return { action: "apply", reason: "NowSecret" };
-  // A hook's entry says what it last ran with, which need not be what the object holds.
+  // A hook's entry has the hash that it last ran with, which may not be that of the live object.
   const isEntryTrusted = !entry?.isPending && entry?.state !== "Hook";
   const hash = live.annotations?.[HASH_ANNOTATION] ?? (isEntryTrusted ? entry?.hash : undefined);
   if (hash === undefined) return { action: "compare", reason: "HashUnknown" };

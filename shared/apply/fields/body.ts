@@ -28,7 +28,7 @@ export function withoutNulls(object: JsonObject): JsonObject {
 
 const POD_SPECS = [["spec"], ["spec", "template", "spec"], ["spec", "jobTemplate", "spec", "template", "spec"]];
 
-/** The server copies the deprecated `serviceAccount` only into an empty `serviceAccountName`, so no change to it would arrive. */
+/** The API server copies `serviceAccount` to `serviceAccountName` only if that is empty, so an edit would be lost. */
 function withAccountName(manifest: JsonObject): JsonObject {
   if (apiGroup(String(manifest.apiVersion)).includes(".")) return manifest;
   return POD_SPECS.reduce((result, path) => {
@@ -49,7 +49,7 @@ function withNewRandomFields(
     .reduce((result, path) => withValue(result, path, valueAt(manifest, path)), body);
 }
 
-/** The mark of a hook's last run is no difference from its manifest, and so no reason for a write. */
+/** Keeps the annotation of a hook's last run, so that it does not count as a difference and cause a write. */
 function withRunMarkLeft(body: JsonObject, live: LiveObject | undefined): JsonObject {
   const path = ["metadata", "annotations", HOOK_RUN_ANNOTATION];
   const mark = valueAt(live, path);

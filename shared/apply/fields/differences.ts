@@ -42,7 +42,7 @@ const MARKS: Path[] = [
 const without = (object: JsonObject, paths: Path[]): JsonObject =>
   paths.reduce((rest, path) => withValue(rest, path, undefined), object);
 
-/** What applying would change, going by a dry run. */
+/** The paths that an apply would change, according to a dry run. */
 export function dryRunChanges(dryRun: JsonObject, live: JsonObject, marks: "withMarks" | "withoutMarks"): Path[] {
   const aside = marks === "withMarks" ? BOOKKEEPING : [...BOOKKEEPING, ...MARKS];
   return differences(without(dryRun, aside), without(live, aside));

@@ -10,10 +10,10 @@ import { withoutNulls } from "./body.ts";
 import { distinctPlaces, type Place, placesMissingFrom } from "./field-sets.ts";
 import { isLeaf, ourFields, union } from "./managed-fields.ts";
 
-/** For all the objects of one inventory, shared out evenly. */
+/** The limit for one inventory, divided evenly among its objects. */
 const MAX_RECORDED_BYTES = 4 * MIB;
 
-/** By its name alone, so a few groups under k8s.io are taken for built in once they are stable. */
+/** A guess from the API group's name. Stable CRDs under k8s.io are mistaken for built-in kinds. */
 export function mayBeCustom(apiVersion: string): boolean {
   const group = apiGroup(apiVersion);
   return group.includes(".") && (!group.endsWith(".k8s.io") || /(alpha|beta)\d+$/.test(apiVersion));
@@ -29,9 +29,9 @@ function emptyLists(object: JsonObject): JsonObject {
 }
 
 /**
- * A copy of our fields, for the inventory. Once a CRD has lost a version, the next write by anyone wipes the
- * `managedFields` of each resource that was applied in it. And a Service keeps values that a hand edit leaves out,
- * while they leave our entry.
+ * Our managed fields, to be copied into the inventory where `managedFields` cannot be relied on. When a CRD drops a
+ * version, the next write wipes the `managedFields` of resources that were applied at that version. And when a manual
+ * edit omits a Service's field, the value stays but leaves our entry.
  */
 export function fieldsToRecord(body: JsonObject, live: Metadata, objectCount: number): string | undefined {
   if (!mayBeCustom(String(body.apiVersion)) && body.kind !== "Service") return undefined;
@@ -40,14 +40,14 @@ export function fieldsToRecord(body: JsonObject, live: Metadata, objectCount: nu
 }
 
 /**
- * The fields that leave with this write, or left with one that did not finish. They are recorded before it, because
- * afterwards nothing on the object tells a kept value from a default.
+ * The fields that this write removes, or that an unfinished write removed. They are recorded before the write, because
+ * afterwards a value that the API server kept looks the same as a default.
  */
 export function droppedFields(
   bundle: HubName,
   { wanted, live, entry }: { wanted: RenderedObject; live: Metadata | undefined; entry: InventoryEntry | undefined },
 ): Place[] | undefined {
-  // A server keeps nothing of these kinds, nor of any built-in kind's metadata.
+  // The API server never keeps a removed field of these kinds, or of any built-in kind's metadata.
   if (!live || ["ConfigMap", "Secret"].includes(groupKind(wanted.ref))) return undefined;
   const fields = union(ourFields(live) ?? {}, parseJson(entry?.appliedFields ?? "{}") as JsonObject);
   const leaving = placesMissingFrom(withMarks(withoutNulls(wanted.manifest), bundle, wanted), fields);

@@ -4,10 +4,10 @@ import { type Path, valueAt } from "../../json/pointer.ts";
 
 // `managedFields` name a map's field as `f:NAME`, a list's item as `k:{its keys}`, and a set's member as `v:VALUE`.
 
-/** The keys that lead to a field. Unlike a path, it holds for any version of an object, whatever the order of its lists. */
+/** The `managedFields` keys that lead to a field. Unlike a path, it stays valid when lists are reordered. */
 export type Place = string[];
 
-/** The one key of a built-in list that a manifest may leave to the server. */
+/** The only key field of a built-in list that has a server-side default. */
 const KEY_DEFAULTS: JsonObject = { protocol: "TCP" };
 
 export function itemMatcher(key: string): (item: Json) => boolean {
@@ -42,7 +42,7 @@ export function valueIn(object: Json, place: Place): Json | undefined {
   return path && valueAt(object, path);
 }
 
-/** The fields of the set that the value lacks, each block before what is in it. */
+/** The fields in the set that the value lacks, parents before their children. */
 export function placesMissingFrom(value: Json | undefined, fields: Json | undefined, place: Place = []): Place[] {
   return Object.entries(isJsonObject(fields) ? fields : {}).flatMap(([key, inner]) => {
     if (key === ".") return [];
@@ -62,7 +62,7 @@ export function outermost(places: Place[]): Place[] {
   return distinctPlaces(places).filter((place) => !place.some((_, depth) => all.has(place.slice(0, depth).join("\n"))));
 }
 
-/** Like `locate`, but a map need not have the last field. */
+/** Like `locate`, but the last field need not exist. */
 export function locateField(object: Json, place: Place): Path | undefined {
   const [parent, last = ""] = [locate(object, place.slice(0, -1)), place.at(-1)];
   return parent && last.startsWith("f:") ? [...parent, last.slice(2)] : locate(object, place);

@@ -52,7 +52,7 @@ function findSites({ manifest, generatedNames }: RenderedObject): Site[] {
   });
 }
 
-/** To be recorded, so that the next delivery can tell a field that left the manifest from a server's default. */
+/** The fields under `basedOn`, recorded so that the next delivery can tell a removed field from a server default. */
 export function basedOnFields(wanted: RenderedObject): string[] | undefined {
   const paths = findSites(wanted).flatMap(({ basedOn }) =>
     basedOn ? leafPaths(valueAt(wanted.manifest, basedOn), basedOn) : [],

@@ -3,7 +3,7 @@ import { expand, type Path, valueAt, withValue } from "../../json/pointer.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { covers, isAtomic, ourFields, ownedPart } from "./managed-fields.ts";
 
-/** The same place in another document. Items of a list are paired by name where they have one. */
+/** Translates a path to another document. List items are paired by name where they have one. */
 function translate(path: Path, from: Json, to: Json): Path | undefined {
   const result: Path = [];
   for (const [depth, step] of path.entries()) {
@@ -29,7 +29,7 @@ function isInNewItem(path: Path, manifest: JsonObject, live: LiveObject): boolea
   return !there || valueAt(live, there) === undefined;
 }
 
-/** A list that the server treats as one value is replaced whole by our apply, others' edits within it included. */
+/** An apply replaces an atomic list as a whole, including any edits that others made inside it. */
 function isInAtomicList(path: Path, live: LiveObject): boolean {
   const depth = path.findLastIndex((step) => typeof step === "number");
   return depth >= 0 && isAtomic(live, path.slice(0, depth));

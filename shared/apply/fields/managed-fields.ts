@@ -56,7 +56,7 @@ function fieldsAt(fields: Json | undefined, value: Json | undefined, [step, ...r
 export const covers = (fields: Json | undefined, value: Json, path: Path): boolean =>
   fieldsAt(fields, value, path) !== undefined;
 
-/** Whether the server treats the place, or one around it, as a single value. */
+/** Whether the API server treats this path, or a parent of it, as atomic. */
 export function isAtomic(live: JsonObject & { metadata: Metadata }, path: Path): boolean {
   const found = (live.metadata.managedFields ?? []).map(({ fieldsV1 }) => fieldsAt(fieldsV1, live, path));
   return found.some((fields) => fields && isLeaf(fields));
@@ -91,11 +91,11 @@ export function withoutDeployers(
   const deployers = entries.filter(({ manager, subresource }) => DEPLOYERS.test(manager) && !subresource);
   if (deployers.length === 0 && entries.length > 0) return undefined;
   // Our entry must not be empty. If an object has no entries, the server gives all its fields to "before-first-apply".
-  const least = {
+  const minimal = {
     "f:metadata": { "f:labels": { [`f:${OWNER_LABEL}`]: {} }, "f:annotations": { [`f:${LAST_APPLIED}`]: {} } },
   };
   const inherited = entries.filter((entry) => isOurs(entry) || (mode === "inherit" && deployers.includes(entry)));
-  const fieldsV1 = inherited.reduce<JsonObject>((fields, entry) => union(fields, entry.fieldsV1 ?? {}), least);
+  const fieldsV1 = inherited.reduce<JsonObject>((fields, entry) => union(fields, entry.fieldsV1 ?? {}), minimal);
   return [
     { manager: FIELD_MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 },
     ...entries.filter((entry) => !isOurs(entry) && !deployers.includes(entry)),
@@ -105,10 +105,10 @@ export function withoutDeployers(
 const isOurPlainWrite = ({ manager, operation, subresource }: ManagedFields): boolean =>
   manager === FIELD_MANAGER && operation === "Update" && !subresource;
 
-/** A plain write of ours has an entry of its own, until `withFieldsSettled` takes that away. */
+/** Our creates and merge patches get a separate `Update` entry, until `withFieldsSettled` removes it. */
 export const hasUnsettledFields = (live: Metadata): boolean => live.managedFields?.some(isOurPlainWrite) ?? false;
 
-/** With `inherit` the fields of our plain writes join those of our applies. With `release` an apply has taken what it needs. */
+/** Removes our `Update` entry. `inherit` moves its fields to our `Apply` entry. `release` is for after an apply. */
 export function withFieldsSettled(live: Metadata, apiVersion: string, mode: "inherit" | "release"): ManagedFields[] {
   const entries = live.managedFields ?? [];
   const fieldsV1 = entries
@@ -120,7 +120,10 @@ export function withFieldsSettled(live: Metadata, apiVersion: string, mode: "inh
   ];
 }
 
-/** An apply converts the object to the version of each entry, and fails if it does not fit one. This gives all the version that was read. */
+/**
+ * Sets every `managedFields` entry to the version that was read. An apply converts the object to each entry's version,
+ * and fails if the object does not fit one.
+ */
 export function withOneVersion(live: LiveObject): LiveObject {
   const byOwner = Map.groupBy(
     live.metadata.managedFields ?? [],

@@ -4,18 +4,18 @@ import type { LiveObject } from "../../kubernetes/resources.ts";
 import { itemMatcher } from "./field-sets.ts";
 import { isLeaf, isOurs } from "./managed-fields.ts";
 
-// The merge that server-side apply makes, done here so that parts can be left out of it. It needs no schema, because
-// the live object's `managedFields` show which lists are merged by key, and which maps are one value.
+// A local version of server-side apply's merge, so that chosen fields can be dropped from the result. It needs no
+// schema, because the live object's `managedFields` show which lists are merged by key and which maps are atomic.
 
 /** A part of the live object that the manifest does not mention, and that an apply would leave there. */
 export interface LeftoverField {
   /** In the live object. */
   path: Path;
-  /** False for a server's default, and for what else no manager owns. */
+  /** False if no field manager owns it, as with a server default. */
   isOwned: boolean;
 }
 
-/** The sets of fields that reach one place. */
+/** The `managedFields` sets that cover one path. */
 interface Owners {
   ours: JsonObject[];
   others: JsonObject[];
@@ -33,7 +33,7 @@ function ownersAt({ ours, others }: Owners, key: string): Owners {
   return { ours: inner(ours), others: inner(others) };
 }
 
-/** Gives an item of this list its key, or "" if no manager knows the item. */
+/** Returns a function that gives a list item's `managedFields` key, or "" if no manager owns the item. */
 function itemKeys(owners: Owners): (item: Json) => string {
   const matchers = keysOf(owners).map((key) => ({ key, matches: itemMatcher(key) }));
   return (item) => matchers.find(({ matches }) => matches(item))?.key ?? "";
@@ -42,8 +42,8 @@ function itemKeys(owners: Owners): (item: Json) => string {
 /** What stays of a value that the manifest does not have, once the fields that only we own are gone. */
 function remainder(value: Json, owners: Owners, isItem: boolean): Json | undefined {
   if (owners.ours.length === 0) return value;
-  const isHeld = owners.others.some((fields) => !isItem || isLeaf(fields) || "." in fields);
-  if (!isHeld) return undefined;
+  const isOwnedByOthers = owners.others.some((fields) => !isItem || isLeaf(fields) || "." in fields);
+  if (!isOwnedByOthers) return undefined;
   if (Array.isArray(value)) {
     const keyOf = itemKeys(owners);
     return value
@@ -73,7 +73,7 @@ function mergedList(live: Json[], wanted: Json[], owners: Owners, path: Path, ke
     return !key || isRepeated ? item : merged(live[index], item, ownersAt(owners, key), [...path, index], keep);
   });
   for (const [index, key] of liveKeys.entries()) {
-    // An item that no manager knows has no key to go by, so the manifest's items of that kind take its place.
+    // Items that no manager owns all have the key "", so they are replaced if the manifest has any such item.
     if (wantedKeys.includes(key)) continue;
     const rest = leftAt([...path, index], live[index] as Json, ownersAt(owners, key), keep);
     if (rest !== undefined) items.splice(index, 0, rest);
@@ -103,7 +103,7 @@ export function mergedWith(live: LiveObject, body: JsonObject, keep: Keep): Json
       .filter((entry) => isOurs(entry) === areOurs)
       .map(({ fieldsV1 = {} }) => fieldsV1)
       .filter((fields) => !isLeaf(fields));
-  // Metadata and status are where controllers keep their own records, and are never in a manifest's way.
+  // Controllers keep their own data in metadata and status. It never conflicts with a manifest, so it is always kept.
   const isRecord = ({ path }: LeftoverField): boolean => path[0] === "metadata" || path[0] === "status";
   const owners = { ours: setsOf(true), others: setsOf(false) };
   return merged(live, body, owners, [], (leftover) => isRecord(leftover) || keep(leftover)) as JsonObject;
@@ -115,7 +115,9 @@ export function leftoverFields(live: LiveObject, body: JsonObject): LeftoverFiel
   return leftovers;
 }
 
-/** Ever wider sets of leftovers, from those beside the fields that the server named to all of them. */
+/**
+ * Returns growing sets of leftover fields: first those closest to the fields in the server's error, and finally all.
+ */
 export function nearestFirst(paths: Path[], fields: string[]): Path[][] {
   const named = fields.map((field) => field.replace(/\[\d+\]/g, "").split(/[.[\]]+/));
   const nearness = (path: Path): number => {

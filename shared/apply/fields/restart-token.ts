@@ -16,7 +16,7 @@ export function restartsOnChange({ ref, manifest }: RenderedObject): boolean {
   return hasPodTemplate && manifestAnnotation(manifest, RESTART_ON_CHANGE_ANNOTATION) === "true";
 }
 
-/** Gives the pod template the token that is due, or else keeps the one that it has, so that nothing else restarts it. */
+/** Sets the new restart token if one is due. Otherwise keeps the live token, so that the pods do not restart. */
 export function withRestartToken(
   body: JsonObject,
   live: LiveObject | undefined,

@@ -9,7 +9,7 @@ import type { RenderedObject } from "../../render/object.ts";
 import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { kindNotServed, ObjectError } from "../attempt/errors.ts";
 import { newEntry } from "../attempt/inventory.ts";
-import { applyStage, defines, inStages, isContainer } from "../attempt/order.ts";
+import { applyStage, defines, inStages, isNamespaceOrCrd } from "../attempt/order.ts";
 import { isIfServed, removesItself, type Verdict, verdictFor } from "../attempt/verdict.ts";
 import { droppedFields } from "../fields/dropped-fields.ts";
 import type { DeliveryObjects } from "./delivery-objects.ts";
@@ -21,23 +21,23 @@ const ESTABLISH_POLLS_MS = [50, 100, 200, 400, 800, 1000, 1500, 2000, 3000, 5000
 
 type Located = Address & { wanted: RenderedObject };
 
-/** `facts` go into its entry whatever becomes of it. */
+/** `facts` are recorded in the object's inventory entry, whatever the outcome. */
 type PhaseItem = Item & { facts: Partial<InventoryEntry> };
 
 interface Phase {
   phase: number;
   objects: RenderedObject[];
   delivery: DeliveryObjects;
-  /** Asked before the first write. False means that the phase has to wait. */
+  /** Called before the first write. Returns false if the phase has to wait. */
   begin(): Promise<boolean>;
 }
 
-/** Applies the objects of one phase in stages. An object that fails holds back only those that need it. */
+/** Applies the objects of one phase in stages. An object that fails blocks only the objects that need it. */
 export function applyObjects(attempt: Attempt, phase: Phase): Promise<void> {
   return new Applier(attempt, phase).run();
 }
 
-/** When the inventory is lost, only the marks on the other objects show that a Job which removed itself has run. */
+/** After the inventory is lost, only the other objects' annotations show that a Job that deleted itself has run. */
 export function isRecovery(
   { bundle, inventory }: Attempt,
   items: { wanted: RenderedObject; live?: Metadata }[],
@@ -55,7 +55,7 @@ class Applier {
   readonly #phase: Phase;
   readonly #objects: RenderedObject[];
   readonly #failed = new FailedObjects();
-  readonly #containers: RenderedObject[];
+  readonly #namespacesAndCrds: RenderedObject[];
   readonly #ids = new Set<string>();
   #hasBegun = false;
 
@@ -63,7 +63,7 @@ class Applier {
     this.#attempt = attempt;
     this.#phase = phase;
     this.#objects = phase.objects;
-    this.#containers = phase.delivery.all.filter(({ ref }) => isContainer(ref));
+    this.#namespacesAndCrds = phase.delivery.all.filter(({ ref }) => isNamespaceOrCrd(ref));
   }
 
   async run(): Promise<void> {
@@ -71,7 +71,7 @@ class Applier {
     const addresses = await Promise.all(this.#objects.map(({ ref }) => discovery.locate(ref).catch(() => undefined)));
     const unserved = this.#objects.filter((wanted, index) => !addresses[index] && !this.#mayBeLeftOut(wanted));
     if (unserved.length === 0) return this.#apply(this.#objects);
-    // An operator of an earlier phase may be about to bring the kind.
+    // Wait for earlier phases first: an operator in one of them may be about to install the CRD.
     if (!(await this.#begin())) return;
     // A custom resource can be read only once its CRD is there, so the first stage goes ahead by itself.
     await this.#apply(this.#objects.filter(({ ref }) => applyStage(ref) === 0));
@@ -93,7 +93,7 @@ class Applier {
     if (!attempt.sequence) attempt.isRecovery = objects === this.#objects && isRecovery(attempt, observed);
     const judge = ({ wanted, live, entry }: Item): Verdict => verdictFor(wanted, live, entry, attempt.verdictFacts);
     const changedIds = new Set(observed.filter((item) => judge(item).reason === "HashChanged").map(({ id }) => id));
-    // An earlier step's edits count too, but for a forced attempt, which also writes what has not changed.
+    // Edits in earlier phases count too, except in a forced attempt, which also writes unchanged objects.
     const earlierEdits = attempt.options.isForced ? [] : attempt.writes.filter(({ action }) => action === "configured");
     for (const { id } of earlierEdits) changedIds.add(id);
     const items = observed.map((item) => this.#withFacts(item, changedIds));
@@ -112,7 +112,7 @@ class Applier {
   #withFacts(item: Item, changedIds: Set<string>): PhaseItem {
     const { delivery, phase } = this.#phase;
     const facts = { ...delivery.factsFor(item, changedIds, this.#attempt.clock.now()), phase: phase || undefined };
-    // The verdict and the body learn from the entry that a restart is due.
+    // The verdict and the apply body read a due restart from the entry, so there must be one.
     const entry = item.entry ?? (facts.restartToken ? newEntry(item.address, "Creating") : undefined);
     return { ...item, isHook: delivery.passiveHooks.has(item.wanted), facts, entry: entry && { ...entry, ...facts } };
   }
@@ -167,12 +167,12 @@ class Applier {
       if (!address && !this.#mayBeLeftOut(wanted)) throw kindNotServed(wanted.ref);
       if (inventory.get(wanted.id)?.state === "NotServed") inventory.delete(wanted.id);
       if (!address) {
-        // One that was delivered at a version which is no longer served keeps its entry, and so can still be pruned.
+        // An object that was applied at a version that is no longer served keeps its entry, so it can still be pruned.
         if (!inventory.has(wanted.id)) inventory.set(wanted.id, newEntry(wanted.ref, "NotServed"));
         return [];
       }
       if (this.#ids.has(objectId(address))) {
-        throw new ObjectError("Persistent", "Rejected", "its kind has no namespaces, so it is defined twice");
+        throw new ObjectError("Persistent", "Rejected", "its kind is cluster-scoped, so it is defined twice");
       }
       this.#ids.add(objectId(address));
       return [{ ...address, wanted }];
@@ -196,12 +196,12 @@ class Applier {
     // The API server takes a moment to start using a CRD's new schema.
     const crd = this.#crdFor(wanted);
     const hasNewSchema = crd !== undefined && this.#attempt.writes.some(({ id }) => id === crd.id);
-    this.#attempt.fail(wanted, cause, { mayPass: hasNewSchema });
+    this.#attempt.fail(wanted, cause, { mayBeTransient: hasNewSchema });
     this.#failed.add(wanted);
   }
 
   #crdFor({ ref }: RenderedObject): RenderedObject | undefined {
-    return this.#containers.find((other) => defines(other, ref));
+    return this.#namespacesAndCrds.find((other) => defines(other, ref));
   }
 }
 

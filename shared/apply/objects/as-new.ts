@@ -4,12 +4,12 @@ import { ApiStatusError, hasStatus, type LiveObject } from "../../kubernetes/res
 import { isAboutFields } from "../attempt/rejection.ts";
 import type { Edit } from "./rewrite.ts";
 
-// Asking the server, by a dry run, what it would make of an object if that did not exist yet.
+// Dry runs that show how the API server would treat an object if it did not exist yet.
 
 const OTHER_NAME = "hashgate-dry-run";
 const ALLOCATED = ["/spec/clusterIP", "/spec/clusterIPs", "/spec/ports/*/nodePort", "/spec/healthCheckNodePort"];
 
-/** What a Service holds of the cluster's addresses and ports. Any value there is as good as one that the server picks. */
+/** A Service's allocated IP addresses and node ports. Any value there is as good as one that the API server picks. */
 export function allocatedPaths(object: JsonObject): Path[] {
   if (object.apiVersion !== "v1" || object.kind !== "Service") return [];
   return ALLOCATED.flatMap((pointer) => expand(object, pointer)).filter(
@@ -17,13 +17,13 @@ export function allocatedPaths(object: JsonObject): Path[] {
   );
 }
 
-/** The live object holds these, and the server would say so before it looked at anything else. */
+/** The live Service has these allocated, so a dry run that used them would fail before any other validation. */
 const withoutAllocations = (object: JsonObject): JsonObject =>
   allocatedPaths(object).reduce((rest, path) => withValue(rest, path, undefined), object);
 
 /**
- * Throws the server's refusal if the manifest is a mistake. False if it cannot be told, as when a quota is used up or
- * a webhook minds a second such object.
+ * Throws the API server's error if the manifest is invalid. Returns false if the dry run is inconclusive, as when a
+ * quota is exhausted or a webhook forbids a second such object.
  */
 export async function isValidAsNew({ attempt, address }: Edit, body: JsonObject): Promise<boolean> {
   try {
@@ -38,7 +38,7 @@ export async function isValidAsNew({ attempt, address }: Edit, body: JsonObject)
   }
 }
 
-/** The object as the server would create it. Undefined if it would not under another name, as with a CRD. */
+/** The object as the API server would create it. Undefined if it cannot have another name, as with a CRD. */
 export async function createdAfresh({ attempt, address }: Edit, object: JsonObject): Promise<LiveObject | undefined> {
   const { namespace, labels, annotations } = (object as LiveObject).metadata;
   const { status: _status, ...rest } = withoutAllocations(object);

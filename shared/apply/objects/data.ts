@@ -7,7 +7,7 @@ import { apiGroup, groupKind, type ObjectRef } from "../../manifest/identity.ts"
 import type { Attempt } from "../attempt/attempt.ts";
 import { CRD } from "../attempt/order.ts";
 
-// What counts as holding data. Such an object is deleted only with `hashgate.dev/prune: "true"`.
+// Decides which objects contain data. Such an object is deleted only with `hashgate.dev/prune: "true"`.
 
 const DATA_KINDS = new Set([
   "Namespace",
@@ -34,7 +34,7 @@ export function deletesItsClaims(ref: ObjectRef, object: JsonObject | undefined)
 
 const ownersByAttempt = new WeakMap<Attempt, Map<string | undefined, Promise<Set<string>>>>();
 
-/** The UIDs of whatever owns a claim or a StatefulSet in the namespace or, without one, anywhere. */
+/** The UIDs of the owners of PVCs and StatefulSets in the namespace, or in the whole cluster if none is given. */
 function ownersOfData(attempt: Attempt, namespace: string | undefined): Promise<Set<string>> {
   const read = async (): Promise<Set<string>> => {
     const uids = new Set<string>();
@@ -54,8 +54,8 @@ function ownersOfData(attempt: Attempt, namespace: string | undefined): Promise<
   return owners;
 }
 
-/** Whether deleting the object destroys data, its own or that of what it takes along. Also true if that may not be read. */
-export async function holdsData(attempt: Attempt, address: Address, { uid }: Metadata): Promise<boolean> {
+/** Whether deleting the object destroys data, directly or by cascade. Also true if the check is forbidden. */
+export async function containsData(attempt: Attempt, address: Address, { uid }: Metadata): Promise<boolean> {
   if (isDataKind(address)) return true;
   if (isStatefulSet(address)) return deletesItsClaims(address, await attempt.cluster.read(address));
   if (!isCustomResource(address)) return false;
@@ -72,7 +72,7 @@ export interface Recreation {
   propagation: "Background" | "Orphan";
 }
 
-/** A StatefulSet is deleted without its pods and claims, which the new one adopts, provided that it selects the same. */
+/** If its selector is unchanged, a StatefulSet is deleted without its pods and PVCs, and the new one adopts them. */
 export async function planRecreation(
   attempt: Attempt,
   address: Address,
@@ -80,7 +80,7 @@ export async function planRecreation(
   manifest: JsonObject,
 ): Promise<Recreation> {
   if (!isStatefulSet(address))
-    return { needsOptIn: await holdsData(attempt, address, live), propagation: "Background" };
+    return { needsOptIn: await containsData(attempt, address, live), propagation: "Background" };
   const whole = await attempt.cluster.read(address);
   const hasDependents =
     deletesItsClaims(address, whole) || valueAt(whole, ["status", "observedGeneration"]) !== undefined;

@@ -8,7 +8,7 @@ type Facts = Pick<InventoryEntry, "namedBy" | "restartInputs" | "restartToken">;
 
 const MAX_NAMED_BY = 20;
 
-/** All the ordinary objects and passive hooks of a delivery, whatever their phase, and what they say about each other. */
+/** The ordinary objects and passive hooks of a delivery, across all phases, and the references between them. */
 export class DeliveryObjects {
   readonly all: RenderedObject[];
   readonly passiveHooks: Set<RenderedObject>;
@@ -28,8 +28,8 @@ export class DeliveryObjects {
   }
 
   /**
-   * What an object's entry has to record about the others. `changedIds` are those that this attempt edits,
-   * which tells of a change even where nothing was recorded before.
+   * What an object's inventory entry records about other objects. `changedIds` are the objects that this attempt edits.
+   * They reveal a change even if no earlier hash was recorded.
    */
   factsFor({ wanted, live, entry }: Item, changedIds: Set<string>, nowMs: number): Facts {
     const namedBy = [...new Set([...(this.#namedBy.get(wanted.id) ?? []), ...(entry?.namedBy ?? [])])].slice(
@@ -48,7 +48,7 @@ export class DeliveryObjects {
     return {
       ...facts,
       restartInputs: Object.fromEntries(inputs.map(({ id, hash }) => [id, hash])),
-      // A time, because a digest would let whoever reads the workload test guesses at a secret.
+      // The token is a timestamp, because a digest would let anyone who reads the workload test guesses at a secret.
       restartToken: live && inputs.some(hasChanged) ? nowMs.toString(36) : entry?.restartToken,
     };
   }

@@ -3,19 +3,19 @@ import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { Address } from "../../kubernetes/discovery.ts";
 import { apiGroup, groupKind, type ObjectRef } from "../../manifest/identity.ts";
 import type { Attempt } from "../attempt/attempt.ts";
-import { isContainer } from "../attempt/order.ts";
+import { isNamespaceOrCrd } from "../attempt/order.ts";
 
 /** Whether any of `refs` would be deleted along with the Namespace or CRD. */
-export async function containsAny(cluster: Cluster, container: Address, refs: ObjectRef[]): Promise<boolean> {
-  if (groupKind(container) === "Namespace") return refs.some(({ namespace }) => namespace === container.name);
-  const ofGroup = refs.filter(({ apiVersion }) => container.name.endsWith(`.${apiGroup(apiVersion)}`));
-  const kind = ofGroup.length > 0 ? valueAt(await cluster.read(container), ["spec", "names", "kind"]) : undefined;
+export async function containsAny(cluster: Cluster, parent: Address, refs: ObjectRef[]): Promise<boolean> {
+  if (groupKind(parent) === "Namespace") return refs.some(({ namespace }) => namespace === parent.name);
+  const ofGroup = refs.filter(({ apiVersion }) => parent.name.endsWith(`.${apiGroup(apiVersion)}`));
+  const kind = ofGroup.length > 0 ? valueAt(await cluster.read(parent), ["spec", "names", "kind"]) : undefined;
   return ofGroup.some((ref) => ref.kind === kind);
 }
 
-/** Whether deleting the object would take along something that another Bundle wants or has delivered. */
+/** Whether deleting the object would cascade to something that another Bundle wants or has delivered. */
 export async function isUsedByOthers({ cluster, claims }: Attempt, address: Address): Promise<boolean> {
-  if (!isContainer(address)) return false;
+  if (!isNamespaceOrCrd(address)) return false;
   const wanted = (await claims.others()).flatMap(({ refs }) => refs);
   return containsAny(cluster, address, [...wanted, ...(await claims.heldByOthers())]);
 }

@@ -8,35 +8,35 @@ import { locate, locateField, outermost, type Place, valueIn } from "../fields/f
 import { isOurs } from "../fields/managed-fields.ts";
 import { leftoverFields, mergedWith } from "../fields/merge.ts";
 import { allocatedPaths, createdAfresh } from "./as-new.ts";
-import { type Edit, fewestThatWork, ImmutableError, rehearse, rewrite } from "./rewrite.ts";
+import { dryRunPatch, type Edit, fewestThatWork, ImmutableError, rewrite } from "./rewrite.ts";
 
-// A server may accept an apply and keep the value of a field that it no longer has: it copies the value back from a
-// deprecated twin, or from the old object, or has lost track of who set it.
+// The API server may accept an apply yet keep a field that the manifest dropped. It copies the value back from a
+// deprecated alias or from the old object, or it has lost track of the field's manager.
 
-/** The dropped fields that are still there although nobody wants them, and the blocks that emptying has spoilt. */
+/** The dropped fields that remain although nobody wants them, and parents that became null or vanished when emptied. */
 function remaining(live: LiveObject, body: JsonObject, dropped: Place[]): Place[] {
   const allocated = new Set(allocatedPaths(live).map(toPointer));
   const others = (live.metadata.managedFields ?? []).filter((entry) => !isOurs(entry));
   const isWanted = (place: Place): boolean =>
     valueIn(body, place) !== undefined || others.some(({ fieldsV1 }) => valueAt(fieldsV1, place) !== undefined);
-  // A built-in kind always shows some blocks, and takes an empty list for none.
+  // A built-in kind always returns some empty maps, and treats an empty list as absent.
   const isCustom = mayBeCustom(String(live.apiVersion));
   const unwanted = dropped.filter((place) => {
     const path = locate(live, place);
     const counts = isCustom || canonicalJson(valueIn(live, place)) !== "{}";
     return path && counts && !isWanted(place) && !allocated.has(toPointer(path));
   });
-  const blocks = dropped
+  const parents = dropped
     .map((place) => place.slice(0, -1))
     .filter((place) => isCustom || isJsonObject(valueIn(body, place)));
-  const spoilt = blocks.filter((place) => {
+  const brokenParents = parents.filter((place) => {
     const value = valueIn(live, place);
     return value === null || (value === undefined && valueIn(body, place) !== undefined && locateField(live, place));
   });
-  return outermost([...unwanted, ...spoilt]);
+  return outermost([...unwanted, ...brokenParents]);
 }
 
-/** Fields beside a kept value that hold it too, and from which the server may copy it back. */
+/** Sibling fields with the same value, from which the API server may copy a kept value back. */
 function twinsOf(live: LiveObject, body: JsonObject, place: Place): Path[] {
   const around = place.slice(0, -1);
   const [parent, value] = [valueIn(live, around), valueIn(live, place)];
@@ -65,12 +65,11 @@ const valuesIn = (object: Json, places: Place[]): string =>
   canonicalJson(places.map((place) => [valueIn(object, place)]));
 
 /**
- * For an object that has just been applied. Gives each dropped field the value that it would have in a new object. It
- * makes no request if the fields are gone, and one if they hold defaults.
+ * After an apply, resets each dropped field to the value that it would have in a new object. This takes no request if
+ * the fields are gone, and one if they have their defaults.
  *
- * `hasMoved` is for a built-in object that was last applied in another version, whose fields had other names. The server
- * then keeps each dropped field that has a default.
- *
+ * `hasMoved` means that a built-in object was last applied at another API version, whose fields had other names. The
+ * API server then keeps each dropped field that has a default.
  * @throws ImmutableError
  */
 export async function removeKeptValues(
@@ -79,14 +78,14 @@ export async function removeKeptValues(
   dropped: Place[],
   hasMoved: boolean,
 ): Promise<LiveObject> {
-  const suspects = remaining(live, edit.body, dropped);
-  if (suspects.length === 0 && !hasMoved) return live;
+  const candidates = remaining(live, edit.body, dropped);
+  if (candidates.length === 0 && !hasMoved) return live;
   // Others' fields are part of the new object, since a default may depend on them.
   const withOthers = mergedWith(live, edit.body, ({ isOwned }) => isOwned);
-  const fresh = await createdAfresh(edit, withValuesOf(edit.body, suspects, withOthers));
+  const fresh = await createdAfresh(edit, withValuesOf(edit.body, candidates, withOthers));
   const defaulted =
     hasMoved && fresh ? unownedFields(live, edit.body).filter((place) => valueIn(fresh, place) !== undefined) : [];
-  const kept = outermost([...suspects, ...defaulted]).filter(
+  const kept = outermost([...candidates, ...defaulted]).filter(
     (place) => !fresh || valuesIn(fresh, [place]) !== valuesIn(live, [place]),
   );
   if (kept.length === 0) return live;
@@ -95,7 +94,7 @@ export async function removeKeptValues(
   const reset = withValuesOf(fresh ?? edit.body, kept, live);
   const without = (twins: Path[]): JsonObject => twins.reduce((rest, twin) => withValue(rest, twin, undefined), reset);
   const valuesWithout = (twins: Path[]): Promise<string | undefined> =>
-    rehearse(edit, live, without(twins)).then(
+    dryRunPatch(edit, live, without(twins)).then(
       (result) => valuesIn(result, kept),
       (error: unknown) => {
         if (!hasStatus(error, 422)) throw error;
@@ -105,7 +104,7 @@ export async function removeKeptValues(
   const twins = kept.flatMap((place) => twinsOf(live, edit.body, place));
   const best = await valuesWithout(twins);
   const isUnchanged = best === valuesIn(live, kept);
-  // With no new object to compare with, a value that comes back is taken for a default.
+  // Without a new object to compare with, a value that comes back is assumed to be a default.
   if (isUnchanged && !fresh) return live;
   if (best === undefined || isUnchanged) {
     const fields = shownPointers(live, paths, edit.wanted).join(", ");

@@ -1,10 +1,10 @@
 import type { JsonObject } from "../../json/json.ts";
 import { expand, type Path } from "../../json/pointer.ts";
 import type { ApiStatusError, LiveObject, Metadata } from "../../kubernetes/resources.ts";
-import { describeRejection, isAboutFields, isOnlyImmutable, mayBeAboutTheChange } from "../attempt/rejection.ts";
+import { describeRejection, isAboutFields, isOnlyImmutable, mayBeImmutable } from "../attempt/rejection.ts";
 import { leftoverFields, nearestFirst } from "../fields/merge.ts";
 import { isValidAsNew } from "./as-new.ts";
-import { type Edit, fewestThatWork, ImmutableError, rehearse, rewrite, targetOf } from "./rewrite.ts";
+import { dryRunPatch, type Edit, fewestThatWork, ImmutableError, rewrite, targetOf } from "./rewrite.ts";
 
 const MAX_REFUSALS = 60;
 
@@ -34,7 +34,7 @@ class Trials {
   readonly works = async (cleared: Path[], body = this.#edit.body): Promise<boolean> => {
     if (this.refusals.length >= MAX_REFUSALS) throw this.#refusal;
     try {
-      await rehearse(this.#edit, this.#live, targetOf(this.#live, body, this.#refusal, cleared));
+      await dryRunPatch(this.#edit, this.#live, targetOf(this.#live, body, this.#refusal, cleared));
       return true;
     } catch (error) {
       if (!isAboutFields(error)) throw error;
@@ -43,8 +43,10 @@ class Trials {
     }
   };
 
-  /** Tries ever wider sets of leftovers. Ignored fields are never reset, not even to make way. */
-  async leftoversInTheWay(): Promise<Path[] | undefined> {
+  /**
+   * Finds the leftover fields that block the edit, by clearing growing sets of them. Ignored fields are never cleared.
+   */
+  async blockingLeftovers(): Promise<Path[] | undefined> {
     const ignored = this.#edit.wanted.ignoredPaths.flatMap((pointer) => expand(this.#live, pointer));
     const overlaps = (a: Path, b: Path): boolean => a.every((step, at) => at >= b.length || step === b[at]);
     const clearable = this.#leftovers(this.#edit.body).filter(
@@ -57,8 +59,8 @@ class Trials {
     return undefined;
   }
 
-  /** What an ignored field holds up is held up by the Bundle's own rule, and is no immutability. */
-  async isHeldUpByIgnoredFields(bodyAsNew: JsonObject): Promise<boolean> {
+  /** An edit that only an ignored field blocks is a problem with `ignoreFields`, not an immutable field. */
+  async isBlockedByIgnoredFields(bodyAsNew: JsonObject): Promise<boolean> {
     return this.#edit.wanted.ignoredPaths.length > 0 && this.works(this.#leftovers(bodyAsNew), bodyAsNew);
   }
 
@@ -72,26 +74,25 @@ class Trials {
 }
 
 /**
- * For an apply that the server refused. Dry runs tell the three reasons apart, whatever the wording. If the server would
- * not create the manifest either, that is a mistake. If it takes the edit once some leftovers are gone, they are
- * cleared. If it takes the manifest as new and in no way as a change, that is immutability.
- *
+ * Handles an apply that the API server rejected. Dry runs tell three causes apart, whatever the error's wording. If the
+ * manifest cannot be created either, it is invalid. If the edit passes without some leftover fields, those are cleared.
+ * If the manifest can be created but no edit passes, a field is immutable.
  * @throws ImmutableError
  */
 export async function deliverRefused(edit: Edit, existing: Existing, refusal: ApiStatusError): Promise<LiveObject> {
   const immutable = (error: ApiStatusError): ImmutableError =>
     new ImmutableError(describeRejection(error, edit.wanted), existing.metadata);
-  // An apply that could not be read says nothing against the manifest, so then this is asked later, if at all.
+  // A 500 means that the apply could not be parsed, not that the manifest is invalid, so that check is postponed.
   const validity = refusal.code === 422 ? await isValidAsNew(edit, existing.bodyAsNew) : undefined;
   if (isOnlyImmutable(refusal)) throw immutable(refusal);
 
   const trials = new Trials(edit, await existing.read(), refusal);
   if (await trials.works([])) return trials.write([]);
   const isValid = validity ?? (await isValidAsNew(edit, existing.bodyAsNew));
-  const inTheWay = await trials.leftoversInTheWay();
-  if (inTheWay) return trials.write(inTheWay);
+  const blocking = await trials.blockingLeftovers();
+  if (blocking) return trials.write(blocking);
 
-  const [plainest = refusal] = trials.refusals.toSorted((a, b) => causesOf(a).length - causesOf(b).length);
-  const isImmutable = isValid ? trials.refusals.every(mayBeAboutTheChange) : trials.refusals.every(isOnlyImmutable);
-  throw isImmutable && !(await trials.isHeldUpByIgnoredFields(existing.bodyAsNew)) ? immutable(plainest) : plainest;
+  const [simplest = refusal] = trials.refusals.toSorted((a, b) => causesOf(a).length - causesOf(b).length);
+  const isImmutable = isValid ? trials.refusals.every(mayBeImmutable) : trials.refusals.every(isOnlyImmutable);
+  throw isImmutable && !(await trials.isBlockedByIgnoredFields(existing.bodyAsNew)) ? immutable(simplest) : simplest;
 }

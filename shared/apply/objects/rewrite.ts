@@ -6,26 +6,26 @@ import type { Address } from "../../kubernetes/discovery.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import type { Attempt } from "../attempt/attempt.ts";
-import { hasRepeatedKeys, hasVersionTrouble } from "../attempt/rejection.ts";
+import { hasRepeatedKeys, hasVersionMismatch } from "../attempt/rejection.ts";
 import { withPreconditions } from "../fields/body.ts";
 import { shownPointers } from "../fields/differences.ts";
 import { hasUnsettledFields, withFieldsSettled, withOneVersion } from "../fields/managed-fields.ts";
 import { mergedWith } from "../fields/merge.ts";
 
-// Writing an object by a plain create or patch, where server-side apply cannot bring it to what the manifest says.
+// Writes an object with a plain create or merge patch, where server-side apply cannot make it match its manifest.
 
-/** One body on its way to one object. */
+/** One write to one object. */
 export interface Edit {
   attempt: Attempt;
   wanted: RenderedObject;
   address: Address;
   /** Without preconditions. */
   body: JsonObject;
-  /** Called as soon as the object has changed, with what was taken off it to make way. */
+  /** Called as soon as the object has changed, with the fields that were cleared to allow the write. */
   noteWrite(cleared: string[]): void;
 }
 
-/** No change in place gives the object what the manifest says. The message says why. */
+/** The object cannot be updated in place to match its manifest. The message says why. */
 export class ImmutableError extends Error {
   readonly live: LiveObject["metadata"];
 
@@ -46,19 +46,19 @@ function difference(from: Json | undefined, to: Json): Json {
 
 const patchTo = (live: LiveObject, target: JsonObject): JsonObject => difference(live, target) as JsonObject;
 
-/** A dry run. It has no preconditions, or a controller's status updates could keep a series of them from ending. */
-export function rehearse({ attempt, address }: Edit, live: LiveObject, target: JsonObject): Promise<LiveObject> {
+/** The dry run has no preconditions, or a controller's status updates could keep restarting a series of them. */
+export function dryRunPatch({ attempt, address }: Edit, live: LiveObject, target: JsonObject): Promise<LiveObject> {
   return attempt.cluster.mergePatch(address, patchTo(live, target), { isDryRun: true });
 }
 
-/** What the apply would have made of the object had it not met `refusal`, less the leftovers at `cleared`. */
+/** The object that the apply would have produced without `refusal`, minus the leftover fields at `cleared`. */
 export function targetOf(live: LiveObject, body: JsonObject, refusal: unknown, cleared: Path[]): JsonObject {
   const pointers = new Set(cleared.map(toPointer));
-  const base = hasVersionTrouble(refusal) ? withOneVersion(live) : live;
+  const base = hasVersionMismatch(refusal) ? withOneVersion(live) : live;
   return mergedWith(base, body, ({ path }) => !pointers.has(toPointer(path)));
 }
 
-/** The server records a plain write apart from our applies. Until that is undone, no apply could remove its fields. */
+/** Removes our `Update` entry from `managedFields`. While it exists, no apply can remove the fields that it owns. */
 export async function settleFields(
   { attempt, address }: Pick<Edit, "attempt" | "address">,
   live: LiveObject["metadata"],
@@ -68,7 +68,7 @@ export async function settleFields(
   return attempt.write(() => attempt.cluster.setManagedFields(address, live, fields));
 }
 
-/** Writes `target` in one step, so that a controller sees one change. What follows only puts the ownership in order. */
+/** Writes `target` with one patch, so that controllers see one change. The later requests only fix field ownership. */
 export async function rewrite(edit: Edit, live: LiveObject, target: JsonObject, cleared: Path[]): Promise<LiveObject> {
   const { attempt, address, body, wanted } = edit;
   const patch = withPreconditions(patchTo(live, target), live.metadata);
@@ -92,7 +92,7 @@ export async function createPlainly(edit: Edit): Promise<LiveObject> {
   return settleFields(edit, metadata, "inherit");
 }
 
-/** A dry run of the apply, or of what takes its place for a body or an object that no apply can read. */
+/** A dry run of the apply. It falls back to a merge patch if server-side apply cannot parse the body or the object. */
 export async function dryRunApply(
   cluster: Cluster,
   address: Address,
@@ -102,7 +102,7 @@ export async function dryRunApply(
   try {
     return await cluster.apply(address, body, { isDryRun: true });
   } catch (error) {
-    if (!hasRepeatedKeys(error) && !hasVersionTrouble(error)) throw error;
+    if (!hasRepeatedKeys(error) && !hasVersionMismatch(error)) throw error;
     const patch = withPreconditions(patchTo(live, targetOf(live, body, error, [])), live.metadata);
     const result = await cluster.mergePatch(address, patch, { isDryRun: true });
     const managedFields = withFieldsSettled(result.metadata, address.apiVersion, "inherit");
@@ -110,7 +110,7 @@ export async function dryRunApply(
   }
 }
 
-/** Of paths whose clearing works, as few as still do. Each half that can stay is put back at once. */
+/** Given paths whose clearing makes the edit pass, finds by bisection a minimal subset that still does. */
 export async function fewestThatWork(paths: Path[], works: (cleared: Path[]) => Promise<boolean>): Promise<Path[]> {
   let cleared = paths;
   const putBack = async (group: Path[]): Promise<void> => {

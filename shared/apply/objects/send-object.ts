@@ -8,7 +8,7 @@ import type { RenderedObject } from "../../render/object.ts";
 import type { Attempt } from "../attempt/attempt.ts";
 import { ObjectError, StaleReadError } from "../attempt/errors.ts";
 import { writtenEntry } from "../attempt/inventory.ts";
-import { hasRepeatedKeys, hasVersionTrouble, isAboutFields } from "../attempt/rejection.ts";
+import { hasRepeatedKeys, hasVersionMismatch, isAboutFields } from "../attempt/rejection.ts";
 import { applyBody, dependsOnLiveObject, withPreconditions } from "../fields/body.ts";
 import { droppedFields, fieldsToRecord, mayBeCustom } from "../fields/dropped-fields.ts";
 import { hasUnsettledFields, isOurs } from "../fields/managed-fields.ts";
@@ -26,7 +26,7 @@ export interface Item {
   live: Metadata | undefined;
   /** Its inventory entry before this attempt. */
   entry: InventoryEntry | undefined;
-  /** A passive hook. Any change may delete it and make it anew, so replacing it needs no annotation. */
+  /** True for a passive hook. Any change may recreate it, so recreating it needs no annotation. */
   isHook?: boolean;
 }
 
@@ -39,10 +39,10 @@ export async function readWhole({ cluster }: Attempt, { address, live }: Existin
 }
 
 export function terminatingError(): ObjectError {
-  return new ObjectError("Transient", "Terminating", "it is being deleted, and will be made again once it is gone");
+  return new ObjectError("Transient", "Terminating", "it is being deleted, and will be recreated once it is gone");
 }
 
-/** One object is one write in the record, however many requests it takes. `isResumed` if some may have been noted. */
+/** Records one write per object, however many requests it takes. With `isResumed`, it extends an earlier record. */
 function writeNoter({ writes }: Attempt, id: string, action: Write["action"], isResumed: boolean): Edit["noteWrite"] {
   let write = isResumed ? writes.findLast((earlier) => earlier.id === id) : undefined;
   return (cleared) => {
@@ -98,7 +98,7 @@ async function apply(edit: Edit, item: Item, whole: LiveObject | undefined, isWh
     return applied;
   } catch (error) {
     if (!live && hasRepeatedKeys(error)) return createPlainly(edit);
-    if (!live || !(isAboutFields(error) || hasRepeatedKeys(error) || hasVersionTrouble(error))) throw error;
+    if (!live || !(isAboutFields(error) || hasRepeatedKeys(error) || hasVersionMismatch(error))) throw error;
     if (error.status.details?.causes?.some(({ field }) => field === "metadata.uid")) throw new StaleReadError();
     const existing = {
       metadata: live,
@@ -119,11 +119,11 @@ async function recreate(attempt: Attempt, item: ExistingItem, cause: string): Pr
       ...(item.isHook ? [] : [`${ON_IMMUTABLE_CHANGE_ANNOTATION}: recreate`]),
       ...(needsOptIn ? [`${PRUNE_ANNOTATION}: "true"`] : []),
     ];
-    const remedy = `To have it deleted and made again, annotate it with ${annotations.join(" and ")}`;
+    const remedy = `To have it deleted and recreated, annotate it with ${annotations.join(" and ")}`;
     throw new ObjectError("Persistent", "Immutable", `${cause}. ${remedy}`);
   }
   if (await isUsedByOthers(attempt, address)) {
-    const message = `${cause}. It is not made again, because that would delete the objects of another Bundle`;
+    const message = `${cause}. It is not recreated, because that would delete the objects of another Bundle`;
     throw new ObjectError("Persistent", "Immutable", message);
   }
   // The server validates a new object before it finds the name taken, so a 409 means that the object is valid.

@@ -24,7 +24,7 @@ export async function writeObject(attempt: Attempt, item: Item): Promise<Invento
     } catch (error) {
       if (!(error instanceof StaleReadError || hasStatus(error, 409))) throw error;
       live = (await attempt.cluster.read(item.address, true))?.metadata;
-      // The conflict may have come after the apply itself, with the dropped fields still to be checked.
+      // The conflict may have come after the apply succeeded, so the dropped fields still need to be checked.
       const pending = attempt.inventory.get(item.id);
       if (pending?.droppedFields) entry = { ...(entry ?? pending), droppedFields: pending.droppedFields };
     }
@@ -62,7 +62,7 @@ function withoutIdentity(object: JsonObject): JsonObject {
   return paths.reduce((rest, path) => withValue(rest, path, undefined), object);
 }
 
-/** For an object whose hash is neither on it nor recorded. A dry run is made only if a plain comparison finds a difference. */
+/** For an object with no known hash. A dry run is made only if a plain comparison finds a difference. */
 async function sendIfDifferent(attempt: Attempt, item: ExistingItem): Promise<InventoryEntry> {
   const { wanted, address, live, entry } = item;
   const whole = await readWhole(attempt, item);

@@ -9,7 +9,7 @@ export const startedHooks = ({ inventory }: Attempt): InventoryEntry[] => [...in
 export async function awaitEarlierHooks(attempt: Attempt): Promise<void> {
   const started = startedHooks(attempt);
   const [running] = await findRunningHooks(attempt, started);
-  // A hook whose creation got no response may yet start, and must not do so in the middle of the next change.
+  // A hook whose create got no response may still start, and must not do so in the middle of the next change.
   const [unsure] = attempt.mayHaveLateWrite ? started : [];
   const awaited = running ?? unsure;
   if (!awaited) return;

@@ -9,7 +9,9 @@ import type { Hook } from "./steps.ts";
 export const hasCleanUp = ({ deleteOn, object }: Hook, outcome: "Succeeded" | "Failed"): boolean =>
   deleteOn.includes(outcome) || removesItself(object);
 
-/** Follows the delete policy, or gives a Job its time to live. The outcome must have been recorded. */
+/**
+ * Follows the hook's delete policy, or sets a Job's ttlSecondsAfterFinished. Record the outcome before calling this.
+ */
 export async function cleanUp(attempt: Attempt, found: LiveHook, outcome: "Succeeded" | "Failed"): Promise<void> {
   const { hook, id, address, live } = found;
   if (!live || live.metadata.deletionTimestamp) return;
@@ -23,10 +25,11 @@ export async function cleanUp(attempt: Attempt, found: LiveHook, outcome: "Succe
   }
 }
 
-/** Hooks are cleaned up only when their moment is over, because a later Job may need an earlier ServiceAccount. */
+/** Cleans up only once all hooks of the moment have run, because a later Job may need an earlier ServiceAccount. */
 export async function cleanUpHooks(attempt: Attempt, hooks: Hook[], moment: Moment): Promise<void> {
   const { sequence } = attempt;
-  // A creation that lands late would bring a deleted hook back. The spoke is visited again once it cannot.
+  // An unanswered create could still land and bring a deleted hook back. The spoke is visited again after that risk
+  // ends.
   if (!sequence || attempt.mayHaveLateWrite) return;
   const isDue = (hook: Hook): boolean =>
     hasCleanUp(hook, "Succeeded") &&

@@ -60,13 +60,13 @@ function isStillFailed(attempt: Attempt): boolean {
   return true;
 }
 
-/** Starts the hook unless it has been started for this change, and acts on how it is doing. */
+/** Starts the hook unless it has been started for this change, and then acts on its state. */
 async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<void> {
   const { sequence } = attempt;
   const found = await readHook(attempt, hook);
   if (!sequence || !found) return;
   if (found.live && isIgnored(found.live.metadata)) {
-    // It does not run, so an earlier start must not be taken for a run of this change.
+    // An ignored hook does not run, so an earlier start must not count as a run of this change.
     const entry = attempt.inventory.get(found.id);
     if (entry) attempt.inventory.set(found.id, { ...entry, isPending: undefined });
     return;
@@ -75,7 +75,7 @@ async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<vo
   const isOfThisChange = markOn(found.live).startsWith(runPrefix(sequence, step.moment));
   const isToRetry =
     found.live && markOn(found.live) !== mark && hookState(attempt, found.address, found.live) === "Failed";
-  const live = isOfThisChange && !isToRetry ? found.live : await makeAnew(attempt, found, mark);
+  const live = isOfThisChange && !isToRetry ? found.live : await recreateHook(attempt, found, mark);
   const state = live ? hookState(attempt, found.address, live) : "Running";
   if (state === "Succeeded") return;
   const name = describeStep(step);
@@ -102,12 +102,12 @@ async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<vo
 }
 
 /** Returns undefined while the object of an earlier run is still being deleted. */
-async function makeAnew(attempt: Attempt, found: LiveHook, mark: string): Promise<LiveObject | undefined> {
+async function recreateHook(attempt: Attempt, found: LiveHook, mark: string): Promise<LiveObject | undefined> {
   const { cluster, inventory } = attempt;
   const { hook, id, address, live } = found;
   if (live) await requireReplaceable(attempt, live);
   if (live && !(await mayDelete(attempt, found, live.metadata))) {
-    const message = `making this hook anew would destroy data. Make it an ordinary object, or allow that with ${PRUNE_ANNOTATION}: "true"`;
+    const message = `recreating this hook would destroy data. Make it an ordinary object, or allow that with ${PRUNE_ANNOTATION}: "true"`;
     throw new ObjectError("Persistent", "Immutable", message);
   }
   const earlier = inventory.get(id);
@@ -122,7 +122,7 @@ async function makeAnew(attempt: Attempt, found: LiveHook, mark: string): Promis
   await attempt.saveProgress();
   if (live && !live.metadata.deletionTimestamp) await attempt.write(() => cluster.remove(address, live.metadata));
   if (live && (await cluster.read(address, true))) return undefined;
-  // A Job that removed itself before we looked would take its outcome along, so it gets its time to live afterwards.
+  // The TTL is set only after the outcome is recorded. Otherwise the Job could be deleted before we read its status.
   const manifest = withValue(withRunMark(hook.object, mark), TTL, undefined);
   const item = { id, address, wanted: { ...hook.object, manifest }, live: undefined, entry: undefined };
   const written = await sendObject(attempt, item, live ? "recreated" : "created");
@@ -130,7 +130,9 @@ async function makeAnew(attempt: Attempt, found: LiveHook, mark: string): Promis
   return cluster.read(address);
 }
 
-/** What Helm or Argo CD left of a hook is replaced, as they would do. Anything else of that name is somebody's. */
+/**
+ * A hook left by Helm or Argo CD is replaced, as they would do. Any other object of that name needs `adopt: Always`.
+ */
 async function requireReplaceable({ bundle, options, claims }: Attempt, live: LiveObject): Promise<void> {
   const owner = markedOwner(live.metadata);
   if (isOwnedBy(live.metadata, bundle)) return;
@@ -151,8 +153,8 @@ async function requireReplaceable({ bundle, options, claims }: Attempt, live: Li
 }
 
 /**
- * At the end of a change: notes the hash of each hook that it has run, so that an edit to a hook alone counts as a
- * change. Any other hook keeps the hash that it last ran with, and stays pending while it is still running.
+ * At the end of a change, records the hash of each hook that ran, so that editing only a hook counts as a change. Any
+ * other hook keeps the hash that it last ran with, and stays pending while it is running.
  */
 export async function recordHooks(attempt: Attempt, hooks: Hook[]): Promise<void> {
   const { sequence } = attempt;

@@ -16,11 +16,11 @@ import type { Attempt } from "../attempt/attempt.ts";
 import { kindNotServed, ObjectError, StaleReadError } from "../attempt/errors.ts";
 import { newEntry } from "../attempt/inventory.ts";
 import { isIfServed } from "../attempt/verdict.ts";
-import { holdsData } from "../objects/data.ts";
+import { containsData } from "../objects/data.ts";
 import type { Hook } from "./steps.ts";
 
-// A hook is marked with the change and the moment that it was made for. That mark, and not a record of ours, says
-// whether it has been started, so a crash on either side of its creation cannot make it run twice.
+// A hook is annotated with the change and the moment that it was created for. That annotation, not the inventory, says
+// whether it has started, so a crash just before or after the create cannot make it run twice.
 
 type HookState = "Running" | "Succeeded" | "Failed";
 
@@ -43,14 +43,17 @@ export function hookState({ options }: Attempt, ref: ObjectRef, live: LiveObject
   const has = (type: string): boolean =>
     Array.isArray(conditions) &&
     conditions.some((each) => getField(each, "type") === type && getField(each, "status") === "True");
-  if (groupKind(ref) === "Job.batch") return has("Complete") ? "Succeeded" : has("Failed") ? "Failed" : "Running";
+  if (groupKind(ref) === "Job.batch") {
+    if (has("Complete")) return "Succeeded";
+    return has("Failed") ? "Failed" : "Running";
+  }
   const phase = valueAt(live, ["status", "phase"]);
   if (groupKind(ref) === "Pod") return phase === "Succeeded" || phase === "Failed" ? phase : "Running";
   const states = { Healthy: "Succeeded", Failed: "Failed", Progressing: "Running" } as const;
   return states[judgeHealth(ref, live, options.health.checks).state];
 }
 
-/** Health checking knows the causes, such as an image that cannot be pulled. */
+/** The health check explains why a hook is stuck, such as an image that cannot be pulled. */
 export const hookHealth = (attempt: Attempt, ref: ObjectRef): ReturnType<Attempt["health"]> =>
   attempt.health([newEntry(ref, "Applied")]);
 
@@ -64,12 +67,12 @@ export async function readHook({ cluster }: Attempt, hook: Hook): Promise<LiveHo
 export const withRunMark = ({ manifest }: RenderedObject, mark: string): JsonObject =>
   withValue(manifest, ["metadata", "annotations", HOOK_RUN_ANNOTATION], mark);
 
-/** It was made for a change that has not seen it end. */
+/** Whether the hook was created by a change that has not seen it finish. */
 export const isStartedHook = ({ state, isPending }: InventoryEntry): boolean => state === "Hook" && isPending === true;
 
 /**
- * Those of the hooks that are worth waiting for. One that cannot start, for want of its image say, is not, nor one that
- * has been running for longer than `health.timeout`.
+ * The hooks that are worth waiting for. This excludes one that cannot start, such as for a missing image, and one that
+ * has run for longer than `health.timeout`.
  */
 export async function findRunningHooks<T extends ObjectRef>(attempt: Attempt, started: T[]): Promise<T[]> {
   const { cluster, clock, options } = attempt;
@@ -88,7 +91,7 @@ export async function findRunningHooks<T extends ObjectRef>(attempt: Attempt, st
 /** Deleting a hook needs the same opt-in as any other deletion, if that would destroy data. */
 export async function mayDelete(attempt: Attempt, { hook, address }: LiveHook, live: Metadata): Promise<boolean> {
   const choice = manifestAnnotation(hook.object.manifest, PRUNE_ANNOTATION) ?? live.annotations?.[PRUNE_ANNOTATION];
-  return choice === "true" || !(await holdsData(attempt, address, live));
+  return choice === "true" || !(await containsData(attempt, address, live));
 }
 
 /** Records what goes wrong as an error of that hook. */
@@ -102,7 +105,7 @@ export function workOnHook(attempt: Attempt, { object }: Hook, work: () => Promi
   });
 }
 
-/** After the record of a change was lost: its after-hook that is still running or has failed, and the mark on it. */
+/** After the table is lost, finds an after-hook that is still running or has failed, and reads its run annotation. */
 export async function findUnfinishedAfterHook(
   attempt: Attempt,
   hooks: Hook[],

@@ -9,8 +9,8 @@ import { isCustomResource } from "../objects/data.ts";
 import { isStartedHook } from "./live-hook.ts";
 import { type Hook, hooksToRun, type Step, type Steps } from "./steps.ts";
 
-// A passive hook, such as a Secret that a migration needs, runs nothing and stays on the spoke. It is made anew when
-// it is triggered, like any hook. At all other times it is an ordinary object, so that it is kept current and audited.
+// A passive hook, such as a Secret that a migration needs, runs nothing and stays on the spoke. Like any hook, it is
+// recreated when triggered. At all other times it is an ordinary object, so that it is kept up to date and audited.
 
 /** Any other custom resource may start something when it is written, as a Workflow or a Backup does. */
 const CONFIGURATION_KIND =
@@ -21,7 +21,7 @@ export function isPassive({ object: { ref }, deleteOn }: Hook): boolean {
   return !isCustomResource(ref) || CONFIGURATION_KIND.test(ref.kind);
 }
 
-/** For a rollback, which runs no hook: a passive one that a later revision pruned has to come back. */
+/** A rollback runs no hooks, so this restores the passive hooks that a later revision pruned. */
 export async function restorePrunedHooks(attempt: Attempt, hooks: Hook[]): Promise<void> {
   for (const { object } of hooks.filter(isPassive)) {
     if (attempt.entriesOf([object]).length > 0) continue;
@@ -43,7 +43,7 @@ export class PassiveHooks {
     this.#cause = cause;
   }
 
-  /** Those that this change does not trigger. They go with the objects of their first step. */
+  /** The passive hooks that this change does not trigger. They are applied with the objects of their first step. */
   untriggeredAt(step: Step): Promise<RenderedObject[]> {
     const { steps } = this.#plan;
     const isDue = (hook: Hook): boolean =>
@@ -52,7 +52,7 @@ export class PassiveHooks {
     return this.#select(step.hooks.filter(isPassive).filter(isDue));
   }
 
-  /** Those that this change has made anew at the step. Ask only once the step's hooks have passed. */
+  /** The passive hooks that this change recreated at the step. Call it only after the step's hooks have passed. */
   madeAt(step: Step): Promise<RenderedObject[]> {
     return this.#select(this.#triggeredAt(step).filter(isPassive));
   }
@@ -77,17 +77,17 @@ export class PassiveHooks {
   async #belongsOnSpoke(object: RenderedObject): Promise<boolean> {
     const { cluster, bundle, options } = this.#attempt;
     const [entry] = this.#attempt.entriesOf([object]);
-    // A started one may have been deleted by a change that did not get to make it again.
+    // A started hook may have been deleted by a change that stopped before recreating it.
     if (entry && (entry.state === "Applied" || entry.state === "Creating" || isStartedHook(entry))) return true;
     try {
       const address = await cluster.discovery.locate(object.ref);
       const live = address && (await cluster.read(address, true));
       if (!live) return false;
-      // What an adopted release left is not ours until a change makes it anew. But a rotation must not pass it by.
+      // A hook left by an adopted release is not ours until a change recreates it. But a rotation must still update it.
       const mayBeRotated = this.#cause === "Rotation" && object.isSecret;
       return isOwnedBy(live.metadata, bundle) || options.adopt === "Always" || mayBeRotated;
     } catch (error) {
-      // It may be there. Applying it meets the same refusal, and reports it for this object alone.
+      // The object may exist. Applying it hits the same error, and reports it for this object alone.
       if (error instanceof ApiStatusError) return true;
       throw error;
     }

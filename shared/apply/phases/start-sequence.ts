@@ -9,7 +9,7 @@ import type { Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { objectError } from "../attempt/errors.ts";
-import { isContainer, possibleIds } from "../attempt/order.ts";
+import { isNamespaceOrCrd, possibleIds } from "../attempt/order.ts";
 import { isWorkload } from "../attempt/references.ts";
 import { isTransient } from "../attempt/rejection.ts";
 import type { ApplyRequest } from "../attempt/request.ts";
@@ -24,7 +24,7 @@ import { findUnfinishedAfterHook } from "./live-hook.ts";
 import { restorePrunedHooks } from "./passive-hooks.ts";
 import type { Steps } from "./steps.ts";
 
-/** Verdicts that do not say whether the object is as wanted. */
+/** Verdicts that do not say whether the object matches its manifest. */
 const HIDES_HASH = new Set<Verdict["reason"]>([
   "HashUnknown",
   "MarksLost",
@@ -33,7 +33,7 @@ const HIDES_HASH = new Set<Verdict["reason"]>([
   "OwnedByOther",
 ]);
 
-interface Seen {
+interface Observed {
   wanted: RenderedObject;
   /** Absent if the cluster does not serve the kind. */
   address?: Address;
@@ -52,7 +52,7 @@ export async function startSequence(attempt: Attempt, request: ApplyRequest, pla
   const unfinished = isRecordLost ? await findUnfinishedAfterHook(attempt, plan.hooks) : undefined;
   attempt.sequence = { id: nowMs.toString(36), hash: request.hash, hooks, retries: 0, isFinished: false };
   if (!unfinished) return;
-  // The objects are as wanted, but that change has not passed, so it is taken up where the mark says it was.
+  // The objects are up to date, but that change did not finish, so resume it at the hook that the annotation names.
   const { hook, id, retries } = unfinished;
   const step = { moment: "after", phase: hook.phase, sinceMs: nowMs, haveHooksPassed: false } as const;
   const isUpgrade = hook.triggers.some(({ moment, on }) => moment === "after" && on === "Upgrade");
@@ -68,14 +68,14 @@ async function chooseHooks(
   if (unfinished?.hooks === "Install") return "Install";
   const entries = [...attempt.inventory.values()];
   if (cause !== "Change" || (plan.hooks.length === 0 && entries.length > 0)) return "None";
-  // The change before has written objects, and its after-hooks have not passed.
+  // The previous change wrote objects, and its after-hooks have not passed.
   if (unfinished?.hooks === "Upgrade" && unfinished.step && unfinished.step.moment !== "before") return "Upgrade";
 
-  const ordinary = await look(
+  const ordinary = await readLiveState(
     attempt,
     plan.steps.flatMap((step) => step.objects),
   );
-  const hooks = await look(
+  const hooks = await readLiveState(
     attempt,
     plan.hooks.map(({ object }) => object),
   );
@@ -88,7 +88,7 @@ async function chooseHooks(
   const ownIds = possibleIds(objects.map(({ ref }) => ref));
   const prunes =
     attempt.options.prune && entries.some((entry) => entry.state === "Applied" && !ownIds.has(objectId(entry)));
-  const isHookEdited = ({ wanted, live, entry }: Seen): boolean => {
+  const isHookEdited = ({ wanted, live, entry }: Observed): boolean => {
     const before = entry?.state === "Hook" ? entry.hash : (live?.annotations?.[HASH_ANNOTATION] ?? entry?.hash);
     return before !== wanted.hash && (!isFirst || (lasting.length === 0 && before !== undefined));
   };
@@ -96,15 +96,17 @@ async function chooseHooks(
   return (await isAnyChanged(attempt, ordinary)) || prunes || upgradeHooks.some(isHookEdited) ? "Upgrade" : "None";
 }
 
-/** Software that already runs is being adopted or upgraded. A Namespace or a Secret made beforehand is not that. */
-function isAbsent(seen: Seen[]): boolean {
+/**
+ * Whether this is a first install. Existing workloads mean an upgrade, but a pre-created Namespace or Secret does not.
+ */
+function isAbsent(seen: Observed[]): boolean {
   const workloads = seen.filter(({ wanted }) => isWorkload(wanted.ref));
-  const contents = seen.filter(({ wanted }) => !isContainer(wanted.ref));
-  const telling = [workloads, contents, seen].find((some) => some.length > 0) ?? [];
-  return telling.every(({ live }) => !live);
+  const contents = seen.filter(({ wanted }) => !isNamespaceOrCrd(wanted.ref));
+  const decisive = [workloads, contents, seen].find((some) => some.length > 0) ?? [];
+  return decisive.every(({ live }) => !live);
 }
 
-async function look(attempt: Attempt, objects: RenderedObject[]): Promise<Seen[]> {
+async function readLiveState(attempt: Attempt, objects: RenderedObject[]): Promise<Observed[]> {
   const { cluster, inventory, bundle } = attempt;
   try {
     const addresses = await Promise.all(objects.map(({ ref }) => cluster.discovery.locate(ref)));
@@ -124,15 +126,17 @@ async function look(attempt: Attempt, objects: RenderedObject[]): Promise<Seen[]
   }
 }
 
-/** Whether applying the objects would change more than their marks. One that may not be adopted stops the attempt. */
-async function isAnyChanged(attempt: Attempt, ordinary: Seen[]): Promise<boolean> {
+/**
+ * Whether an apply would change more than hashgate's own labels and annotations. A refused adoption stops the attempt.
+ */
+async function isAnyChanged(attempt: Attempt, ordinary: Observed[]): Promise<boolean> {
   const facts = { ...attempt.verdictFacts, isForced: false };
   let isChanged = false;
   for (const { wanted, address, live, entry } of ordinary) {
     // A correction or a restart that is due would hide whether the hash has changed.
     const plain = entry && { ...entry, isCorrectionDue: undefined, restartToken: undefined };
     const { reason } = verdictFor(wanted, live, plain, facts);
-    // An object that was deleted by hand comes back, but that is no change of the Bundle's.
+    // A manually deleted object is recreated, but that does not count as a change to the Bundle.
     const isNew = reason === "Missing" && (entry?.state !== "Applied" || removesItself(wanted));
     isChanged ||= reason === "HashChanged" || (isNew && (address !== undefined || !isIfServed(wanted)));
     const isUnknown = reason === "Unowned" || (!isChanged && HIDES_HASH.has(reason));

@@ -8,12 +8,14 @@ import {
 } from "../../manifest/roles.ts";
 import { comparePositions, type Position, type Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
-import { isContainer, needs } from "../attempt/order.ts";
+import { isNamespaceOrCrd, needs } from "../attempt/order.ts";
 import { deletesItsClaims, isDataKind } from "../objects/data.ts";
 
 export type Hook = HookRole & { object: RenderedObject };
 
-/** One phase of one moment. Its objects are applied, and then its hooks run. */
+/**
+ * One phase of the before-hooks, the ordinary objects or the after-hooks. Its objects are applied, then its hooks run.
+ */
 export interface Step extends Position {
   objects: RenderedObject[];
   hooks: Hook[];
@@ -43,14 +45,15 @@ export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations
     byPosition.set(`${moment} ${phase}`, step);
     return step;
   };
-  const [hooks, leftOut]: [Hook[], RenderedObject[]] = [[], []];
+  const hooks: Hook[] = [];
+  const leftOut: RenderedObject[] = [];
   for (const object of objects) {
     const role: Role = foreign ? readRole(object.manifest, foreign, object.origin) : { kind: "Object", phase: 0 };
     if (role.kind === "LeftOut") leftOut.push(object);
     if (role.kind === "Object") stepAt("during", role.phase).objects.push(object);
     if (role.kind !== "Hook") continue;
     const moments = MOMENTS.filter((moment) => role.triggers.some((trigger) => trigger.moment === moment));
-    // Making a claim or a CRD anew would destroy data, so such a hook is an ordinary object that comes early or late.
+    // Recreating a PVC or a CRD would destroy data, so such a hook is applied as an ordinary object, early or late.
     if (isDataKind(object.ref) || deletesItsClaims(object.ref, object.manifest)) {
       stepAt(moments[0] ?? "during", role.phase).objects.push(object);
       continue;
@@ -59,22 +62,22 @@ export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations
     hooks.push(hook);
     for (const moment of moments) stepAt(moment, role.phase).hooks.push(hook);
   }
-  return { steps: withContainersFirst([...byPosition.values()].sort(comparePositions)), hooks, leftOut };
+  return { steps: withNamespacesAndCrdsFirst([...byPosition.values()].sort(comparePositions)), hooks, leftOut };
 }
 
-/** Moves each Namespace and CRD up to the first step that has something in it or of it. */
-function withContainersFirst(steps: Step[]): Step[] {
+/** Moves each Namespace and CRD up to the first step with an object that needs it. */
+function withNamespacesAndCrdsFirst(steps: Step[]): Step[] {
   for (const [index, step] of steps.entries()) {
     const earlier = steps.slice(0, index);
-    const isMoved = (container: RenderedObject): boolean => {
-      const needsIt = (object: RenderedObject): boolean => needs(object, container);
+    const isMoved = (parent: RenderedObject): boolean => {
+      const needsIt = (object: RenderedObject): boolean => needs(object, parent);
       const first = earlier.find(
         ({ objects, hooks }) => objects.some(needsIt) || hooks.some(({ object }) => needsIt(object)),
       );
-      first?.objects.push(container);
+      first?.objects.push(parent);
       return first !== undefined;
     };
-    step.objects = step.objects.filter((object) => !isContainer(object.ref) || !isMoved(object));
+    step.objects = step.objects.filter((object) => !isNamespaceOrCrd(object.ref) || !isMoved(object));
   }
   return steps;
 }

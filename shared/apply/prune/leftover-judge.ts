@@ -4,9 +4,9 @@ import { qualifiedName } from "../../model/marks.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import type { Attempt } from "../attempt/attempt.ts";
 import { newEntry } from "../attempt/inventory.ts";
-import { isContainer, possibleIds } from "../attempt/order.ts";
+import { isNamespaceOrCrd, possibleIds } from "../attempt/order.ts";
 import type { Claim } from "../attempt/request.ts";
-import { holdsData } from "../objects/data.ts";
+import { containsData } from "../objects/data.ts";
 import { containsAny } from "../objects/in-use.ts";
 import { stopSharingNamespace } from "../objects/shared-namespace.ts";
 import { forget, inRemovalOrder, type Leftover } from "./leftovers.ts";
@@ -18,7 +18,7 @@ export class LeftoverJudge {
   /** What any Bundle wants on this cluster, this one included, and what others have delivered. */
   readonly #wanted: ObjectRef[];
   readonly #others: { claim: Claim; ids: Set<string> }[];
-  /** The claims that may lack something, sorted by name. */
+  /** The claims that may be incomplete, sorted by name. */
   readonly #unknown: Claim[];
 
   private constructor(attempt: Attempt, wanted: ObjectRef[], claims: Claim[]) {
@@ -31,13 +31,13 @@ export class LeftoverJudge {
   }
 
   static async read(attempt: Attempt, leftovers: Leftover[], objects: RenderedObject[]): Promise<LeftoverJudge> {
-    const hasContainer = leftovers.some(isContainer);
-    const claims = await attempt.claims.others(hasContainer ? undefined : leftovers);
-    const held = hasContainer ? await attempt.claims.heldByOthers() : [];
-    return new LeftoverJudge(attempt, [...objects.map(({ ref }) => ref), ...held], claims);
+    const hasNamespaceOrCrd = leftovers.some(isNamespaceOrCrd);
+    const claims = await attempt.claims.others(hasNamespaceOrCrd ? undefined : leftovers);
+    const recorded = hasNamespaceOrCrd ? await attempt.claims.heldByOthers() : [];
+    return new LeftoverJudge(attempt, [...objects.map(({ ref }) => ref), ...recorded], claims);
   }
 
-  /** Returns those that are to be deleted, or are being finalized. */
+  /** Returns the leftovers that are to be deleted or are being finalized. */
   async sortOut(leftovers: Leftover[]): Promise<Leftover[]> {
     const leaving: Leftover[] = [];
     // Namespaces and CRDs are judged last, once it is known which of their objects are kept.
@@ -53,29 +53,29 @@ export class LeftoverJudge {
     const attempt = this.#attempt;
     const { live, entry } = leftover;
     const id = objectId(leftover);
-    // It was an ordinary object, became a hook, and has not been made anew since.
+    // It was an ordinary object, became a hook, and has not been recreated since.
     if (entry.state === "Hook" && !live?.annotations?.[HOOK_RUN_ANNOTATION]) return { action: "forget" };
     const facts: PruneFacts = {
       bundle: attempt.bundle,
       isPruning: attempt.options.prune,
       foreignAnnotations: attempt.options.foreignAnnotations,
-      isWantedByOther: this.#takersOf(leftover).length > 0,
+      isWantedByOther: this.#claimsOn(leftover).length > 0,
       mayBeWantedByOther: this.#unknown.length > 0,
       wasMarkedToKeep: attempt.options.keptIds.includes(id),
-      holdsData: false,
+      containsData: false,
       isInUse: await this.#isInUse(leftover),
     };
     const verdict = pruneVerdictFor(leftover, live, facts);
     if ((verdict.action !== "delete" && verdict.action !== "defer") || !live) return verdict;
-    return pruneVerdictFor(leftover, live, { ...facts, holdsData: await holdsData(attempt, leftover, live) });
+    return pruneVerdictFor(leftover, live, { ...facts, containsData: await containsData(attempt, leftover, live) });
   }
 
-  #takersOf(leftover: Leftover): Claim[] {
+  #claimsOn(leftover: Leftover): Claim[] {
     return this.#others.filter(({ ids }) => ids.has(objectId(leftover))).map(({ claim }) => claim);
   }
 
   async #isInUse(leftover: Leftover): Promise<boolean> {
-    if (!isContainer(leftover)) return false;
+    if (!isNamespaceOrCrd(leftover)) return false;
     const { cluster, inventory } = this.#attempt;
     const staying = [...inventory.values()].filter(
       ({ state }) => state === "Kept" || state === "Ignored" || state === "HandedOver",
@@ -99,7 +99,9 @@ export class LeftoverJudge {
     }
   }
 
-  /** It is judged again when that Bundle's claim changes. One of another hub namespace is not watched, so an audit asks. */
+  /**
+   * The leftover is checked again when that Bundle's claim changes, or by an audit if it is in another hub namespace.
+   */
   #defer(leftover: Leftover): void {
     const attempt = this.#attempt;
     const [claim] = this.#unknown as [Claim];
@@ -114,8 +116,9 @@ export class LeftoverJudge {
     const attempt = this.#attempt;
     const { bundle } = attempt;
     const id = objectId(leftover);
-    for (const claim of this.#takersOf(leftover)) {
-      // Only Bundles of one hub namespace watch each other. What another namespace never takes stays until a later delivery.
+    for (const claim of this.#claimsOn(leftover)) {
+      // Bundles watch only their own hub namespace. If one elsewhere never takes the object, it stays until a later
+      // delivery.
       if (claim.bundle.namespace === bundle.namespace) attempt.noteHandover(claim);
       if (leftover.entry.state === "HandedOver") continue;
       await attempt.claims.requestRecheck(claim.bundle, `${id} moved from the Bundle ${bundle.name}`);

@@ -7,7 +7,7 @@ import { ownerSelector } from "../../model/marks.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { objectError } from "../attempt/errors.ts";
-import { applyStage, isContainer, possibleIds, WEBHOOK_STAGE } from "../attempt/order.ts";
+import { applyStage, isNamespaceOrCrd, possibleIds, WEBHOOK_STAGE } from "../attempt/order.ts";
 import { isWorkload } from "../attempt/references.ts";
 import { isCustomResource } from "../objects/data.ts";
 import { needsFinalizing } from "./prune-verdict.ts";
@@ -29,8 +29,8 @@ export function forget(attempt: Attempt, entry: InventoryEntry): void {
 }
 
 /**
- * Reads the metadata of those that still carry this Bundle's label, with one list for each kind. `unread` are those for
- * which that failed. Their errors are recorded.
+ * Reads the metadata of leftovers that still have this Bundle's label, with one list for each kind. `unread` are those
+ * that could not be read. Their errors are recorded.
  */
 export async function observeLeftovers(
   attempt: Attempt,
@@ -65,13 +65,13 @@ export async function observeLeftovers(
 /** Lower ranks go first. Webhooks could refuse the other deletions, and a controller must outlive what it finalizes. */
 function removalRank(leftover: Leftover): number[] {
   const stage = applyStage(leftover);
-  if (isContainer(leftover)) return [3, 0, 0];
+  if (isNamespaceOrCrd(leftover)) return [3, 0, 0];
   if (stage === WEBHOOK_STAGE && leftover.kind !== "APIService") return [0, 0, 0];
   const isManaged = isCustomResource(leftover) || (leftover.live && needsFinalizing(leftover, leftover.live));
   return [isManaged && !isWorkload(leftover) ? 1 : 2, -(leftover.entry.phase ?? 0), -stage];
 }
 
-/** Groups that are deleted one after another: apart from the above, the phases and their stages in reverse. */
+/** Groups that are deleted one after another. Within a rank, phases and stages go in reverse apply order. */
 export function inRemovalOrder(leftovers: Leftover[]): Leftover[][] {
   const ranked = leftovers.map((leftover) => ({ leftover, rank: removalRank(leftover) }));
   ranked.sort((a, b) => a.rank.reduce((order, part, index) => order || part - (b.rank[index] ?? 0), 0));

@@ -9,13 +9,13 @@ import { ApiStatusError } from "../../kubernetes/resources.ts";
 import { apiGroup, groupKind, type ObjectRef, objectId } from "../../manifest/identity.ts";
 import { ownerSelector } from "../../model/marks.ts";
 import type { Attempt } from "../attempt/attempt.ts";
-import { CRD, isContainer } from "../attempt/order.ts";
+import { CRD, isNamespaceOrCrd } from "../attempt/order.ts";
 import { isWorkload } from "../attempt/references.ts";
 import { isCustomResource } from "../objects/data.ts";
 import { containsAny } from "../objects/in-use.ts";
 import { boundAccountIds, isBinding, isRbac, isRoleOf, letsRunningPodsFinalize } from "./rbac.ts";
 
-/** A leftover that cannot go yet, or that stays because such a one could need it. */
+/** A leftover that cannot be deleted yet, or that stays because such a leftover could need it. */
 interface Staying {
   address: ObjectRef;
   /** It may be waiting for a controller, and nothing on the object says which one. */
@@ -32,7 +32,7 @@ function stringsIn(value: Json | undefined): string[] {
   return typeof value === "string" ? [value] : [];
 }
 
-/** Whatever in the object could be a name: a whole value, or a part of one, as in `--config=shop/db` or `db.shop.svc`. */
+/** Every string in the object that could be a name, whole or in part, as in `--config=shop/db` or `db.shop.svc`. */
 function wordsIn({ metadata, apiVersion: _apiVersion, kind: _kind, ...rest }: JsonObject): Set<string> {
   const annotations = valueAt(metadata, ["annotations"]);
   const theirs = Object.entries(isJsonObject(annotations) ? annotations : {}).filter(
@@ -60,7 +60,7 @@ function podSelector(ref: ObjectRef, object: JsonObject): Json | undefined {
   return matchLabels && { matchLabels };
 }
 
-/** Finds the leftovers that have to stay because another cannot go yet. Any other deletion goes ahead. */
+/** Finds the leftovers that must stay because another cannot be deleted yet. All other deletions go ahead. */
 export class NeededLeftovers {
   readonly #cluster: Cluster;
   readonly #bundle: HubName;
@@ -69,7 +69,7 @@ export class NeededLeftovers {
   /** By binding, and by the kind and namespace of the stuck object. */
   readonly #finalizingRights = new Map<string, Promise<boolean>>();
 
-  /** `leftovers` are all that could be observed. */
+  /** `leftovers` are all the leftovers that could be read. */
   constructor({ cluster, bundle }: Attempt, leftovers: Address[]) {
     this.#cluster = cluster;
     this.#bundle = bundle;
@@ -81,7 +81,7 @@ export class NeededLeftovers {
    * finalizer or could not be deleted. One that is `InUse` only waits for pods to end.
    */
   async find<T extends Address>(blockers: ObjectRef[], why: "Stuck" | "InUse", candidates: T[]): Promise<T[]> {
-    const open = new Set(candidates.filter((candidate) => !isContainer(candidate)));
+    const open = new Set(candidates.filter((candidate) => !isNamespaceOrCrd(candidate)));
     const queue = blockers.map((address) => ({ address, isStuck: why === "Stuck" }));
     // The loop also visits what it appends to the queue.
     for (const { address, isStuck } of queue) {
@@ -96,16 +96,16 @@ export class NeededLeftovers {
     }
     const staying = queue.map(({ address }) => address);
     const isNeeded = async (candidate: T): Promise<boolean> =>
-      isContainer(candidate) ? this.#needContainer(staying, candidate) : !open.has(candidate);
+      isNamespaceOrCrd(candidate) ? this.#needsNamespaceOrCrd(staying, candidate) : !open.has(candidate);
     const verdicts = await Promise.all(candidates.map(isNeeded));
     return candidates.filter((_, index) => verdicts[index]);
   }
 
-  async #needContainer(staying: ObjectRef[], container: Address): Promise<boolean> {
+  async #needsNamespaceOrCrd(staying: ObjectRef[], parent: Address): Promise<boolean> {
     // An operator does not start without the kinds that it watches.
     const mayBeOperator = (ref: ObjectRef): boolean => isLongRunning(ref) || groupKind(ref) === "ServiceAccount";
-    if (groupKind(container) === CRD && staying.some(mayBeOperator)) return true;
-    return containsAny(this.#cluster, container, staying);
+    if (groupKind(parent) === CRD && staying.some(mayBeOperator)) return true;
+    return containsAny(this.#cluster, parent, staying);
   }
 
   async #couldNeed(staying: Staying, candidate: Address): Promise<boolean> {
@@ -125,7 +125,7 @@ export class NeededLeftovers {
     return selector !== undefined && selects(selector, podLabels(staying));
   }
 
-  /** A right that was revoked must not linger, so a mere mention of its name does not keep RBAC. */
+  /** A revoked permission must not linger, so a mention of its name is not enough to keep an RBAC object. */
   async #needsRights({ address, isStuck, content }: Staying, candidate: Address): Promise<boolean> {
     if (!isBinding(candidate)) {
       if (!isRbac(address)) return false;
@@ -150,7 +150,7 @@ export class NeededLeftovers {
     return mayFinalize;
   }
 
-  /** With one list for each kind. An object that is gone is empty, and one that the server does not show is undefined. */
+  /** Lists each kind once. Returns `{}` for an object that is gone, and undefined for one that cannot be read. */
   async #read(address: ObjectRef): Promise<JsonObject | undefined> {
     const kind = `${address.apiVersion} ${address.kind}`;
     const list = this.#lists.get(kind) ?? this.#list(address);

@@ -4,7 +4,7 @@ import type { ObjectRef } from "../../manifest/identity.ts";
 import { type ForeignAnnotations, readPruneChoice } from "../../manifest/roles.ts";
 import { isIgnored, isOwnedBy } from "../../model/marks.ts";
 import type { KeepReason } from "../../model/reasons.ts";
-import { isContainer } from "../attempt/order.ts";
+import { isNamespaceOrCrd } from "../attempt/order.ts";
 import { isDataKind } from "../objects/data.ts";
 
 export type PruneVerdict =
@@ -25,14 +25,14 @@ export interface PruneFacts {
   /** Its last manifest said not to prune it, though the live object may lack the annotation. */
   wasMarkedToKeep: boolean;
   /** Deleting it would destroy data. */
-  holdsData: boolean;
-  /** It is a Namespace that holds, or a CRD that defines, objects which some Bundle wants or keeps. */
+  containsData: boolean;
+  /** It is a Namespace or CRD with objects that some Bundle wants or keeps. */
   isInUse: boolean;
 }
 
-/** Whether its deletion ends only when some controller has done its part. Kubernetes' own protection needs none of ours. */
+/** Whether its deletion waits for a controller's finalizer. Kubernetes' own protection finalizers do not count. */
 export function needsFinalizing(ref: ObjectRef, { finalizers = [] }: Metadata): boolean {
-  return !isContainer(ref) && finalizers.some((name) => !/^kubernetes\.io\/.*protection$/.test(name));
+  return !isNamespaceOrCrd(ref) && finalizers.some((name) => !/^kubernetes\.io\/.*protection$/.test(name));
 }
 
 /** What to do with a recorded object that the manifests no longer have. */
@@ -44,7 +44,7 @@ export function pruneVerdictFor(ref: ObjectRef, live: Metadata | undefined, fact
   const choice =
     readPruneChoice(live.annotations, facts.foreignAnnotations) ?? (facts.wasMarkedToKeep ? "false" : undefined);
   if (choice !== undefined && choice !== "true") return { action: "keep", reason: "MarkedToKeep" };
-  if ((facts.holdsData || isDataKind(ref)) && !choice) return { action: "keep", reason: "NeedsOptIn" };
+  if ((facts.containsData || isDataKind(ref)) && !choice) return { action: "keep", reason: "NeedsOptIn" };
   if (facts.isInUse) return { action: "keep", reason: "InUse" };
   if (!facts.isPruning) return { action: "keep", reason: "PruneDisabled" };
   return { action: facts.mayBeWantedByOther ? "defer" : "delete" };

@@ -5,7 +5,7 @@ import { type ObjectRef, objectId } from "../../manifest/identity.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { objectError } from "../attempt/errors.ts";
-import { isContainer } from "../attempt/order.ts";
+import { isNamespaceOrCrd } from "../attempt/order.ts";
 import { isWorkload } from "../attempt/references.ts";
 import type { RejectedObject } from "../attempt/rejection.ts";
 import { findRunningHooks, isStartedHook } from "../phases/live-hook.ts";
@@ -92,7 +92,7 @@ async function isHealthyEnough(attempt: Attempt, objects: RenderedObject[], toDe
   return false;
 }
 
-const isHeldByPods = (ref: ObjectRef): boolean => mayBeNamedByPods(ref) || isRbac(ref) || isContainer(ref);
+const isHeldByPods = (ref: ObjectRef): boolean => mayBeNamedByPods(ref) || isRbac(ref) || isNamespaceOrCrd(ref);
 
 function describeInUse([id, until]: [string, string], staying: Leftover[]): string {
   const more = staying.length > 1 ? ` (and ${staying.length - 1} more objects)` : "";

@@ -45,7 +45,7 @@ export function isRoleOf(
   );
 }
 
-/** The rule has to name the API group. Otherwise every binding to cluster-admin would outlast a stuck finalizer. */
+/** The rule must name the API group. Otherwise a stuck finalizer would keep every binding to cluster-admin. */
 function allowsEditing(
   { apiGroups, resources, verbs }: JsonObject,
   { apiVersion }: ObjectRef,
@@ -68,7 +68,7 @@ async function isInUse(cluster: Cluster, { namespace, name }: { namespace: strin
   return false;
 }
 
-/** Whether the binding lets some pod take a finalizer off the object. Also true if the server will not say. */
+/** Whether the binding lets a running pod remove a finalizer from the object. Also true if that cannot be read. */
 export async function letsRunningPodsFinalize(
   cluster: Cluster,
   binding: JsonObject,

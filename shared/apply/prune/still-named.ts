@@ -41,7 +41,7 @@ function showsNoOldPods(ref: ObjectRef, live: LiveObject): boolean {
 
 /**
  * Finds the leftovers that pods of an earlier revision may still need. Returns, by id, what each waits for.
- * `workloadIds` are those that the Bundle had here before this prune.
+ * `workloadIds` are the workloads that the Bundle had on this cluster before this prune.
  */
 export async function findStillNamed(
   attempt: Attempt,
@@ -69,7 +69,7 @@ export async function findStillNamed(
     const workload = leftover.entry.namedBy?.find((id) => rolling.has(id));
     if (workload) waits.set(objectId(leftover), `${workload} has rolled out`);
   }
-  // What today's manifests still name would wait for ever.
+  // Skip objects that the current manifests still refer to, or they would wait forever.
   const isNamedToday = (id: string): boolean => workloads.some(({ manifest }) => namedIds(manifest).has(id));
   const open = candidates.filter((leftover) => !waits.has(objectId(leftover)) && !isNamedToday(objectId(leftover)));
   for (const [namespace, some] of Map.groupBy(open, (leftover) => leftover.namespace)) {
@@ -97,7 +97,7 @@ export async function findStillNamed(
   return waits;
 }
 
-/** The pods that have not ended, going by their names. */
+/** The unfinished pods of these workloads, matched by name prefix. */
 async function* podsOf(
   cluster: Cluster,
   namespace: string | undefined,

@@ -6,13 +6,14 @@ import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { type Leftover, leftoverEntries, observeLeftovers } from "./leftovers.ts";
 import { pruneAtOnce } from "./prune.ts";
 
-// Pruning waits until every object has been applied. But what left the sources may be the very reason for a refusal.
+// Pruning normally waits until every object is applied. But a leftover, such as a webhook, may be what rejects an
+// apply.
 
 type Rejection = Attempt["rejections"][number];
 
 const ADMISSION_KINDS = /^((Mutating|Validating)(WebhookConfiguration|AdmissionPolicy(Binding)?)|ResourceQuota)$/;
 
-const mayBeObstacle = ({ rejections }: Attempt, { kind }: ObjectRef): boolean =>
+const mayConflict = ({ rejections }: Attempt, { kind }: ObjectRef): boolean =>
   ADMISSION_KINDS.test(kind) || rejections.some(({ object }) => object.ref.kind === kind);
 
 const valuesAt = (object: JsonObject, pointers: string[]): Json[] =>
@@ -23,7 +24,7 @@ const allocations = (service: JsonObject): Json[] =>
     (each) => each && each !== "None",
   );
 
-/** Whether the API server's refusal points at this very object. */
+/** Whether the API server's error names this object as the cause. */
 export function isBlamed(ref: ObjectRef, live: JsonObject, { object, text }: Rejection): boolean {
   const words = new Set(text.split(/[\s"',:;()]+/));
   if (ref.kind.endsWith("WebhookConfiguration")) {
@@ -39,10 +40,10 @@ export function isBlamed(ref: ObjectRef, live: JsonObject, { object, text }: Rej
   return /already|conflict/i.test(text) && words.has(`${ref.namespace}/${ref.name}`);
 }
 
-/** Deletes the leftovers that the refusals of this attempt point at, and has those objects tried again soon. */
-export async function pruneObstacles(attempt: Attempt, objects: RenderedObject[]): Promise<void> {
+/** Deletes the leftovers that this attempt's errors name as the cause, and marks those errors for a quick retry. */
+export async function pruneConflicting(attempt: Attempt, objects: RenderedObject[]): Promise<void> {
   const { cluster, rejections, errors, writes } = attempt;
-  const entries = leftoverEntries(attempt, objects).filter((entry) => mayBeObstacle(attempt, entry));
+  const entries = leftoverEntries(attempt, objects).filter((entry) => mayConflict(attempt, entry));
   const blamed: Leftover[] = [];
   const { observed } = await observeLeftovers(attempt, entries);
   await inParallel(observed, async (leftover) => {
@@ -55,9 +56,9 @@ export async function pruneObstacles(attempt: Attempt, objects: RenderedObject[]
     for (const error of errors) if (error.reason === "Rejected") error.kind = "Transient";
     return;
   }
-  const crowded = rejections.filter(({ text }) => text.includes("exceeded quota"));
-  const suspect = blamed[0] ?? entries.find(({ kind }) => crowded.some(({ object }) => object.ref.kind === kind));
-  if (!suspect) return;
-  const message = `${objectId(suspect)} left the sources, is still there, and may be in the way. Delete it by hand`;
+  const overQuota = rejections.filter(({ text }) => text.includes("exceeded quota"));
+  const likelyCause = blamed[0] ?? entries.find(({ kind }) => overQuota.some(({ object }) => object.ref.kind === kind));
+  if (!likelyCause) return;
+  const message = `${objectId(likelyCause)} left the sources, is still there, and may be in the way. Delete it by hand`;
   errors.push({ kind: "Persistent", reason: "Rejected", message });
 }
