@@ -12,7 +12,7 @@ import { clientConfig } from "./client-config.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const MAX_KEYS_PER_DELETE = 1000;
-const PATIENCE = { retries: 6, minTimeout: 50, maxTimeout: 1000, randomize: true };
+const RETRY_OPTIONS = { retries: 6, minTimeout: 50, maxTimeout: 1000, randomize: true };
 
 export function s3Bucket(name: string, client = new S3Client(clientConfig(REQUEST_TIMEOUT_MS))): Bucket {
   return {
@@ -36,7 +36,10 @@ export function s3Bucket(name: string, client = new S3Client(clientConfig(REQUES
         client.send(new PutObjectCommand({ Bucket: name, Key: key, Body: bytes, IfNoneMatch: "*" }));
       try {
         // A conflict says neither that the object exists nor that it was written, and the SDK does not retry it.
-        await pRetry(put, { ...PATIENCE, shouldRetry: ({ error }) => error.name === "ConditionalRequestConflict" });
+        await pRetry(put, {
+          ...RETRY_OPTIONS,
+          shouldRetry: ({ error }) => error.name === "ConditionalRequestConflict",
+        });
         return true;
       } catch (error) {
         if ((error as Error).name === "PreconditionFailed") return false;
@@ -53,7 +56,7 @@ export function s3Bucket(name: string, client = new S3Client(clientConfig(REQUES
       for (let from = 0; from < keys.length; from += MAX_KEYS_PER_DELETE) {
         const Objects = keys.slice(from, from + MAX_KEYS_PER_DELETE).map((Key) => ({ Key }));
         const command = new DeleteObjectsCommand({ Bucket: name, Delete: { Objects, Quiet: true } });
-        // A 200 can hold failures.
+        // A 200 response can still report failures.
         const [failure] = (await client.send(command)).Errors ?? [];
         if (failure) throw new Error(`The bucket did not delete ${failure.Key}: ${failure.Code}.`);
       }

@@ -51,7 +51,7 @@ export async function stsOrigin(sts: STSClient, configuredEndpoint: string | und
   return configured?.hostname === "127.0.0.1" ? configured.origin : `https://${await publicStsHost(sts)}`;
 }
 
-/** The answer of STS. @throws if it gave none, or was throttled or failing, after three tries */
+/** @throws if STS is still unreachable, throttled or failing after three tries */
 function askSts(url: string, headers: Record<string, string>): Promise<{ isAccepted: boolean; text: string }> {
   const ask = async (): Promise<{ isAccepted: boolean; text: string }> => {
     const response = await fetch(url, {
@@ -73,8 +73,8 @@ function askSts(url: string, headers: Record<string, string>): Promise<{ isAccep
 }
 
 /**
- * Who sent a request, by the word of STS. The name is such as `assumed-role/Operator/ada`, or the whole ARN for someone
- * from another account than the function's, where anyone can make a user of any name.
+ * Asks STS who sent a request. The name looks like `assumed-role/Operator/ada`. A caller from another account gets the
+ * whole ARN, because anyone can create a user of any name in their own account.
  */
 export async function verifiedCaller(
   origin: string,

@@ -20,8 +20,8 @@ const MAX_IDLE_MS = 4000;
 const POOL: AgentOptions = { keepAlive: true, maxSockets: 50, ...DUAL_STACK };
 
 /**
- * Lambda drops a frozen function's connections without telling it, and each retry would take another dead one. No timer
- * runs meanwhile, so a socket's age is checked by the time of day, just before a request picks one.
+ * Lambda silently drops a frozen function's connections, so each retry would pick another dead socket. Timers do not
+ * run while it is frozen, so a socket's age is checked against the wall clock just before each request.
  */
 function withoutStaleSockets(agent: HttpAgent): HttpAgent {
   const idleSinceMs = new WeakMap<Duplex, number>();
@@ -38,7 +38,7 @@ function withoutStaleSockets(agent: HttpAgent): HttpAgent {
   });
 }
 
-/** The SDK waits for ever by default, and a lease is only as good as the deadlines of the calls made under it. */
+/** The SDK has no timeout by default, and a lease is safe only if every call made under it has a deadline. */
 export function clientConfig(requestTimeoutMs = 10_000): ClientConfig {
   return {
     maxAttempts: 5,

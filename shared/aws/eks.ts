@@ -32,7 +32,7 @@ function memo<T extends object | string>(
   });
 }
 
-/** Of one role, or of the function's own, in one region. They only sign, and so hold no socket. */
+/** STS clients by role and region. They only sign, so they keep no socket open. */
 const signers = memo(200, SESSION_REUSE_MS, newSigner);
 const addresses = memo(10_000, 6 * HOUR_MS, describe);
 const tokens = memo(1000, TOKEN_REUSE_MS, async (cluster) => eksToken(await signerFor(cluster), cluster.name));
@@ -44,8 +44,8 @@ const signerFor = (cluster: EksCluster): Promise<STSClient> =>
   signers.forceFetch(cacheKey(cluster), { context: cluster });
 
 /**
- * A session is valid in every region, so it comes from the function's own, which its account has certainly enabled. The
- * role's account may have turned STS off there, but hardly where its cluster is.
+ * A session is valid in every region, so use STS in the function's own region, which is certainly enabled. If the
+ * role's account has disabled STS there, use the cluster's region.
  */
 async function assumeRole({ region, roleArn, externalId }: EksCluster): Promise<Credentials> {
   const input = { RoleArn: roleArn, ExternalId: externalId, RoleSessionName: "hashgate" };
@@ -70,7 +70,7 @@ async function newSigner(cluster: EksCluster): Promise<STSClient> {
 /** A token names no account or region, so it may go only to the address that EKS itself gives. */
 async function describe(cluster: EksCluster): Promise<Endpoint> {
   const { credentials } = (await signerFor(cluster)).config;
-  // A client that was kept for each role would keep its socket, and a fleet with an account for each cluster would run out.
+  // Do not cache this client. Each would keep a socket, and a fleet with an account for each cluster would run out.
   const eks = new EKSClient({ ...clientConfig(), region: cluster.region, credentials });
   const label = `EKS cluster ${cluster.name} in ${cluster.region}`;
   const { cluster: found } = await eks

@@ -3,7 +3,7 @@ import { clientConfig } from "./client-config.ts";
 
 let client: EventBridgeClient | undefined;
 
-/** At most ten. @throws unless the bus took every one */
+/** Sends at most ten events. @throws unless the bus accepted every one */
 export async function putEvents(
   busName: string,
   source: string,
@@ -16,7 +16,7 @@ export async function putEvents(
     DetailType: type,
     Detail: JSON.stringify(detail),
   }));
-  // A 200 can hold failures.
+  // A 200 response can still report failures.
   const failure = (await client.send(new PutEventsCommand({ Entries }))).Entries?.find(({ ErrorCode }) => ErrorCode);
   if (failure) throw new Error(`EventBridge did not take an event: ${failure.ErrorCode}`);
 }

@@ -2,7 +2,7 @@ import { AccessRefused, NoResponseError, SignInThrottled } from "../kubernetes/a
 
 type SdkError = Error & { $metadata?: { httpStatusCode?: number } };
 
-/** Tells an AWS refusal, which someone must mend, from throttling and from a failure that may pass. */
+/** Classifies an AWS error as throttling, a denial that someone must fix, or a transient failure. */
 export function signInError(doing: string, error: SdkError): Error {
   const status = error.$metadata?.httpStatusCode ?? 0;
   const message = `Could not ${doing}: ${error.name}: ${error.message}`;

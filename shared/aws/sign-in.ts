@@ -3,7 +3,7 @@ import type { KubeApi } from "../kubernetes/api.ts";
 import type { SpokeAccess } from "../workflows/ports.ts";
 import { checkGrant } from "./grants.ts";
 
-// Each way in is loaded on first use: an invocation pays only for the clients that it needs.
+// Each sign-in method is loaded on first use, so an invocation loads only the clients that it needs.
 
 /** @throws AccessRefused, NoResponseError, SignInThrottled */
 export async function connectSpoke(settings: Settings, namespace: string, access: SpokeAccess): Promise<KubeApi> {

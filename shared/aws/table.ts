@@ -66,7 +66,7 @@ class DynamoTable implements Table {
     return keys.map((key) => found.get(rowId(key)));
   }
 
-  /** An unprocessed key was not looked up. Taking it for a missing row would forget what a spoke holds. */
+  /** Retries unprocessed keys. Treating one as a missing row would lose the record of what a spoke has. */
   async #getBatch(keys: Item[]): Promise<Row[]> {
     const rows: Row[] = [];
     let idleRounds = 0;

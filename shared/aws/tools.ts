@@ -10,7 +10,7 @@ import { clientConfig } from "./client-config.ts";
 
 const LONGEST_INVOCATION_MS = 70 * SECOND_MS;
 const TURNED_AWAY = ["TooManyRequestsException", "ResourceNotReadyException", "ResourceConflictException"];
-const PATIENCE = { retries: 50, minTimeout: 100, maxTimeout: 2000, maxRetryTime: 30 * SECOND_MS, randomize: true };
+const RETRY_OPTIONS = { retries: 50, minTimeout: 100, maxTimeout: 2000, maxRetryTime: 30 * SECOND_MS, randomize: true };
 
 /** The function ran, and died or threw. */
 class FunctionFailed extends Error {}
@@ -21,7 +21,7 @@ export function lambdaTools(deploymentName: string): Tools {
   async function invoke<Result>(name: string, request: object): Promise<Result> {
     const command = new InvokeCommand({ FunctionName: `${deploymentName}-${name}`, Payload: JSON.stringify(request) });
     const { Payload, FunctionError } = await pRetry(() => client.send(command), {
-      ...PATIENCE,
+      ...RETRY_OPTIONS,
       shouldRetry: ({ error }) => TURNED_AWAY.includes(error.name),
     });
     const answer = JSON.parse(Payload?.transformToString() || "null");

@@ -19,7 +19,7 @@ export function readFollowedValues(inputs: HubInputs, lastGood: FollowedValues =
   return { ...lastGood, ...Object.fromEntries(fresh) };
 }
 
-/** About the values in use that only the bucket still has. */
+/** Warns about followed values that are gone from the hub but still in use from the bucket. */
 export function missingValueWarnings(inputs: HubInputs, used: [source: string, key: string][]): string[] {
   if ("stall" in inputs) return [];
   const kept = "so its last values are kept";
@@ -28,13 +28,7 @@ export function missingValueWarnings(inputs: HubInputs, used: [source: string, k
     if (!object) return [`${name} does not exist, ${kept}`];
     const present = textValues(object, name.startsWith("Secret/"));
     const missing = used.filter(([source, key]) => source === name && !Object.hasOwn(present, key));
-    return missing.length > 0
-      ? [
-          `${name} has lost ${missing
-            .map(([, key]) => key)
-            .slice(0, 5)
-            .join(", ")}, ${kept}`,
-        ]
-      : [];
+    const keys = missing.slice(0, 5).map(([, key]) => key);
+    return keys.length > 0 ? [`${name} has lost ${keys.join(", ")}, ${kept}`] : [];
   });
 }

@@ -50,7 +50,8 @@ export function sourceReferences({ sources }: BundleSpec): Reference[] {
   return sources.flatMap((source): Reference[] => {
     const remote = asRemote(source);
     const secretName = remote && remoteFields(remote).secretName;
-    return secretName ? [{ secret: { name: secretName } }] : (source.configMap ?? source.secret) ? [source] : [];
+    if (secretName) return [{ secret: { name: secretName } }];
+    return source.configMap || source.secret ? [source] : [];
   });
 }
 
@@ -78,7 +79,7 @@ export function inputVersions(inputs: HubInputs): Record<string, string> {
   return Object.fromEntries(objects.map(([name, live]) => [name, objectVersion(live)]));
 }
 
-/** Only ever compared for equality. It is no digest of the data, which would let a reader test guesses at a secret. */
+/** Only compared for equality. It is not a digest of the data, which would let a reader test guesses at a secret. */
 export function objectVersion(live: LiveObject | undefined): string {
   return live ? `${live.metadata.uid.slice(0, 8)}.${live.metadata.resourceVersion}` : ABSENT;
 }

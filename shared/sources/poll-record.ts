@@ -3,7 +3,7 @@ import { HOUR_MS, kubernetesTime, MINUTE_MS } from "../api/units.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { RemoteState } from "../model/remotes.ts";
 
-/** Polls in between write nothing. */
+/** A poll that finds nothing new is recorded at most this often. */
 const RECORDED_EVERY_MS = HOUR_MS;
 /** At least five sweeps have then been missed. */
 const OVERDUE_MS = RECORDED_EVERY_MS + 30 * MINUTE_MS;
@@ -13,13 +13,13 @@ function canMove({ source }: RemoteState): boolean {
   return !commit && !digest;
 }
 
-/** The sources that are not known to have been polled since then. */
+/** The sources with no recorded poll since `sinceMs`. */
 function unpolledSince({ lifecycle, remotes = [], polledMs = 0 }: BundleState, sinceMs: number): RemoteState[] {
   if (lifecycle !== "Live" || polledMs >= sinceMs) return [];
   return remotes.filter((remote) => canMove(remote) && remote.answeredMs < sinceMs);
 }
 
-/** Undefined if the record is recent enough. A Bundle that may show the warning is requeued, which clears it. */
+/** Undefined if the last recorded poll is recent enough. An overdue Bundle is requeued, which clears its warning. */
 export function withPollRecorded(bundle: BundleState, nowMs: number): BundleState | undefined {
   if (unpolledSince(bundle, nowMs - RECORDED_EVERY_MS).length === 0) return undefined;
   const wasOverdue = unpolledSince(bundle, nowMs - OVERDUE_MS).length > 0;

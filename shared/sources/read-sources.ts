@@ -24,7 +24,7 @@ import {
   type ValidInputs,
 } from "./hub-inputs.ts";
 
-/** What a Bundle's inputs come to: content and policy, or the reason that there is none. */
+/** A Bundle's content and policy, or the reason why they cannot be built. */
 export type Sources = { stall: Stall } | { content: Content; policy: Policy; warnings: string[] };
 
 /** The files of each source that is fetched, in the order of `spec.sources`. */
@@ -34,7 +34,7 @@ export interface Elsewhere {
   /** Followed values from the bucket. */
   lastGood?: FollowedValues;
   fetched?: Fetched;
-  /** Those that `push` is about to store. */
+  /** The files that `push` is about to store. */
   localFiles?: SourceFile[];
 }
 
@@ -53,7 +53,8 @@ export function readSources(inputs: HubInputs, { lastGood, fetched = [], localFi
   if (missing) return stall("SourceMissing", `${missing} does not exist. Create it, or take it out of the Bundle.`);
   if ("stall" in fetched) return fetched;
   const valuesFrom = spec.valuesFrom.map((source): ValuesSource => {
-    const [input, isSecret] = [inputName(source), Boolean(source.secret)];
+    const input = inputName(source);
+    const isSecret = Boolean(source.secret);
     if (!source.follow) return { isSecret, values: textValues(objects.get(input) as LiveObject, isSecret) };
     const keys = Object.keys(followed[input] ?? {});
     return { isSecret, follows: input, values: Object.fromEntries(keys.map((key) => [key, null])) };
@@ -63,7 +64,7 @@ export function readSources(inputs: HubInputs, { lastGood, fetched = [], localFi
     const { content, warnings } = buildRevision(name.name, spec, sources, valuesFrom);
     if (content.objects.length > 0 || content.recipe || spec.allowEmpty)
       return { content, warnings, policy: policy.parse(spec) };
-    return stall("EmptySources", "the sources hold no object. If that is meant, set spec.allowEmpty.");
+    return stall("EmptySources", "the sources contain no object. If that is meant, set spec.allowEmpty.");
   } catch (error) {
     if (!(error instanceof ManifestError)) throw error;
     return stall("InvalidManifest", error.message);

@@ -13,7 +13,7 @@ interface Reply extends Pick<RemoteState, "answer" | "answeredMs"> {
   askedMs: number;
 }
 
-/** Each is answered within the same few seconds, and their credentials fit into one invocation. */
+/** A call resolves its refs in parallel, and the credentials of this many fit into one invocation's payload. */
 const REFS_PER_CALL = 50;
 const CONCURRENT_CALLS = 4;
 
@@ -23,7 +23,7 @@ export function questionFor(source: RemoteSource, secret: LiveObject | undefined
   return { source, refId, credentials: secret && textValues(secret, true) };
 }
 
-/** Whatever the credentials and the path are, since a change to them is no wish for a lower version. */
+/** Ignores the credentials and the path, because changing them must not allow a downgrade. */
 function acceptedFor({ source }: Question, stored: RemoteState[]): RemoteState["accepted"] {
   const idOf = (each: RemoteSource): string => hashJson([repositoryUrl(each), remoteFields(each).version ?? null]);
   return stored.find((known) => known.accepted && idOf(known.source) === idOf(source))?.accepted;
@@ -42,7 +42,7 @@ export function questionsFor(inputs: HubInputs | undefined): Question[] | undefi
   return questions.every((question) => question !== undefined) ? questions : undefined;
 }
 
-/** Asks hosts what refs stand for. One instance asks for each distinct ref once. */
+/** Resolves refs to commits or digests. One instance resolves each distinct ref once. */
 export class RefPoll {
   readonly #tools: Tools;
   readonly #now: () => number;
@@ -53,7 +53,7 @@ export class RefPoll {
     this.#now = now;
   }
 
-  /** One promise for each question. It is rejected if the `fetch` function could not be made to answer that one. */
+  /** Returns one promise for each question. It is rejected if the `fetch` function failed for that question. */
   ask(namespace: string, questions: Question[]): Promise<Reply>[] {
     const idOf = ({ refId }: Question): string => `${namespace} ${refId}`;
     const fresh = [...new Map(questions.map((each) => [idOf(each), each])).values()].filter(
@@ -63,7 +63,7 @@ export class RefPoll {
     for (const batch of Map.groupBy(fresh, (_, index) => Math.floor(index / REFS_PER_CALL)).values()) {
       const together = Promise.allSettled([calls.at(-CONCURRENT_CALLS)]).then(() => this.#call(namespace, batch));
       calls.push(together);
-      // One repository can take the function down, as with an index that outgrows its memory. Each is then asked alone.
+      // One repository can crash the function, as with an index too large for memory. Then retry each one separately.
       const groups = [...Map.groupBy(batch, ({ source }) => remoteFields(source).url).values()];
       for (const group of groups) {
         const replies = groups.length > 1 ? together.catch(() => this.#call(namespace, group)) : together;
@@ -88,8 +88,8 @@ export class RefPoll {
   }
 
   /**
-   * What each ref stands for. `asksAgain` says which of the known answers are to be checked. A reply that is older than
-   * the known answer is dropped, so that a slow poll cannot take a source back.
+   * Resolves each ref. `asksAgain` selects the stored answers to refresh. A reply that is older than the stored answer
+   * is dropped, so that a slow poll cannot revert a source.
    */
   async resolve(
     namespace: string,
@@ -105,7 +105,8 @@ export class RefPoll {
     const replies = await Promise.all(this.ask(namespace, open));
     return questions.map((question) => {
       const { source, refId } = question;
-      const [known, given] = [knownFor(question), replies[open.indexOf(question)]];
+      const known = knownFor(question);
+      const given = replies[open.indexOf(question)];
       const accepted = acceptedFor(question, stored);
       const reply = given && { ...given, answer: withoutDowngrade(source, given.answer, accepted) };
       const isNews =

@@ -14,8 +14,8 @@ export function scratchFolder(purpose: Purpose): string {
 }
 
 /**
- * Lambda keeps /tmp when it kills a function for its time or its memory. An execution environment takes one invocation
- * at a time, so any folder that is there when one begins was left by an earlier one.
+ * Lambda keeps /tmp when it kills a function for a timeout or for memory. An execution environment runs one invocation
+ * at a time, so any folder that exists at the start was left by an earlier one.
  */
 export function clearScratchFolders(): void {
   const isOurs = (name: string): boolean => PURPOSES.some((purpose) => name.startsWith(prefixFor(purpose)));

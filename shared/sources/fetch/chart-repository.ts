@@ -16,7 +16,7 @@ import { highestVersion } from "./versions.ts";
 const MAX_INDEX_BYTES = 50 * MIB;
 
 const release = z.object({ version: z.string(), digest: z.string().optional(), urls: z.array(z.string()).min(1) });
-/** An entry that cannot be read is passed over, as Helm does. */
+/** An unreadable entry is skipped, as Helm does. */
 const indexSchema = z.object({
   entries: z.record(z.string(), z.array(release.optional().catch(undefined)).catch([])),
 });
@@ -25,7 +25,7 @@ type Release = z.infer<typeof release>;
 
 interface Index {
   entries: Map<string, (Release | undefined)[]>;
-  /** The headers that ask for it only if it has changed. */
+  /** The headers for a conditional request. */
   conditions: Record<string, string>;
 }
 
@@ -33,7 +33,7 @@ const indexes = new LRUCache<string, Index>({ max: 20 });
 /** Many charts of one repository are polled together, with one request. */
 const reading = new Map<string, Promise<Index>>();
 
-const pinOf = ({ version, digest = "" }: Release): string => `${version} ${digest}`;
+const versionAndDigest = ({ version, digest = "" }: Release): string => `${version} ${digest}`;
 
 export class ChartRepository {
   readonly #http: Http;
@@ -57,11 +57,11 @@ export class ChartRepository {
     const releases = await this.#releases();
     const versions = releases.map(({ version }) => version);
     const found = releases[versions.indexOf(highestVersion(versions, range))] as Release;
-    return { pin: pinOf(found), label: `${this.#name} ${found.version}` };
+    return { pin: versionAndDigest(found), label: `${this.#name} ${found.version}` };
   }
 
-  async pull(pin: string): Promise<Files> {
-    const found = (await this.#releases()).find((each) => pinOf(each) === pin);
+  async pull(wanted: string): Promise<Files> {
+    const found = (await this.#releases()).find((each) => versionAndDigest(each) === wanted);
     const address = found && URL.parse(found.urls[0] ?? "", this.#root.href);
     if (!found || !address) throw new FetchError("its index no longer has that version, or no address for it.");
     if (address.protocol === "oci:") return this.#pullFromRegistry(address.href, found.version);
@@ -95,7 +95,7 @@ export class ChartRepository {
     const response = await this.#http.send(new URL("index.yaml", this.#root), request);
     if (known && response.status === 304) return known;
     const { body, headers } = expectOk(response, "index.yaml");
-    // Not by date: that is in whole seconds, and would miss a second change within one.
+    // Use the ETag. Last-Modified has whole seconds, and would miss a second change within the same second.
     const tag = headers.etag;
     const index: Index = { entries: parseIndex(body), conditions: tag ? { "if-none-match": tag } : {} };
     indexes.set(key, index);

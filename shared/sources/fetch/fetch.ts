@@ -18,7 +18,7 @@ const DOWNLOAD_MS = 45 * SECOND_MS;
 function asFailure(error: unknown): FetchFailure {
   if (error instanceof FetchError) return { error: error.message };
   if (error instanceof ManifestError) return { error: error.message, isInvalid: true };
-  // Whatever a host sends, it fails its own ref alone. The message is left out, since it may quote credentials.
+  // A bad response fails only its own ref. The error's message is left out, since it may quote credentials.
   const { code, name } = error as NodeJS.ErrnoException;
   return { error: `what the host sent could not be read (${code ?? name}). Check the url.` };
 }
@@ -66,7 +66,7 @@ function dependencyFetcher(http: Http, parent: Remote): FetchDependency {
   };
 }
 
-/** What each ref stands for now. It downloads no commit, layer or chart. */
+/** Resolves each ref to its current commit or digest, without downloading any content. */
 export function resolveAll(reach: Reach, remotes: Remote[], timeMs = RESOLVE_MS): Promise<(Resolved | FetchFailure)[]> {
   return pMap(remotes, (remote) => resolve(new Http(reach, timeMs), remote).catch(asFailure));
 }

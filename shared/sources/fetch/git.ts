@@ -20,7 +20,7 @@ const LINK_MODE = "120000";
 const rootOf = ({ url }: GitSource): string => url.replace(/(?<!\/)\/+$/, "");
 
 async function connect(http: Http, { url }: GitSource, credentials: Credentials): Promise<git.HttpClient> {
-  // Before signing in, which is a request too.
+  // Check the URL before signing in, because signing in sends a request too.
   const refusal = urlRefusal(url, http.reach.namespace, http.reach.urls);
   if (refusal) throw new FetchError(refusal);
   const value = await gitAuthorization(http, credentials, new URL(url));
@@ -48,7 +48,7 @@ async function connect(http: Http, { url }: GitSource, credentials: Credentials)
 function asFetchError(error: unknown): never {
   if (error instanceof FetchError) throw error;
   const { code = "unknown" } = error as { code?: string };
-  throw new FetchError(`it did not answer as a Git repository that has this commit does (${code}). Check the url.`);
+  throw new FetchError(`it is not a Git repository, or the commit is missing (${code}). Check the url.`);
 }
 
 export async function resolveGit(http: Http, source: GitSource, credentials: Credentials): Promise<Resolved> {
@@ -71,12 +71,12 @@ const submoduleFault = (path: string): ManifestError =>
     `${path}: this is a Git submodule, which is not fetched. Make its repository a source of its own, or commit its files here.`,
   );
 
-/** Fetches one commit, and lends its files to `use`. Nothing is checked out. */
+/** Fetches one commit and passes its files to `use`. Nothing is checked out. */
 export async function withCommit<T>(
   http: Http,
   source: GitSource,
   credentials: Credentials,
-  pin: string,
+  commit: string,
   use: (files: Files) => Promise<T>,
 ): Promise<T> {
   const client = await connect(http, source, credentials);
@@ -110,9 +110,9 @@ export async function withCommit<T>(
     await git.init({ ...repository, bare: true });
     await git.addRemote({ ...repository, remote: "origin", url: rootOf(source) });
     await git
-      .fetch({ ...repository, http: client, ref: pin, remoteRef: pin, depth: 1, singleBranch: true })
+      .fetch({ ...repository, http: client, ref: commit, remoteRef: commit, depth: 1, singleBranch: true })
       .catch(asFetchError);
-    await list(pin, "");
+    await list(commit, "");
     return await use(followingLinks(entries));
   } finally {
     fs.rmSync(repository.gitdir, { recursive: true, force: true });

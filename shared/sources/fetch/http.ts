@@ -6,7 +6,7 @@ import { SECOND_MS } from "../../api/units.ts";
 import { urlRefusal } from "../../api/urls.ts";
 import { MIB } from "../../manifest/limits.ts";
 
-/** A host did not give what was asked for. The message names no more of an address than the Bundle does. */
+/** A fetch failed. The message reveals no more of a URL than the Bundle does. */
 export class FetchError extends Error {}
 
 /** What one hub namespace may reach. */
@@ -29,7 +29,7 @@ export interface HttpResponse {
   url: URL;
   status: number;
   headers: IncomingHttpHeaders;
-  /** As it was sent. `fetch` would undo the gzip of an archive that is labelled with it, and so change its digest. */
+  /** The raw bytes. `fetch` would decompress an archive sent with Content-Encoding: gzip, and so change its digest. */
   body: Buffer;
 }
 
@@ -41,7 +41,7 @@ export function isSameSite(a: string, b: string): boolean {
   return first === second;
 }
 
-/** Every request to an address that a user gave goes through here. All those of one instance share its time. */
+/** Every request to a user-supplied URL goes through here. All requests of one instance share one time limit. */
 export class Http {
   readonly reach: Reach;
   readonly #timeMs: number;
@@ -53,7 +53,7 @@ export class Http {
     this.#signal = signal;
   }
 
-  /** With one more prefix, for an address that a granted one cannot be used without. */
+  /** Also allows one more URL prefix, which an allowed host cannot be used without. */
   allowing(prefix: string): Http {
     return new Http({ ...this.reach, urls: [...this.reach.urls, prefix] }, this.#timeMs, this.#signal);
   }
@@ -80,11 +80,11 @@ export class Http {
           ...headers,
           ...(authorization?.origin === url.origin && { authorization: authorization.value }),
         },
-        // A connection of its own, since one that is kept dies unseen while the function is frozen.
+        // Use a new connection, because a kept-alive one dies silently while Lambda freezes the function.
         agent: false,
         signal: this.#signal,
       });
-      // Once the response has begun, it reports a failure too.
+      // After the response has begun, the response stream reports the same error.
       request.on("error", () => {});
       const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
       const pieces: Uint8Array[] = [];
@@ -114,7 +114,8 @@ export function expectOk(response: HttpResponse, what: string): HttpResponse {
   if (status >= 200 && status < 300) return response;
   if (status === 401 || status === 403)
     throw new FetchError(`${url.host} refused access to ${what} (${status}). Check secretName and its credentials.`);
-  if (status === 404) throw new FetchError(`${url.host} does not have ${what}, or does not show it to us (404).`);
+  if (status === 404)
+    throw new FetchError(`${url.host} does not have ${what}, or the credentials may not see it (404).`);
   throw new FetchError(`${url.host} answered ${status} when asked for ${what}.`);
 }
 

@@ -23,10 +23,10 @@ const MANIFEST_REQUEST = {
 const digest = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 const manifestSchema = z.object({ layers: z.array(z.object({ mediaType: z.string(), digest })) });
 
-/** A page may have none. */
+/** A page may have no tags. */
 const tagsSchema = z.array(z.string()).nullish();
 
-/** To take a broken link for the last page would hide the highest versions. */
+/** A malformed Link header is an error. Treating it as the last page would hide the highest versions. */
 function nextPage({ headers, url }: HttpResponse): string | undefined {
   const header = String(headers.link);
   if (!/\brel\s*=\s*"?next/i.test(header)) return undefined;
@@ -73,14 +73,14 @@ export class Registry {
     const [path, what] = [`manifests/${encodeURIComponent(name)}`, `the tag ${name}`];
     // Registries that limit pulls do not count a HEAD.
     const head = await this.#get(path, { ...MANIFEST_REQUEST, method: "HEAD" }, what);
-    const pin =
+    const found =
       digest.safeParse(head.headers["docker-content-digest"]).data ??
       sha256((await this.#get(path, MANIFEST_REQUEST, what)).body);
-    return { pin, label: `${name}@${pin}` };
+    return { pin: found, label: `${name}@${found}` };
   }
 
-  async pull(pin: string): Promise<Files> {
-    const manifest = await this.#verified("manifests", pin, MANIFEST_REQUEST);
+  async pull(manifestDigest: string): Promise<Files> {
+    const manifest = await this.#verified("manifests", manifestDigest, MANIFEST_REQUEST);
     const layers = manifestSchema.safeParse(jsonIn(manifest)).data?.layers ?? [];
     const chart = layers.find(({ mediaType }) => mediaType === CHART_LAYER);
     const layer = chart ?? layers.find(({ mediaType }) => /\btar\b/.test(mediaType));
@@ -90,7 +90,7 @@ export class Registry {
     return chart ? filesOf(await readPackagedChart(body, "the chart")) : readTar(body, "the artifact");
   }
 
-  /** Helm spells a version's `+` as `_`, which a tag may hold. */
+  /** Helm writes a version's `+` as `_`, because a tag cannot contain `+`. */
   async #tagFor(range: string): Promise<string> {
     const tags: string[] = [];
     let next: string | undefined = "tags/list?n=1000";
@@ -157,7 +157,7 @@ export class Registry {
   }
 }
 
-/** Where a registry's password may go: to itself, or to the token service that Docker Hub and GitLab keep beside it. */
+/** The origin that may receive a registry's password: the registry, or Docker Hub's or GitLab's token service. */
 function tokenOrigin(registry: URL, realm: URL): string {
   const service = registry.host === DOCKER_HUB ? "auth.docker.io" : registry.host.replace(/^registry\./, "");
   return realm.protocol === "https:" && realm.host === service ? realm.origin : registry.origin;

@@ -26,7 +26,9 @@ function readSchema(bytes: Buffer, name: string): Json {
   }
 }
 
-/** The chart as Helm may be given it, and what its user should know. Helm follows a `$ref` to any address or file. */
+/**
+ * Makes a chart safe to give to Helm, which would follow a schema's `$ref` to any URL or file. Also returns warnings.
+ */
 export function containedChart(chart: Tree, folder: string): { tree: Tree; warnings: string[] } {
   const tree = new Map(chart);
   const warnings: string[] = [];
@@ -36,7 +38,7 @@ export function containedChart(chart: Tree, folder: string): { tree: Tree; warni
     if (/(^|\/)templates\//.test(name) && bytes.includes("lookup") && LOOKUP.test(String(bytes))) lookups.push(name);
     if (!/(^|\/)values\.schema\.json$/.test(name)) continue;
     const schema = readSchema(bytes, name);
-    // Written anew, so that Helm reads exactly what was checked.
+    // Serialise it again, so that Helm reads exactly what was checked.
     if (!leadsOutside(schema)) tree.set(path, Buffer.from(stringifyJson(schema)));
     else {
       tree.delete(path);

@@ -28,7 +28,7 @@ function readOutput(text: string): { objects: Made[]; leftOut: string[] } {
   return { objects, leftOut };
 }
 
-/** A run with decoys, unless what the chart made of them cannot be read. */
+/** Parses the output of a run with decoys. Returns no run if it cannot be parsed. */
 function readDecoyRun(text: string): Made[][] {
   try {
     return [readOutput(text).objects];
@@ -45,12 +45,14 @@ interface Runs {
   decoys?: { outputs: string[]; publicTexts: (string | Buffer)[] };
 }
 
-/** An object is secret if other secret values change it anywhere but in its random fields. */
+/** An object is secret if replacing the secret values changes it anywhere other than in its random fields. */
 export function helmObjects(runs: Runs): ToolObjects {
   const { objects, leftOut } = readOutput(runs.first);
   const seconds = runs.second === undefined || runs.second === runs.first ? objects : readOutput(runs.second).objects;
   if (seconds.length !== objects.length)
-    throw new ManifestError("the chart makes another number of objects each time. Settle that with a value.");
+    throw new ManifestError(
+      "the chart renders a different number of objects each time. Set a value that makes it stable.",
+    );
   const decoys =
     runs.decoys && new DecoyRuns(objects, runs.decoys.outputs.flatMap(readDecoyRun), runs.decoys.publicTexts);
   const more = leftOut.length > 1 ? ` and ${leftOut.length - 1} more` : "";

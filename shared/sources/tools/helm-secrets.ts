@@ -3,7 +3,7 @@ import { valueAt } from "../../json/pointer.ts";
 import { withoutNameDigests } from "../../render/digests.ts";
 import { keysWithin } from "../../render/secret-keys.ts";
 
-// What a chart made from secret values, judged by runs in which decoys took their place.
+// Finds what a chart derived from secret values, by comparing with runs in which decoys replaced them.
 
 export interface Made {
   manifest: JsonObject;
@@ -13,7 +13,7 @@ export interface Made {
 const metadataField = ({ manifest }: Made, field: string): string =>
   String(valueAt(manifest, ["metadata", field]) ?? "");
 
-/** A name that ends in a checksum of the values is another in each run, and is still the same object. */
+/** Ignores a checksum in the name, which differs in each run although the object is the same. */
 const identityOf = (object: Made): string =>
   [object.manifest.kind, metadataField(object, "namespace"), withoutNameDigests(metadataField(object, "name"))].join(
     "/",
@@ -27,14 +27,16 @@ export class DecoyRuns {
   readonly #publicTexts: Iterable<string | Buffer>;
   #publicWords: Set<string> | undefined;
 
-  /** `runs` are those that the chart accepted. `publicTexts` hold no secret value: its files, and the decoy values. */
+  /**
+   * `runs` are the decoy runs that succeeded. `publicTexts` contain no secret: the chart's files and the decoy values.
+   */
   constructor(real: Made[], runs: Made[][], publicTexts: Iterable<string | Buffer>) {
     this.#runs = runs.map((objects) => Map.groupBy(objects, identityOf));
     this.#realIdentities = new Set(real.map(identityOf));
     this.#publicTexts = publicTexts;
   }
 
-  /** The object in each run. If the chart accepted no decoy, there is one run, which lacks it. */
+  /** The same object in each decoy run. If no decoy run succeeded, returns `[undefined]`. */
   twinsOf(object: Made): (JsonObject | undefined)[] {
     const twinIn = (run: Map<string, Made[]>): JsonObject | undefined => {
       const candidates = run.get(identityOf(object)) ?? [];
@@ -44,7 +46,7 @@ export class DecoyRuns {
     return this.#runs.length > 0 ? this.#runs.map(twinIn) : [undefined];
   }
 
-  /** The keys that a twin lacks. Where there is nothing to compare with, those that are not in the chart's own words. */
+  /** The keys that the decoy run lacks. With nothing to compare, the keys that have a word not found in the chart. */
   secretKeys(value: Json, twin: Json | undefined): string[] {
     if (Array.isArray(value) && Array.isArray(twin) && value.length === twin.length)
       return value.flatMap((item, index) => this.secretKeys(item, twin[index]));
@@ -54,7 +56,7 @@ export class DecoyRuns {
     );
   }
 
-  /** Whether decoys give the object another name, and its own is not made of the chart's words. */
+  /** Whether decoys change the object's name, and the real name has a word that is not found in the chart. */
   hasSecretName(object: Made): boolean {
     const isInItsPlace = ([identity, [other]]: [string, Made[]]): boolean =>
       other?.origin === object.origin &&

@@ -7,9 +7,9 @@ import { filesOf, joinInside, pathIn, type Tree, unpackTree } from "../../manife
 import { cleanPath, usedFiles } from "../../manifest/tree/used-files.ts";
 import { scratchFolder } from "../scratch.ts";
 import { containedChart } from "./chart-checks.ts";
-import { helmPlace, kustomizePlace, plainComplaint } from "./complaints.ts";
 import { helmObjects } from "./helm-output.ts";
 import { LIMITS, runProgram, type Workplace } from "./run-program.ts";
+import { helmPlace, kustomizePlace, plainError } from "./stderr.ts";
 
 /** The `render` function: runs Helm or Kustomize on the files of the request. It trusts nothing in it. */
 export async function runTool(programs: Programs, request: RenderRequest, limits = LIMITS): Promise<ToolOutput> {
@@ -53,12 +53,12 @@ async function runKustomize(command: string[], tree: Tree, path: string, workpla
     const { objects, warnings } = parseManifests([file]);
     return { objects: objects.map((object) => ({ ...object, origin })), warnings };
   }
-  // In any quoting, inside an inline patch too. Without its zero bytes, UTF-16 reads like ASCII.
+  // Matches any quoting, and inline patches too. With its zero bytes removed, UTF-16 can be searched like ASCII.
   const hasSecrets = [...tree.values()].some((bytes) =>
     /secretGenerator|\bkind\W+Secret(List)?\b/i.test(`${bytes}`.replaceAll("\0", "")),
   );
-  const { complaint } = result;
-  return { error: hasSecrets ? kustomizePlace(complaint, tree, path) : plainComplaint(complaint, workplace.folder) };
+  const { stderr } = result;
+  return { error: hasSecrets ? kustomizePlace(stderr, tree, path) : plainError(stderr, workplace.folder) };
 }
 
 async function runHelm(
@@ -80,13 +80,13 @@ async function runHelm(
     }
     return runProgram([...command, ...flags, "--", releaseName, join(folder, path)], workplace);
   };
-  const failure = (complaint: string): ToolOutput => ({
-    error: run.decoyValues ? helmPlace(complaint, tree) : plainComplaint(complaint, folder),
+  const failure = (stderr: string): ToolOutput => ({
+    error: run.decoyValues ? helmPlace(stderr, tree) : plainError(stderr, folder),
   });
   const first = await template(values);
-  if ("complaint" in first) return failure(first.complaint);
+  if ("stderr" in first) return failure(first.stderr);
   const second = isOnce ? first : await template(values);
-  if ("complaint" in second) return failure(second.complaint);
+  if ("stderr" in second) return failure(second.stderr);
   const decoyValues = isOnce ? [] : [run.decoyValues, run.paddedDecoyValues].filter((texts) => texts !== undefined);
   const outputs: string[] = [];
   for (const texts of decoyValues) {

@@ -18,11 +18,11 @@ export interface Workplace {
   startMs: number;
 }
 
-/** What the program printed, or its complaint. @throws ManifestError if it passes a limit */
+/** Returns the program's stdout, or its stderr if it failed. @throws ManifestError if it exceeds a limit */
 export async function runProgram(
   command: string[],
   { folder, limits, startMs }: Workplace,
-): Promise<{ text: string } | { complaint: string }> {
+): Promise<{ text: string } | { stderr: string }> {
   // Go's own memory limit is only advice. With no PATH, Kustomize finds no git.
   const child = spawn("/bin/sh", ["-c", `ulimit -d ${limits.memoryMb * 1024}; exec "$@"`, "sh", ...command], {
     cwd: folder,
@@ -32,25 +32,26 @@ export async function runProgram(
     killSignal: "SIGKILL",
   });
   const pieces: Buffer[] = [];
-  let [size, complaint] = [0, ""];
+  let size = 0;
+  let stderr = "";
   child.stdout.on("data", (piece: Buffer) => {
     size += piece.length;
     if (size > MAX_SOURCE_BYTES) child.kill("SIGKILL");
     else pieces.push(piece);
   });
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    complaint = (complaint + text).slice(0, MAX_ERROR_LENGTH);
+    stderr = (stderr + text).slice(0, MAX_ERROR_LENGTH);
   });
   const code = await new Promise<number | null>((resolve, reject) => child.on("close", resolve).on("error", reject));
   const passed = (limit: string): ManifestError =>
     new ManifestError(`rendering passes the limit of ${limit}. Look for a loop or a value that multiplies it.`);
   if (size > MAX_SOURCE_BYTES) throw passed(`${MAX_SOURCE_BYTES / MIB} MiB of output`);
   if (code === 0) return { text: Buffer.concat(pieces).toString() };
-  // A slow host can cause this too, so it is no fault of the source's, which would be stored as its result.
+  // A slow machine can cause this too. It is not a ManifestError, which would be stored as the source's result.
   if (child.killed) throw new Error(passed(`${limits.timeMs / SECOND_MS} seconds`).message);
   if (code === 126 || code === 127) throw new Error(`${command[0]} cannot be run. Install it.`);
-  if (code !== 1 && /out of memory|cannot allocate memory|stack exceeds/.test(complaint))
+  if (code !== 1 && /out of memory|cannot allocate memory|stack exceeds/.test(stderr))
     throw passed(`${limits.memoryMb} MiB of memory`);
   if (code === null) throw new Error(`${command[0]} was stopped by ${child.signalCode}`);
-  return { complaint };
+  return { stderr };
 }
