@@ -12,9 +12,7 @@ const COULD_NOT_RUN = 2;
 
 function buildProgram(): Command {
   const program = new Command("hashgate")
-    .description(
-      "Deliver Kubernetes manifests to a fleet, touching a cluster only when what it should hold has changed.",
-    )
+    .description("Deliver Kubernetes manifests to a fleet, touching a cluster only when its desired state has changed.")
     .version(packageJson.version)
     .exitOverride()
     .showHelpAfterError("Add --help to see the options.")
@@ -25,7 +23,7 @@ function buildProgram(): Command {
   return program;
 }
 
-// A reader such as `head` may stop early, which is no fault.
+// A reader such as `head` may close the pipe early, which is not an error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") fail(`Cannot write the output: ${error.message}`);
   process.exit(error.code === "EPIPE" ? process.exitCode : COULD_NOT_RUN);

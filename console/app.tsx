@@ -17,7 +17,7 @@ import { FleetView } from "./views/fleet.tsx";
 import { ImagesView } from "./views/images.tsx";
 import { SpokeView } from "./views/spoke.tsx";
 
-/** Longer than the rest between two polls of a hidden tab. */
+/** Longer than the interval between two polls of a hidden tab. */
 const STALE_MS = 30_000;
 const OUTCOME_SHOWN_MS = 8000;
 

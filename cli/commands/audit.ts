@@ -15,13 +15,15 @@ async function waitForFindings(store: Store, id: string, deadlineMs: number): Pr
     const findings = await readAuditReport(store, id);
     if (findings) return findings;
     if (Date.now() > deadlineMs)
-      throw new Error("The audit has not ended in time. It goes on, and `hashgate status` will show what it finds.");
+      throw new Error(
+        "The audit has not finished in time. It is still running, and `hashgate status` will show what it finds.",
+      );
     await sleep(pauseMs);
   }
 }
 
-function formatFindings(spokes: SpokeAudit[], suspect: SpokeAudit[]): string {
-  const lines = suspect
+function formatFindings(spokes: SpokeAudit[], notClean: SpokeAudit[]): string {
+  const lines = notClean
     .slice(0, MAX_SPOKES_SHOWN)
     .flatMap(({ spoke, outcome, message, drifts, degraded = [] }) => [
       wrapped("", `${spoke}: ${outcome}${message ? `, ${message}` : ""}`, 4),
@@ -31,7 +33,7 @@ function formatFindings(spokes: SpokeAudit[], suspect: SpokeAudit[]): string {
   const counts = [...Map.groupBy(spokes, ({ outcome }) => outcome)].map(
     ([outcome, all]) => `${all.length} ${outcome.toLowerCase()}`,
   );
-  const more = suspect.length > MAX_SPOKES_SHOWN ? ["The others are in `-o json`."] : [];
+  const more = notClean.length > MAX_SPOKES_SHOWN ? ["The others are in `-o json`."] : [];
   return [...lines, ...more, `Spokes: ${counts.join(", ") || "none"}.`].join("\n");
 }
 
@@ -41,8 +43,8 @@ export async function run(bundle: string | undefined, options: FleetOptions & { 
   const { auditId = "" } = await control({ ...options, namespace }, { action: "audit", bundle });
   tell("Looking for drift…");
   const spokes = await waitForFindings(store, auditId, deadlineMs);
-  const suspect = spokes.filter(({ outcome }) => outcome !== "Clean");
+  const notClean = spokes.filter(({ outcome }) => outcome !== "Clean");
   if (options.output === "json") printJson({ spokes });
-  else print(formatFindings(spokes, suspect));
-  return suspect.length > 0 ? 1 : 0;
+  else print(formatFindings(spokes, notClean));
+  return notClean.length > 0 ? 1 : 0;
 }

@@ -93,7 +93,7 @@ async function release(
   });
 }
 
-/** Until nothing moves by itself but a soak. */
+/** Waits until no Bundle is progressing. A soaking Bundle counts as settled. */
 async function settle({ hub, namespace, idle }: LocalFleet): Promise<void> {
   const path = `/apis/${API_VERSION}/namespaces/${namespace}/bundles`;
   const isMoving = ({ status = {} }: { status?: BundleStatus }): boolean =>
@@ -108,12 +108,12 @@ async function settle({ hub, namespace, idle }: LocalFleet): Promise<void> {
 
 /** The process's AWS settings must be those of the local fleet. */
 export async function setScene(fleet: LocalFleet, onProgress: (message: string) => void): Promise<void> {
-  const news = [
+  const messages = [
     `Delivering ${RELEASES.length} Bundles`,
     "Releasing new versions, one of them broken",
     "Releasing one more",
   ];
-  for (const [step, message] of news.entries()) {
+  for (const [step, message] of messages.entries()) {
     onProgress(message);
     await Promise.all(RELEASES.map((each) => release(fleet, each, step)));
     await settle(fleet);

@@ -15,9 +15,9 @@ import { type Shop, shopManifests, shopObjects } from "./demo-shop.ts";
 interface Chapter {
   title: string;
   act(fleet: LocalFleet): Promise<unknown>;
-  /** For each spoke. A chapter without any write is to make no request either. */
+  /** For each spoke. A chapter with no writes must make no requests either. */
   expectedWrites: number[];
-  /** The reason that the Bundle is to end with. */
+  /** The reason that the Bundle's status must have at the end. */
   expectedReason?: BundleReason;
 }
 

@@ -57,7 +57,7 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
     readFromHub(hub.api, "Bundle", hubName),
   ]);
   const plan = proposed(proposal, existing as unknown as JsonObject | undefined);
-  // First and alone: a viewer must not be asked for the hub's Secrets.
+  // Read this first, by itself: a denial means a viewer, whose preview must not request the hub's Secrets.
   const bundle = await store
     .bundle(hubName)
     .read()
@@ -88,7 +88,7 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
   const isRolledBack = newest && bundle && activeRollback(bundle) && content.hash === bundle.hubContentHash;
   if (bundle?.pin) warn(`${proposal.name} is pinned, so this would wait for \`hashgate resume\`.`);
   else if (isRolledBack) warn("This is the content that was rolled back. Pushing it again delivers nothing.");
-  // With the newest revision's number it finds that revision's renders, where the inputs are the same.
+  // Using the newest revision's number reuses that revision's renders where the inputs are the same.
   const renderable =
     stored && isRolledBack && !bundle?.pin
       ? stored

@@ -27,7 +27,7 @@ async function readChecks(path: string): Promise<HealthCheck[]> {
   return checks;
 }
 
-/** A file shows one moment, so every crash in it counts, and no time has passed. */
+/** A file is a snapshot, so every crash in it counts and no time has passed. */
 function fileContext(objects: JsonObject[]): HealthContext {
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
   const find: HealthContext["find"] = async (resource) => byKind.get(KINDS[resource]) ?? [];

@@ -52,7 +52,7 @@ async function check(
   const plan = proposed(proposal, existing);
   const { objectCount, warnings } = await checkProposal(hub, proposal, plan, existing);
   if ((keepsChunks ? plan.otherSources.length : objectCount + trees.length) === 0 && !plan.spec.allowEmpty) {
-    throw new Error("The input holds no objects, so nothing was pushed. If that is meant, set spec.allowEmpty.");
+    throw new Error("The input contains no objects, so nothing was pushed. If that is meant, set spec.allowEmpty.");
   }
   for (const warning of warnings) warn(warning);
   shownWarnings.push(...warnings);
@@ -110,7 +110,7 @@ async function push(hub: HubSession, given: Proposal, shownWarnings: string[]): 
   return after;
 }
 
-/** Why what was pushed will not be what the spokes hold. */
+/** Why the pushed content will not be delivered. Undefined if it will be. */
 function whyNotDelivered(pushed: JsonObject, bundle: LiveObject, stored: BundleState): string | undefined {
   const [pin, rollback] = [stored.pin, activeRollback(stored)];
   const chunksIn = (object: Json): string => sourceNames(object).join();

@@ -91,7 +91,7 @@ function buildSpec(name: string, options: AddOptions): JsonObject {
 const APPLY = { method: "PATCH", contentType: "application/apply-patch+yaml" } as const;
 export const FIELD_MANAGER = "hashgate-spoke-add";
 
-/** Running it again replaces the labels and values that it set, and a lost label can take Bundles off the spoke. */
+/** Lists the labels and values that this run removed, because a lost label can take Bundles off the spoke. */
 function removals(before: Json | undefined, after: Json | undefined): string[] {
   const lost = (outer: string, inner: string): [string, Json][] => {
     const [old, kept] = [before, after].map((spoke) => getField(getField(spoke, outer), inner));
@@ -103,7 +103,7 @@ function removals(before: Json | undefined, after: Json | undefined): string[] {
   ];
 }
 
-/** Without force, so that it never replaces what somebody else, such as Cluster API, keeps under that name. */
+/** Applies without force, so that it never overwrites a Secret that someone else manages, such as Cluster API. */
 async function storeKubeconfig(hub: HubSession, name: string, kubeconfig: string): Promise<void> {
   const data = { value: Buffer.from(kubeconfig).toString("base64") };
   const body = { apiVersion: "v1", kind: "Secret", metadata: { name }, data };
@@ -114,7 +114,7 @@ async function storeKubeconfig(hub: HubSession, name: string, kubeconfig: string
   );
   if (status === 409)
     throw new Error(
-      `The Secret ${name} holds a kubeconfig that this command did not put there. Use --secret ${name}, or delete it.`,
+      `The Secret ${name} contains a kubeconfig that this command did not put there. Use --secret ${name}, or delete it.`,
     );
 }
 
@@ -128,7 +128,7 @@ async function register(hub: HubSession, name: string, body: JsonObject, kubecon
       body,
     });
   if (kubeconfig) {
-    // A Spoke that the hub refuses must not have had its credentials replaced.
+    // Dry-run the Spoke first, so that its credentials are not replaced if the hub would reject it.
     await apply({ dryRun: "All" });
     await storeKubeconfig(hub, `${name}-kubeconfig`, kubeconfig);
   }

@@ -15,7 +15,7 @@ async function removeKubeconfig(hub: HubSession, name: string): Promise<void> {
   const metadata = getField(body, "metadata");
   const writers = getField(metadata, "managedFields");
   const isOurs = Array.isArray(writers) && writers.every((entry) => getField(entry, "manager") === FIELD_MANAGER);
-  if (!isOurs) return print(`secret/${name} stays: it is not only \`spoke add\`'s`);
+  if (!isOurs) return print(`secret/${name} stays: something other than \`spoke add\` wrote to it`);
   const user = (await listOnHub(api, "Spoke", namespace)).find(({ spec }) => secretNameIn(spec) === name);
   if (user) return print(`secret/${name} stays: spoke/${user.metadata.name} uses it`);
   const preconditions = { resourceVersion: String(getField(metadata, "resourceVersion")) };

@@ -34,7 +34,7 @@ async function readOne(fleet: Fleet, name: string, options: StatusOptions): Prom
   const [whole, chosen] = await Promise.all([inquire(fleet, "board", { name }), chosenNames(fleet, options)]);
   const board = chosen ? narrowedTo(whole, chosen) : whole;
   if (chosen && board.deliveries.length === 0) throw new Error(`${name} goes to none of those spokes.`);
-  // The wait has just ended with the same sentence.
+  // `--wait` has just printed the same sentence on stderr.
   const hasVerdict = !(options.wait && isOneStream());
   const text = bundleText(board, { sourceRefs: sourceRefsOf(board.history), hasVerdict });
   return { data: asJson(board), text, isFine: chosen ? isFineThere(board) : isFine(board) };

@@ -22,7 +22,7 @@ function spokeText(spoke: SpokeReport, { revision, waves }: BundleReport): strin
   const { name, state, reason, message, wave, targetRevision, attempts, nextTryAt, lastWrite } = spoke;
   const where = waves.length > 0 ? `It is in wave ${wave}, and` : "It";
   const target = targetRevision
-    ? `is to hold revision ${targetRevision}; the newest is ${revision}`
+    ? `should have revision ${targetRevision}; the newest is ${revision}`
     : "has had no revision released to it";
   const isUntouched = state === "ready" && lastWrite && lastWrite.revision !== revision;
   return [

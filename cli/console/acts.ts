@@ -23,7 +23,10 @@ function intentOf(fleet: Fleet, asked: Act): Promise<Intent> {
   }
 }
 
-/** Counts of spokes are left out: they change all through a rollout, which is when a rollback must not be refused. */
+/**
+ * Spoke counts are not part of the seal. They change throughout a rollout, which is when a rollback must not be
+ * refused.
+ */
 const sealOf = ({ title, command, basis = null }: Intent): string => hashJson([title, command, basis]);
 
 export async function planFor(fleet: Fleet, asked: Act): Promise<Plan> {
@@ -40,6 +43,6 @@ export async function planFor(fleet: Fleet, asked: Act): Promise<Plan> {
 /** Returns the message that the command would print. */
 export async function carryOut(fleet: Fleet, asked: Act, seal: string): Promise<string> {
   const intent = await intentOf(fleet, asked);
-  if (sealOf(intent) !== seal) throw new CannotAct("The fleet has moved on since this was shown. Nothing was done.");
+  if (sealOf(intent) !== seal) throw new CannotAct("The fleet has changed since this was shown. Nothing was done.");
   return (await control(fleet, intent.request)).message;
 }

@@ -4,7 +4,7 @@ import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import type { Uniform } from "../../shared/report/pulse.ts";
 import type { Cell, Column, Tone } from "./protocol.ts";
 
-/** Reasons for which a spoke waits only for its turn, and not for a person or a time. */
+/** Reasons that mean a spoke is waiting its turn, not for a person or a time. */
 const QUEUED = ["WaveNotOpen", "DependencyNotReady"];
 
 export function toneOf({ state, reason, degraded, drift, name }: BoardDelivery, awaited: Set<string>): Tone {

@@ -14,9 +14,9 @@ import { whyReadOnly } from "./rights.ts";
 
 /** Several tabs share one read. */
 const PULSE_REST_MS = 700;
-/** A slower read goes on, and the browser is told what is known. */
-const PATIENCE_MS = 3000;
-/** An audit's time, or a Spoke that no Bundle selects, changes no Bundle's row. So Spokes are read at this rate too. */
+/** After this long the browser gets what is known so far, and the read continues. */
+const MAX_WAIT_MS = 3000;
+/** No Bundle's row changes for a new audit time or an unselected Spoke, so Spokes are also polled at this rate. */
 const IDLE_MS_PER_SPOKE = 500;
 const MIN_IDLE_MS = 10_000;
 
@@ -27,8 +27,8 @@ interface Known {
 }
 
 /**
- * The fleet as the console shows it. Nothing is read unless a browser asks. Then the Bundles' own rows are, and
- * Spokes and deliveries only where those rows say that something has changed.
+ * The fleet as the console shows it. Nothing is read until a browser asks. Then the Bundle rows are read, and Spokes
+ * and deliveries only where those rows show a change.
  */
 export class FleetWatch {
   readonly fleet: Fleet;
@@ -58,7 +58,7 @@ export class FleetWatch {
 
   async update(knownVersion: string | undefined): Promise<FleetUpdate> {
     const isDue = Date.now() - this.#triedMs > PULSE_REST_MS;
-    await Promise.race([isDue ? this.refresh() : this.#refreshing, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([isDue ? this.refresh() : this.#refreshing, sleep(MAX_WAIT_MS, undefined, { ref: false })]);
     void this.#fillBoards();
     const version = `${this.#launch}-${this.#changes}`;
     return {
@@ -83,7 +83,7 @@ export class FleetWatch {
     return this.#refreshing;
   }
 
-  /** After an act, whose effect a read that began earlier may have missed. */
+  /** Reads again after an action, whose effect a read that began earlier may have missed. */
   async catchUp(): Promise<void> {
     await this.#refreshing;
     this.#spokesRead.cause = "";
@@ -111,7 +111,8 @@ export class FleetWatch {
   }
 
   async #read(): Promise<void> {
-    const [before, startMs] = [this.#known, Date.now()];
+    const before = this.#known;
+    const startMs = Date.now();
     const [pulse, rights] = await Promise.all([
       inquire(this.fleet, "pulse", { name: "" }),
       before ? before.whyReadOnly : whyReadOnly(this.fleet),
@@ -122,7 +123,9 @@ export class FleetWatch {
     for (const kept of [this.#boards, this.#images, this.#columns]) {
       for (const name of kept.keys()) if (!names.has(name)) kept.delete(name);
     }
-    [this.#known, this.#readMs, this.#problem] = [known, startMs, undefined];
+    this.#known = known;
+    this.#readMs = startMs;
+    this.#problem = undefined;
   }
 
   /** Returns the same list if nothing in it has changed. */
@@ -148,7 +151,8 @@ export class FleetWatch {
         problem ??= `${name}: ${errorMessage(error)}`;
       });
     }
-    [this.#boardProblem, this.#isFilling] = [problem, false];
+    this.#boardProblem = problem;
+    this.#isFilling = false;
   }
 
   #column({ name, uniform, stamp }: BundlePulse, spokes: ListedSpoke[]): Column | undefined {
@@ -158,7 +162,7 @@ export class FleetWatch {
     if (kept?.spokes === spokes && (kept.source === source || !source)) return kept.column;
     const column = uniform ? uniformColumn(spokes, uniform) : cells && columnFromCells(spokes, cells);
     if (column) this.#columns.set(name, { spokes, source, column });
-    // Cells from before the Bundle came to rest must not come back with its next rollout.
+    // Drop outdated cells once the Bundle has settled, so that they do not reappear in its next rollout.
     if (uniform && this.#boards.stampOf(name) !== stamp) this.#boards.delete(name);
     return column;
   }

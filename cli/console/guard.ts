@@ -24,7 +24,7 @@ export const SECURITY_HEADERS = {
   "cache-control": "no-store",
 };
 
-/** `Host` stops a name that was rebound to loopback. Its port is free, so that an SSH tunnel may use another. */
+/** Checking `Host` prevents DNS rebinding. Any port is accepted, because an SSH tunnel may use a different one. */
 export function whyForeign({ host = "", origin }: IncomingHttpHeaders): string | undefined {
   if (!LOOPBACK_HOST.test(host)) return "The console answers only to 127.0.0.1 and localhost.";
   return origin === undefined || origin === `http://${host}` ? undefined : "The console answers only its own pages.";

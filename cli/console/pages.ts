@@ -9,7 +9,7 @@ type Shown = BoardDelivery & Cell;
 
 const WORST_FIRST: Tone[] = ["failed", "unreachable", "degraded", "drifted", "held", "progressing", "queued", "ready"];
 const MAX_STAGE_SPOKES = 96;
-const MAX_TROUBLES = 30;
+const MAX_PROBLEMS = 30;
 const MAX_NAMES = 6;
 
 function messageOf({ tone, message, degraded, drift }: BoardDelivery & { tone: Tone }): string {
@@ -19,25 +19,25 @@ function messageOf({ tone, message, degraded, drift }: BoardDelivery & { tone: T
 
 function stageView(stage: Stage, members: Shown[]): StageView {
   const counts = Object.entries(Object.groupBy(members, ({ tone }) => tone)).map(([tone, all]) => [tone, all.length]);
-  const holds = [...Map.groupBy(members, ({ revision }) => revision)].flatMap(([revision, all]) =>
+  const revisions = [...Map.groupBy(members, ({ revision }) => revision)].flatMap(([revision, all]) =>
     revision === undefined ? [] : [{ revision, spokes: all.length }],
   );
   return {
     ...stage,
     counts: Object.fromEntries(counts),
-    holds: holds.sort((a, b) => b.spokes - a.spokes),
+    revisions: revisions.sort((a, b) => b.spokes - a.spokes),
     spokes: members
       .slice(0, MAX_STAGE_SPOKES)
       .map(({ name, tone, reason, revision }) => ({ name, tone, reason, revision })),
   };
 }
 
-function troublesOf(deliveries: Shown[]): BundlePage["troubles"] {
-  const troubled = deliveries.filter(
+function problemsOf(deliveries: Shown[]): BundlePage["problems"] {
+  const affected = deliveries.filter(
     (delivery) => delivery.tone !== "ready" && delivery.tone !== "queued" && messageOf(delivery),
   );
-  const groups = Map.groupBy(troubled, (delivery) => `${delivery.tone} ${messageOf(delivery)}`);
-  return [...groups.values()].slice(0, MAX_TROUBLES).map((members) => {
+  const groups = Map.groupBy(affected, (delivery) => `${delivery.tone} ${messageOf(delivery)}`);
+  return [...groups.values()].slice(0, MAX_PROBLEMS).map((members) => {
     const [first] = members as [Shown];
     const spokes = members.slice(0, MAX_NAMES).map(({ name }) => name);
     return { tone: first.tone, message: messageOf(first), count: members.length, spokes };
@@ -57,13 +57,14 @@ export async function bundlePage(watch: FleetWatch, name: string): Promise<Bundl
     warnings,
     approval: approval && { subject: approval.subject, revision: approval.revision, wave: approval.wave },
     stages: board.stages.map((stage) => stageView(stage, byWave.get(stage.name) ?? [])),
-    troubles: troublesOf(deliveries.filter(({ tone, reason }) => tone !== "held" || reason !== "WaveNotOpen")),
+    problems: problemsOf(deliveries.filter(({ tone, reason }) => tone !== "held" || reason !== "WaveNotOpen")),
   };
 }
 
 async function findDelivery(watch: FleetWatch, bundle: string, spoke: string): Promise<DeliveryPage["delivery"]> {
   const { board, cells } = await watch.board(bundle);
-  const [delivery, cell] = [board.deliveries.find(({ name }) => name === spoke), cells.get(spoke)];
+  const delivery = board.deliveries.find(({ name }) => name === spoke);
+  const cell = cells.get(spoke);
   if (!delivery || !cell) return undefined;
   const isAwaited = cell.reason === "AwaitingApproval" && delivery.reason === "WaveNotOpen";
   const message = isAwaited ? `revision ${board.approval?.revision} waits for approval of its wave` : delivery.message;

@@ -20,7 +20,7 @@ type Target = ActOf<"pause">["target"];
 const argumentFor = (target: Target): string => (target.kind === "all" ? "--all" : `${target.kind}/${target.name}`);
 const nameOf = (target: Target): string => (target.kind === "all" ? "all deliveries" : `${target.kind} ${target.name}`);
 
-/** The Bundles that the pause bears on, and the spoke if it is one spoke's. */
+/** The Bundles that the pause affects, and the spoke if only one is paused. */
 async function reachOf(fleet: Fleet, target: Target) {
   if (target.kind === "bundle") return { bundles: [await findBundle(fleet, target.name)] };
   const bundles = await fleet.store.existingBundles(fleet.namespace);
@@ -65,7 +65,7 @@ function unpinning({ name, fingerprint }: BundleState, target: Target): Intent {
     basis: fingerprint,
     title: `Unpin ${nameOf(target)}`,
     sentences: [
-      "What the hub holds now is rolled out, as waves, approvals and windows allow.",
+      "The Bundle's current content on the hub is rolled out, as waves, approvals and windows allow.",
       `The console does not read the hub. With its file, \`hashgate diff ${name} --bundle FILE\` shows what would change.`,
     ],
     warnings: ["Unless a fix has been pushed, this undoes the rollback."],

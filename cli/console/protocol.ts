@@ -15,7 +15,7 @@ export type Tone = "failed" | "unreachable" | "degraded" | "drifted" | "held" | 
 export interface Cell {
   tone: Tone;
   reason: string;
-  /** What the spoke holds. */
+  /** The revision that the spoke has. */
   revision?: number;
 }
 
@@ -45,7 +45,7 @@ export interface FleetUpdate {
   /** Sent back as `known`, so that a fleet that has not changed is not sent again. */
   version: string;
   fleet?: FleetData;
-  /** How long ago the last read began that went well. */
+  /** How long ago the last successful read began. */
   ageMs?: number;
   /** Why the last read failed. */
   problem?: string;
@@ -55,8 +55,8 @@ export interface FleetUpdate {
 
 export interface StageView extends Stage {
   counts: Partial<Record<Tone, number>>;
-  /** How many of its spokes hold each revision, commonest first. */
-  holds: { revision: number; spokes: number }[];
+  /** How many of its spokes have each revision, most common first. */
+  revisions: { revision: number; spokes: number }[];
   /** The first few, worst first. */
   spokes: (Cell & { name: string })[];
 }
@@ -64,8 +64,8 @@ export interface StageView extends Stage {
 export interface BundlePage extends Pick<Board, "history" | "operations" | "warnings"> {
   approval?: Omit<PendingApproval, "spokes">;
   stages: StageView[];
-  /** The spokes that are not simply ready or queued, grouped by what is said of them. */
-  troubles: { tone: Tone; message: string; count: number; spokes: string[] }[];
+  /** The spokes that are neither ready nor queued, grouped by their message. */
+  problems: { tone: Tone; message: string; count: number; spokes: string[] }[];
 }
 
 export interface DeliveryPage extends Holding {
@@ -77,7 +77,7 @@ export interface DeliveryPage extends Holding {
 
 export interface SpokePage {
   images: ImageUse[];
-  /** Why each Bundle that is not ready here is not, by name. */
+  /** By Bundle name, why it is not ready on this spoke. */
   messages: Record<string, string>;
 }
 

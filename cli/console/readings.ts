@@ -14,7 +14,7 @@ const MIN_REST_MS = 500;
 /** While a large Bundle rolls out, it is being read for at most a quarter of the time. */
 const REST_FACTOR = 3;
 
-/** Something that is costly to read for a Bundle, kept until the Bundle's row says that it may have changed. */
+/** Caches an expensive read for each Bundle, until the Bundle's row shows that it may have changed. */
 export class Readings<T> {
   readonly #read: (name: string) => Promise<T>;
   readonly #kept = new Map<string, Reading<T>>();

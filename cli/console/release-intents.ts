@@ -19,7 +19,7 @@ import type { ActOf } from "./act.ts";
 import { CannotAct, type Intent } from "./intent.ts";
 import type { Plan } from "./protocol.ts";
 
-/** Spokes seldom hold more revisions than this between them. */
+/** The spokes are rarely on more revisions than this. */
 const MAX_DIFFS = 3;
 
 async function readView(fleet: Fleet, name: string): Promise<BundleView> {
@@ -29,7 +29,7 @@ async function readView(fleet: Fleet, name: string): Promise<BundleView> {
 const keptRevision = ({ history, stable }: BundleState, number: number | undefined): RevisionRef | undefined =>
   [...history, stable].find((revision) => revision?.number === number);
 
-/** From what each of the spokes holds, to one revision. */
+/** Describes moving these spokes from their current revisions to one revision. */
 function movement(
   { store }: Fleet,
   bundle: BundleState,
@@ -75,7 +75,7 @@ export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">
   if (subject === "Content") {
     return {
       ...common,
-      title: `Deliver what the hub holds for ${name}`,
+      title: `Deliver the hub's content for ${name}`,
       sentences: [`It has made no revision, since ${bundle.withheld?.message}.`],
       warnings: [`It becomes revision ${revision}, and goes through the Bundle's waves like any other.`],
       moves: [],
@@ -124,9 +124,9 @@ export async function promoting(fleet: Fleet, asked: ActOf<"promote">): Promise<
   };
 }
 
-export async function rollingBack(fleet: Fleet, { bundle: name, ...wish }: ActOf<"rollback">): Promise<Intent> {
+export async function rollingBack(fleet: Fleet, { bundle: name, ...asked }: ActOf<"rollback">): Promise<Intent> {
   const { snapshot } = await readView(fleet, name);
-  const plan = planRollback(snapshot, wish);
+  const plan = planRollback(snapshot, asked);
   if ("refusal" in plan) throw new CannotAct(plan.refusal);
   const { scope } = plan;
   const to = plan.to.number;

@@ -5,8 +5,8 @@ import { isDenied } from "../fleet/denial.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 
 /**
- * Asks IAM by a dry run, which calls nothing. Any answer but a denial leaves the acts on: each is still checked when
- * it is made, and an incident is no time to be locked out by a throttled probe.
+ * Checks the user's permission with a dry-run invoke. Only a denial disables actions: IAM still checks each one, and a
+ * throttled check must not lock anyone out during an incident.
  */
 export async function whyReadOnly({ deployment, namespace }: Fleet): Promise<string | undefined> {
   const client = new LambdaClient({ ...clientConfig(), maxAttempts: 1 });

@@ -18,7 +18,9 @@ import { CannotAct } from "./intent.ts";
 export interface ConsoleServer {
   /** With the launch token. */
   url: string;
-  /** Leads to `url`, once. It is for a browser's command line, which other users of the machine can read. */
+  /**
+   * Redirects to `url`, once. It is passed on the browser's command line, which other users of the machine can read.
+   */
   oneTimeUrl: string;
   close(): Promise<void>;
 }
@@ -63,7 +65,7 @@ function sendJson(response: ServerResponse, status: number, body: unknown): void
   response.writeHead(status, { "content-type": "application/json" }).end(stringifyJson(body));
 }
 
-/** The files hold no data, so they need no token. Every view's address gets the one page. */
+/** Static files contain no data, so they need no token. Every view's URL gets index.html. */
 async function serve(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const foreign = whyForeign(request.headers);
   if (foreign) throw new Refusal(403, foreign);

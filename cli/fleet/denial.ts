@@ -2,7 +2,7 @@
 export const isDenied = (error: unknown): boolean =>
   error instanceof Error && /^AccessDenied(Exception)?$/.test(error.name);
 
-/** For what a viewer cannot do. */
+/** Explains an IAM denial of something that the viewer policy does not allow. */
 export const explainDenial =
   (what: string) =>
   (error: unknown): never => {

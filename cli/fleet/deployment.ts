@@ -18,7 +18,7 @@ export interface Fleet {
   store: Store;
   namespace: string;
   deployment: string;
-  /** The caller's policy has been found not to allow reading them. */
+  /** Set once IAM has denied the caller a read of the table or the bucket. */
   isViewer?: boolean;
 }
 
@@ -74,7 +74,7 @@ export async function resolveNamespace(options: HubOptions): Promise<string> {
   try {
     return await withHub(options, async ({ namespace }) => namespace);
   } catch (error) {
-    // To assume the default here could pause or roll back another namespace's Bundle of the same name.
+    // Assuming the default here could pause or roll back another namespace's Bundle of the same name.
     throw new Error(`Cannot tell the namespace from your kubeconfig, so give it with -n. ${errorMessage(error)}`);
   }
 }

@@ -85,12 +85,12 @@ function unlessForbidden(error: unknown): boolean {
 }
 
 function progressText({ name, revision, waves, message, failures = [] }: BundleReport): string {
-  const [trouble] = failures.filter((failure) => failure.reason !== "Drifted" && !message.includes(failure.message));
+  const [problem] = failures.filter((failure) => failure.reason !== "Drifted" && !message.includes(failure.message));
   const byWave = waves.map((wave) => `${wave.name} ${wave.ready}/${wave.total}`).join(", ");
-  return `${name}: ${byWave ? `revision ${revision} [${byWave}] ` : ""}${message}${trouble ? `; ${trouble.spoke}: ${trouble.message}` : ""}`;
+  return `${name}: ${byWave ? `revision ${revision} [${byWave}] ` : ""}${message}${problem ? `; ${problem.spoke}: ${problem.message}` : ""}`;
 }
 
-/** A result is final once the rollout has stored it too. A bad one also needs that no retry is under way. */
+/** A result is final once the rollout has stored it too. A failure is final only if no retry is in progress. */
 function isFinal(report: BundleReport, stored: BundleState): boolean {
   if (report.state === "Reconciling" || statusHeadline(stored.status).state !== report.state) return false;
   return report.state === "Ready" || stored.stall !== undefined || !report.isBusy;

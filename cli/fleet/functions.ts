@@ -19,13 +19,21 @@ export type UnsignedRequest = Unsigned<ControlRequest>;
 
 const LONGEST_INVOCATION_MS = 15 * MINUTE_MS;
 
-/** Only after these is it sure that the function did not run. A second rollback or approval is not the same as one. */
+/**
+ * Only these errors prove that the function did not run. Others are not retried, since a rollback must not run twice.
+ */
 const TURNED_AWAY = new Map([
   ["TooManyRequestsException", "the account's Lambda concurrency is used up"],
   ["ResourceNotReadyException", "it is coming back from a long idle time"],
   ["ResourceConflictException", "it is being created or updated"],
 ]);
-const PATIENCE = { retries: Infinity, minTimeout: 200, maxTimeout: 3000, maxRetryTime: 3 * MINUTE_MS, randomize: true };
+const RETRY_OPTIONS = {
+  retries: Infinity,
+  minTimeout: 200,
+  maxTimeout: 3000,
+  maxRetryTime: 3 * MINUTE_MS,
+  randomize: true,
+};
 
 function adviceFor(error: Error, namespace: string | undefined): string {
   if (isDenied(error))
@@ -44,7 +52,7 @@ async function invoke<Result>(name: string, payload: { namespace?: string }): Pr
       throw error;
     });
   const { Payload, FunctionError } = await pRetry(sendEitherWay, {
-    ...PATIENCE,
+    ...RETRY_OPTIONS,
     shouldRetry({ error, attemptNumber }) {
       const cause = TURNED_AWAY.get(error.name);
       if (cause && attemptNumber === 1) tell(`Waiting for the function ${name}: ${cause}.`);

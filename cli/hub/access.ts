@@ -14,7 +14,7 @@ function loadFile(path: string): KubeConfig {
   try {
     config.loadFromFile(path, { onInvalidEntry: "filter" });
   } catch {
-    // The parser's own message quotes the text, which holds credentials.
+    // The parser's own message quotes the text, which contains credentials.
     throw new AccessRefused(`${path} cannot be read as a kubeconfig in UTF-8. Check it with \`kubectl config view\`.`);
   }
   return config;

@@ -11,7 +11,7 @@ interface Kubeconfig {
 
 export const kubeconfigPaths = (): string => process.env.KUBECONFIG || join(homedir(), ".kube", "config");
 
-/** The context's namespace, without loading the Kubernetes client or signing in. Undefined if it cannot be told so. */
+/** The context's namespace, without loading the Kubernetes client or signing in. Undefined if that is not enough. */
 export function contextNamespace(context: string | undefined): string | undefined {
   try {
     const paths = kubeconfigPaths().split(delimiter).filter(existsSync);

@@ -24,7 +24,7 @@ export async function withHub<T>(options: HubOptions, work: (hub: HubSession) =>
   }
 }
 
-/** Throws, with the hub's own words, on a failure whose status is not `tolerated`. */
+/** Throws the hub's own message on a failure whose status is not `tolerated`. */
 export async function ask(
   { api, namespace }: HubSession,
   { resource, name, ...request }: Omit<KubeRequest, "path"> & { resource: Resource; name?: string },

@@ -9,7 +9,7 @@ import { readFiles } from "./files.ts";
 const fromServer = z.unknown().optional();
 const texts = z.record(z.string(), z.string()).nullish();
 
-/** Strict, since a `rollout` that is indented too little would otherwise take its gates with it. */
+/** Strict, because an under-indented `rollout` would otherwise be ignored, and its gates with it. */
 const envelope = z.strictObject({
   apiVersion: z.literal(API_VERSION).optional(),
   kind: z.literal("Bundle").optional(),
@@ -40,7 +40,7 @@ export async function readBundleFile(path: string, name?: string): Promise<JsonO
   ]);
   const bundle = others.length === 0 ? document?.value : undefined;
   if (!isJsonObject(bundle) || (bundle.kind ?? "Bundle") !== "Bundle" || !isJsonObject(bundle.spec))
-    throw new Error(`${path} must hold one Bundle, with a spec. Manifests go after -f.`);
+    throw new Error(`${path} must contain one Bundle, with a spec. Manifests go after -f.`);
   const [repeatedKey] = document?.repeatedKeys ?? [];
   if (repeatedKey) throw new Error(`${repeatedKey}: this key repeats an earlier one. Remove one of them.`);
   const { data, error } = envelope.safeParse(bundle);

@@ -14,7 +14,7 @@ export interface LocalFile extends SourceFile {
   shortName: string;
 }
 
-/** Hidden entries (.git, .github) are passed over. Links are followed, and a folder is read only once. */
+/** Hidden entries (.git, .github) are skipped. Links are followed, and a folder is read only once. */
 async function filesUnder(folder: string, visited: Set<string>): Promise<string[]> {
   const real = await realpath(folder);
   if (visited.has(real)) return [];
@@ -36,7 +36,7 @@ async function namesFor(path: string): Promise<{ name: string; shortName: string
   const all = await filesUnder(path, new Set());
   refuseUnreadManifests(all);
   const names = all.filter((name) => MANIFEST_NAME.test(name));
-  if (names.length === 0) warn(`${path} holds no .yaml, .yml or .json file.`);
+  if (names.length === 0) warn(`${path} contains no .yaml, .yml or .json file.`);
   return names.map((name) => ({ name, shortName: relative(path, name) }));
 }
 

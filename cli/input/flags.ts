@@ -66,7 +66,7 @@ export function deploymentOption(): Option {
   return new Option("--deployment <name>", "the deployment in AWS").env("HASHGATE_DEPLOYMENT").default("hashgate");
 }
 
-/** Adds the flags that say which hub, namespace and deployment are meant. They may also stand before the command. */
+/** Adds the flags that choose the hub, namespace and deployment. They may also come before the command. */
 export function onFleet(command: Command): Command {
   return command
     .optionsGroup("Where:")
@@ -84,7 +84,7 @@ export function lazily<Args extends unknown[]>(
   };
 }
 
-/** kubectl takes `-n x` and `--context x` before the command, and so people's fingers do. */
+/** Moves `-n x` and similar flags after the command. kubectl accepts them before it, so people type them there. */
 export function withWhereFlagsLast(args: string[]): string[] {
   const [first = ""] = args;
   const [flag, equals] = /^(?:-n|--namespace|--context|--deployment)(?:$|(=))/.exec(first) ?? [];

@@ -21,7 +21,7 @@ function parseRequirement(term: string): Requirement {
   );
 }
 
-/** kubectl's syntax. An empty selector is refused: it is more often an unset variable than a wish for every spoke. */
+/** Parses kubectl's syntax. An empty selector is refused, because it is usually an unset shell variable. */
 export function parseSelector(text: string): LabelSelector {
   const labels = new Map<string, string>();
   const matchExpressions: Requirement[] = [];

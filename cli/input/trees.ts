@@ -50,7 +50,7 @@ function diskFiles(top: string): Files {
   async function collect(folder: string, found: string[], above: string[]): Promise<void> {
     const real = await followed(folder);
     if (!real || above.includes(real)) return;
-    // A submodule that is not checked out is listed as a file. It is no fault unless something reads it.
+    // A submodule that is not checked out is listed as a file. It is an error only if something reads it.
     if (!(await stat(real)).isDirectory() || isEmptySubmodule(real)) {
       if (found.push(folder) > MAX_FILES) throw tooManyFiles(top);
       return;
@@ -74,7 +74,7 @@ function diskFiles(top: string): Files {
   };
 }
 
-/** Paths start at the lowest folder that holds every file, so that they are the same in every checkout. */
+/** Paths are relative to the deepest folder that contains every file, so that they are the same in every checkout. */
 export async function readTree(written: string): Promise<LocalTree> {
   const real = await realpath(resolve(written));
   const path = real.slice(1);

@@ -20,13 +20,15 @@ const keepWhole = (code: string): string => (code.length <= 47 ? code.replaceAll
 
 /** Breaks at spaces. `lead` starts the first line, and the others are indented by `indent`. */
 export function wrapped(lead: string, text: string, indent = lead.length): string {
-  // What the lead holds past the indent counts toward the first line, and its padding must stay.
+  // The part of the lead beyond the indent counts toward the first line's width, and its padding must be kept.
   const words = lead.slice(indent).replaceAll(/ (?!$)/g, NO_BREAK_SPACE) + oneLine(text).replace(/`[^`]+`/g, keepWhole);
   const body = wrapAnsi(words, terminalWidth() - indent).replaceAll("\n", `\n${" ".repeat(indent)}`);
   return (lead.slice(0, indent) + body.replaceAll(NO_BREAK_SPACE, " ")).trimEnd();
 }
 
-/** For a row that leaves its last cell no room. A pipe has no edge, and a terminal gets the cell under the row. */
+/**
+ * For a row with no room for its last cell. A pipe gets one long line, and a terminal gets the cell on the next line.
+ */
 function wideRow(lead: string, last: string, isHeading: boolean): string {
   if (!process.stdout.columns) return (lead + oneLine(last)).trimEnd();
   if (isHeading || oneLine(last) === "") return lead.trimEnd();

@@ -39,8 +39,8 @@ export function bundlesText(bundles: (BundleSummary & { sourceRef?: string })[])
       bundle.spokes?.[word] ? [`${bundle.spokes[word]} ${word}`] : [],
     );
     // All that an up-to-date Bundle's message says after the count is that it is paused.
-    const news = bundle.reason === "UpToDate" ? bundle.message.split("; ").slice(1) : [bundle.message];
-    const note = [...findings, ...news].join("; ");
+    const summary = bundle.reason === "UpToDate" ? bundle.message.split("; ").slice(1) : [bundle.message];
+    const note = [...findings, ...summary].join("; ");
     return [bundle.name, revisionLabel(bundle.revision, bundle.sourceRef), readyFraction(bundle), bundle.state, note];
   });
   return table([["BUNDLE", "REVISION", "READY", "STATE", "NOTE"], ...rows]);
@@ -64,19 +64,21 @@ function worstFirst<T extends SpokeReport>(spokes: T[]): T[] {
   return spokes.toSorted((a, b) => rank(a) - rank(b));
 }
 
-/** Each Bundle as it stands on some of the spokes, with the revisions that those hold. */
+/** Each Bundle's state on the chosen spokes, with the revisions that they have. */
 export function chosenBundlesText(bundles: Board[]): string {
   const rows = bundles.map((bundle) => {
     const [worst] = worstFirst(bundle.deliveries) as [BoardDelivery];
-    const held = new Set(bundle.deliveries.map(({ heldRevision }) => heldRevision));
+    const revisions = new Set(bundle.deliveries.map(({ heldRevision }) => heldRevision));
     const sourceRefs = sourceRefsOf(bundle.history);
-    const labels = [...held].sort((a = 0, b = 0) => b - a).map((each) => revisionLabel(each, sourceRefs[each ?? 0]));
+    const labels = [...revisions]
+      .sort((a = 0, b = 0) => b - a)
+      .map((each) => revisionLabel(each, sourceRefs[each ?? 0]));
     const note = spokeNote(worst) && `${worst.name}: ${spokeNote(worst)}`;
-    const news = note || (bundle.state === "Stalled" ? `Stalled: ${bundle.message}` : "");
-    return { worst, cells: [bundle.name, abbreviateList(labels), readyFraction(bundle), worst.state, news] };
+    const summary = note || (bundle.state === "Stalled" ? `Stalled: ${bundle.message}` : "");
+    return { worst, cells: [bundle.name, abbreviateList(labels), readyFraction(bundle), worst.state, summary] };
   });
   const sorted = rows.sort((a, b) => SPOKE_ORDER.indexOf(a.worst.state) - SPOKE_ORDER.indexOf(b.worst.state));
-  return table([["BUNDLE", "HOLDS", "READY", "STATE", "NOTE"], ...sorted.map(({ cells }) => cells)]);
+  return table([["BUNDLE", "REVISION", "READY", "STATE", "NOTE"], ...sorted.map(({ cells }) => cells)]);
 }
 
 export function sourceRefsOf(history: RevisionReport[]): SourceRefs {
@@ -118,8 +120,8 @@ export function verdictText({ name, state, reason, message, spokes }: BundleSumm
 
 /** The revision is named only where it is not the newest. */
 function waveText({ name, ready, total, revision, promoting }: WaveReport, newest: number | undefined): string {
-  const holds = revision === undefined || revision === newest ? [] : [`has revision ${revision}`];
-  const notes = [...holds, ...(promoting ? [`is getting ${promoting}`] : [])];
+  const behind = revision === undefined || revision === newest ? [] : [`has revision ${revision}`];
+  const notes = [...behind, ...(promoting ? [`is getting ${promoting}`] : [])];
   return `${name} ${ready}/${total}${notes.length > 0 ? ` (${notes.join(" and ")})` : ""}`;
 }
 

@@ -7,7 +7,7 @@ export type Colour = "red" | "green" | "yellow" | "cyan" | "bold" | "dim";
 // Control characters but tab and newline, and those that reorder text on the screen.
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Names and messages come from files and clusters, and must not be able to drive the reader's terminal. */
+/** Escapes control characters. Names and messages come from files and clusters, and must not control the terminal. */
 export function inert(text: string): string {
   return text.replace(UNSAFE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

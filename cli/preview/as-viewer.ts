@@ -24,13 +24,14 @@ const STAND_IN_NOTE = "A viewer renders with stand-ins for secret values, so a f
 const VIEWER_NOTE =
   "You are a viewer, so a change to nothing but a secret value, or a checksum that may be of one, is not shown.";
 
-/** The hub, but no Secret is asked of it: each has its real keys and a stand-in for every value. A source has no files. */
+/** Wraps the hub so that no Secret is read. Each has its real keys with dummy values, and a Secret source is empty. */
 function withoutSecretValues(hub: HubSession, { secretKeys }: MaskedFleet, sourceNames: string[]): HubSession {
   const request: KubeApi["request"] = async (asked) => {
     const name = /\/secrets\/([^/]+)$/.exec(asked.path)?.[1];
     if (!name) return hub.api.request(asked);
     const keys = new Map(secretKeys).get(name);
-    if (!keys) throw new Error(`The Bundle does not read Secret/${name} yet, so a viewer cannot tell what it holds.`);
+    if (!keys)
+      throw new Error(`The Bundle does not read Secret/${name} yet, so a viewer cannot tell what it contains.`);
     const data = Object.fromEntries(sourceNames.includes(name) ? [] : keys.map((key) => [key, STAND_IN]));
     return { status: 200, body: { kind: "Secret", metadata: { name, uid: "", resourceVersion: "" }, data } };
   };
@@ -56,10 +57,10 @@ function maskedSide({ policy, objects, renderings, spokes }: MaskedFleet): Side 
 
 /** A viewer cannot read the bucket, so what a render needs of it is kept in memory. */
 async function rendersFor(deployment: string, { apis }: MaskedFleet): Promise<Renders> {
-  const held = new Map<string, Uint8Array>();
+  const stored = new Map<string, Uint8Array>();
   const blobs = new Blobs({
-    get: async (key) => held.get(key),
-    put: async (key, bytes) => void held.set(key, bytes),
+    get: async (key) => stored.get(key),
+    put: async (key, bytes) => void stored.set(key, bytes),
     create: async () => true,
     list: async () => [],
     remove: async () => {},
@@ -75,7 +76,9 @@ export async function previewAsViewer(
   build: (hub: HubSession) => Promise<{ content: Content; warnings: string[]; followed: FollowedValues }>,
 ): Promise<Preview> {
   if (plan.spec.sources.some(asRemote))
-    throw new Error("A viewer cannot fetch a source, which may hold Secrets. Compare revisions with --from and --to.");
+    throw new Error(
+      "A viewer cannot fetch a source, which may contain Secrets. Compare revisions with --from and --to.",
+    );
   const secretSources = plan.otherSources.flatMap(({ secret }) => secret?.name ?? []);
   if (secretSources.some((source) => isChunkName(source, name)))
     throw new Error("A viewer cannot read what the last push stored in Secrets. Give those files with -f.");
@@ -89,7 +92,7 @@ export async function previewAsViewer(
     content,
     followed,
   });
-  // What comes from a Secret that is not being pushed is taken to stay as it is.
+  // Objects from a Secret that is not being pushed are assumed to be unchanged.
   const isUnseen = ({ origin }: RenderedObject): boolean => secretSources.some((each) => origin.startsWith(`${each}/`));
   const hasStandIns = plan.spec.valuesFrom.some(({ secret }) => secret);
   const render: PreviewRenderer = async (spoke) => {

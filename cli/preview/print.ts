@@ -43,7 +43,7 @@ export function printText(preview: Preview): void {
   print(wrapped("", summaryLine(preview)));
 }
 
-/** All that comes from manifests stands inside a fence that it cannot close. */
+/** Text from manifests goes inside a code fence that is too long for it to close. */
 function printFenced(heading: string, language: string, lines: string[]): void {
   const body = lines.join("\n");
   const fence = "`".repeat((body.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2) + 1);

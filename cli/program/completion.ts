@@ -13,7 +13,8 @@ const SCRIPTS: Record<string, string> = {
 function suggestions(program: Command, line: string): string[] {
   const [, ...words] = line.trimStart().split(/\s+/);
   const typed = words.pop() ?? "";
-  let [command, position] = [program, 0];
+  let command = program;
+  let position = 0;
   let awaited: Option | undefined;
   for (const word of words) {
     const isValue = awaited !== undefined;
@@ -22,7 +23,8 @@ function suggestions(program: Command, line: string): string[] {
       : command.options.find((each) => each.required && [each.long, each.short].includes(word));
     if (isValue || word.startsWith("-")) continue;
     const inner = command.commands.find((each) => each.name() === word);
-    [command, position] = inner ? [inner, 0] : [command, position + 1];
+    command = inner ?? command;
+    position = inner ? 0 : position + 1;
   }
   const help = command.createHelp();
   const flags = help.visibleOptions(command).flatMap(({ long }) => long ?? []);
@@ -35,7 +37,7 @@ function suggestions(program: Command, line: string): string[] {
 export function addCompletion(program: Command): void {
   program
     .command("completion")
-    .description("print what makes a shell complete commands and flags")
+    .description("print a shell completion script")
     .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
     .addHelpText("after", examples("completion bash >> ~/.bashrc"))
     .action((shell: string) => print(SCRIPTS[shell] ?? ""));

@@ -21,7 +21,7 @@ export function addObserving(program: Command): void {
   onFleet(ui).action(lazily(() => import("../commands/ui.ts")));
 
   const status = withSpokeChoice(program.command("status"))
-    .description("show where Bundles stand, failures first")
+    .description("show the state of Bundles, failures first")
     .argument("[name]", "one Bundle, spoke by spoke", objectName)
     .addOption(
       new Option("--wait", "first wait until it is ready, or can go no further").conflicts(["selector", "spoke"]),
@@ -61,7 +61,7 @@ export function addObserving(program: Command): void {
 
   const render = program
     .command("render")
-    .description("print what one spoke is to hold")
+    .description("print one spoke's rendered manifests")
     .argument("<name>", "the Bundle", objectName)
     .requiredOption("--spoke <name>", "the spoke", objectName)
     .option("--revision <number>", "another revision than the one released to it", wholeNumber)
@@ -80,7 +80,7 @@ export function addObserving(program: Command): void {
 
   program
     .command("health")
-    .description("judge saved objects by their status, offline")
+    .description("check the health of saved objects, offline")
     .addOption(filesOption())
     .option("--bundle <file>", "a Bundle whose health.checks to use")
     .addOption(outputOption())

@@ -24,7 +24,7 @@ function addSpoke(program: Command): void {
 
   const add = spoke
     .command("add")
-    .description("register a cluster, or set its access, labels and values anew, and check it")
+    .description("register a cluster, or replace its access, labels and values, and check it")
     .argument("<name>", "the Spoke", objectName)
     .addOption(forEks("--eks <cluster>", "an EKS cluster, signed in to with IAM"))
     .addOption(forEks("--region <region>", "its region (default: AWS_REGION)"))
@@ -37,7 +37,7 @@ function addSpoke(program: Command): void {
         "secret",
       ]),
     )
-    .addOption(new Option("--secret <name>", "or a Secret that already holds a kubeconfig").conflicts("kubeconfig"))
+    .addOption(new Option("--secret <name>", "or a Secret that already contains a kubeconfig").conflicts("kubeconfig"))
     .option("-l, --label <key=value>", "a label; repeatable", repeatable)
     .option("--value <key=value>", "a string for placeholders; repeatable", repeatable)
     .option("--value-json <key=json>", "a number, boolean, list or map, such as replicas=3; repeatable", repeatable)
@@ -67,7 +67,7 @@ export function addSetUp(program: Command): void {
 
   const demo = program
     .command("demo")
-    .description("play the whole story on a local fleet, then exit")
+    .description("run a short demo on a local fleet, then exit")
     .option("--ui", "instead, open the console on a busy local fleet until Ctrl-C");
   withConsoleFlags(demo)
     .addHelpText("after", examples("demo", "demo --ui"))

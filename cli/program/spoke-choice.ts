@@ -1,7 +1,5 @@
 import { type Command, Option } from "commander";
-import { objectName } from "../input/flags.ts";
-
-const joined = (text: string, earlier?: string): string => (earlier === undefined ? text : `${earlier},${text}`);
+import { joined, objectName } from "../input/flags.ts";
 
 export function withSpokeChoice(command: Command): Command {
   return command

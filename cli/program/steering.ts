@@ -19,7 +19,7 @@ export function addSteering(program: Command): void {
 
   const approve = program
     .command("approve")
-    .description("open the wave or allow the deletions that wait")
+    .description("approve a waiting wave or deletion")
     .argument("<name>", "the Bundle", objectName)
     .option("--revision <number>", "only if this is still the newest", wholeNumber)
     .option("--wave <name>", "only if this is the wave that waits")
@@ -28,7 +28,7 @@ export function addSteering(program: Command): void {
 
   const promote = program
     .command("promote")
-    .description("send a wave a revision that passed those before it")
+    .description("send a revision that passed earlier waves to a wave")
     .argument("<name>", "the Bundle", objectName)
     .requiredOption("--revision <number>", "the revision to send", wholeNumber)
     .option("--wave <name>", "the wave that gets it; needed if there are several")
@@ -37,7 +37,7 @@ export function addSteering(program: Command): void {
 
   const rollback = program
     .command("rollback")
-    .description("take the fleet, a wave or a spoke back")
+    .description("roll back the fleet, a wave or a spoke")
     .argument("<name>", "the Bundle", objectName)
     .option("--to <revision>", "default: the last that passed there", wholeNumber)
     .addOption(new Option("--wave <name>", "only this wave").conflicts(["spoke", "pin"]))
@@ -60,7 +60,7 @@ export function addSteering(program: Command): void {
       .option("--all", "the pause of the whole namespace");
     if (name === "pause") {
       command
-        .option("--until <time>", "end by itself then: RFC 3339, or such as 36h or 9d", timeMs)
+        .option("--until <time>", "when it ends: RFC 3339, or a duration such as 36h", timeMs)
         .option("--reason <text>", "shown wherever the pause is", shortText);
     }
     const freeze = `${name} -l env=prod${name === "pause" ? " --until 9d --reason holidays" : ""}`;
@@ -73,7 +73,7 @@ export function addSteering(program: Command): void {
     .description("reconcile now, without waiting for an event")
     .argument("[name]", "only this Bundle", objectName)
     .option("--spoke <name>", "only this spoke", objectName)
-    .option("--force", "send every object again; waves and pauses still hold")
+    .option("--force", "send every object again; waves and pauses still apply")
     .option("--dry-run", "only say what is behind")
     .addOption(new Option("--wait", "follow the rollouts").conflicts("dryRun"))
     .addOption(timeoutOption())

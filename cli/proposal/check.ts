@@ -32,7 +32,7 @@ async function planned(
   }
 }
 
-/** `push` does not know the spokes, so an object that differs between them is taken as it is before their overrides. */
+/** `push` does not know the spokes, so an object that varies between them is rendered without overrides. */
 function commonObjects(content: Content): RenderedObject[] {
   return content.objects.flatMap((object) => {
     try {
@@ -56,8 +56,8 @@ async function droppedReplicas(
 }
 
 /**
- * Checks a push with the planner's own code. A fault in the files is thrown. One that lies in the rest of the Bundle is
- * a warning, since the ConfigMap or the value that it lacks may be about to come.
+ * Checks a push with the planner's own code. An error in the files is thrown. An error in the rest of the Bundle is
+ * only a warning, since a missing ConfigMap or value may be about to be created.
  */
 export async function checkProposal(
   hub: HubSession,

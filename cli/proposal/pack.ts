@@ -14,12 +14,12 @@ import { secretDigestsOf } from "../../shared/render/digests.ts";
 import type { LocalFile } from "../input/files.ts";
 import type { LocalTree } from "../input/trees.ts";
 
-/** An immutable ConfigMap or Secret that holds some of a Bundle's files. */
+/** An immutable ConfigMap or Secret that contains some of a Bundle's files. */
 export interface Chunk {
   /** A hash of the content. A Secret's is salted before it is stored: see `saltedChunk`. */
   name: string;
   kind: "ConfigMap" | "Secret";
-  /** Whether its objects are secret. A Secret also holds objects that are not, if they carry a digest of one that is. */
+  /** Whether its objects are secret. Objects that only contain a digest of a secret are stored in a Secret too. */
   isSecret: boolean;
   /** Gzip, by key. */
   files: Map<string, Buffer>;
@@ -44,7 +44,7 @@ interface Piece {
 const MAX_CHUNK_BYTES = 1_000_000;
 const NAME_DIGITS = 20;
 
-/** Each passage on the line that it had, with blank lines for the others, so that messages point into the user's file. */
+/** Keeps each passage on its original line, padding with blank lines, so that line numbers match the user's file. */
 function joinKeepingLines(passages: Passage[]): string {
   let line = 1;
   const parts = passages.map((passage) => {
@@ -131,7 +131,7 @@ function buildChunk(bundle: string, pieces: Piece[], role: Pick<Chunk, "kind" | 
   return { name: chunkPrefix(bundle) + hash.slice(-NAME_DIGITS), ...role, files };
 }
 
-/** Viewers read the names in the Bundle. Without a salt that they lack, a Secret's would confirm a guess at its content. */
+/** Salts a Secret chunk's name. Viewers see it in the Bundle, and a plain hash would confirm a guess at the content. */
 export function saltedChunk(bundle: string, chunk: Chunk, salt: string): Chunk {
   if (chunk.kind !== "Secret") return chunk;
   const digest = createHmac("sha256", salt).update(chunk.name).digest("hex");
@@ -153,7 +153,7 @@ function groupBySize(pieces: Piece[]): Piece[][] {
   return groups;
 }
 
-/** A chart's values and an overlay's generators may hold secrets, so each part is a Secret. */
+/** A chart's values and an overlay's generators may contain secrets, so each part is a Secret. */
 export function packTrees(bundle: string, trees: LocalTree[]): Chunk[] {
   return trees.flatMap(({ kind, tree, path }, index) => {
     const packed = packWithinLimit(new Map(tree).set(PATH_FILE, Buffer.from(path)), `the ${kind}`);
@@ -170,8 +170,9 @@ export function packTrees(bundle: string, trees: LocalTree[]): Chunk[] {
 export function pack(bundle: string, files: LocalFile[]): Chunk[] {
   const tally = newTally();
   const split = unpackAll(files).map((file) => splitFile(file, configMapKey(file.shortName), tally));
-  const [pieces, objects] = [split.flatMap((each) => each.pieces), split.flatMap((each) => each.objects)];
-  // Viewers read ConfigMaps, so what names a generated Secret, or has a checksum beside one, cannot go into those.
+  const pieces = split.flatMap((each) => each.pieces);
+  const objects = split.flatMap((each) => each.objects);
+  // Viewers can read ConfigMaps, so objects with a generated Secret's name or checksum must be stored in Secrets.
   const { mask } = secretDigestsOf(objects);
   const hasDigests = objects.some(({ manifest, isSecret }) => !isSecret && mask(manifest) !== manifest);
   return [false, true].flatMap((isSecret) =>

@@ -59,7 +59,7 @@ export async function readProposal(name: string, options: ProposalOptions): Prom
   };
 }
 
-/** The namespace that --bundle names counts as -n does for kubectl: it is used, and may not be contradicted. */
+/** As in kubectl, the namespace in the --bundle file is used, and -n may not contradict it. */
 export function namespaceFor({ template }: Proposal, flag: string | undefined): string | undefined {
   const own = valueAt(template, ["metadata", "namespace"]);
   if (typeof own !== "string" || !own) return flag;

@@ -66,7 +66,7 @@ export class StoredChunks {
     this.#label = bundle.length <= 63 ? bundle : hashJson(bundle).slice(-63);
   }
 
-  /** Comes first. Whoever pushes no Secrets needs no right to list them. */
+  /** Call this first. A push that stores no Secrets needs no permission to list them. */
   async list(): Promise<void> {
     const query = { labelSelector: `${CHUNK_LABEL}=${this.#label}` };
     const lists = await pMap(Object.values(RESOURCES), async (resource) => {
@@ -78,7 +78,7 @@ export class StoredChunks {
     this.#listed = lists.flat().filter(({ metadata }) => isChunkName(metadata.name, this.#bundle));
   }
 
-  /** Under their final names. The salt is that of the Secrets in use, so that the same push again writes nothing. */
+  /** Gives the chunks their final names. It reuses the current salt, so that repeating a push writes nothing. */
   named(chunks: Chunk[], existing: JsonObject | undefined): Chunk[] {
     if (this.#unlisted.has("secrets") && chunks.some(({ kind }) => kind === "Secret"))
       throw new Error(`This push stores Secrets, so you need the right to list secrets in ${this.#hub.namespace}.`);
@@ -104,7 +104,9 @@ export class StoredChunks {
     }
   }
 
-  /** Gives the Bundle the listed chunks that were stored before it was, or for an earlier Bundle of its name. */
+  /**
+   * Makes the Bundle the owner of chunks that were stored before it existed, or for an earlier Bundle of the same name.
+   */
   async adopt(owner: JsonObject): Promise<void> {
     for (const { resource, metadata } of this.#listed) {
       if (metadata.ownerReferences?.some(({ uid }) => uid === uidOf(owner))) continue;
@@ -112,7 +114,7 @@ export class StoredChunks {
     }
   }
 
-  /** An unused chunk that we did not replace may belong to a push that is under way, so it gets an hour. */
+  /** An unused chunk that we did not replace may belong to a push in progress, so it is kept for an hour. */
   async removeUnused(pushed: Chunk[], replaced: string[], readUsed: () => Promise<string[]>): Promise<void> {
     const isPushed = (name: string): boolean => pushed.some((chunk) => chunk.name === name);
     const candidates = this.#listed.filter(

@@ -18,7 +18,7 @@ function withQuery(path: string, query: Record<string, string>): string {
 
 const announce = (): unknown => dispatchEvent(new PopStateEvent("popstate"));
 
-/** For a filter: the address follows it, and Back does not walk through each letter. */
+/** Updates the URL without adding a history entry, so that Back does not replay each keystroke of a filter. */
 export function replaceAddress(address: string): void {
   history.replaceState(null, "", address);
   announce();

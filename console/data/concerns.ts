@@ -47,7 +47,7 @@ function ofSpokes({ spokes }: FleetData): Concern[] {
   return [{ ...about, tone: "unreachable", kind: "Unreachable" }];
 }
 
-/** Halts and approvals hold releases up, so they come before what an audit found. */
+/** Halts and approvals block releases, so they come before audit findings. */
 export function concernsOf(fleet: FleetData): Concern[] {
   const rank = ({ tone }: Concern): number => (tone === "held" ? 0.5 : TONES.indexOf(tone));
   return [...fleet.bundles.flatMap(ofBundle), ...ofSpokes(fleet)].sort((a, b) => rank(a) - rank(b));

@@ -14,12 +14,14 @@ export interface FleetState {
 
 const POLL_MS = { reading: 250, visible: 2000, hidden: 20_000 };
 
-/** Follows the fleet. The function asks again at once. */
+/** Polls the fleet. The returned function polls again immediately. */
 export function useFleet(): [FleetState, () => void] {
   const [state, setState] = useState<FleetState>({ version: "" });
   const askNow = useRef(() => {});
   useEffect(() => {
-    let [known, isAsking, isWanted] = ["", false, false];
+    let known = "";
+    let isAsking = false;
+    let isWanted = false;
     let timer: ReturnType<typeof setTimeout> | undefined;
     async function ask(): Promise<void> {
       isWanted = isAsking;

@@ -124,7 +124,7 @@ export function ActDialog(props: { act: Act; onClose(message?: string): void }):
         </button>
         {problem ? (
           <button type="button" onClick={() => setAct({ ...act })}>
-            Look again
+            Review again
           </button>
         ) : (
           <button type="button" class="primary" disabled={shown?.act !== act || isSending} onClick={confirm}>

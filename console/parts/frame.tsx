@@ -100,7 +100,7 @@ export function Table(props: { columns: string[]; children: ComponentChildren })
   );
 }
 
-/** With read-only rights it is off, but can still be focused, so that its reason can be read. */
+/** For a read-only user the button is disabled but still focusable, so that the reason can be read. */
 export function ActButton(props: { act: Act; isPrimary?: boolean; children: ComponentChildren }): JSX.Element {
   const { fleet, propose } = useShared();
   const isOff = fleet.whyReadOnly !== undefined;

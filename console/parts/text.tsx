@@ -4,7 +4,7 @@ import type { FleetBundle } from "../../cli/console/protocol.ts";
 import { shortSource } from "../../shared/report/short-source.ts";
 import { span } from "../data/words.ts";
 
-/** A message, with what stands in backquotes set as code. */
+/** Renders a message, showing text in backticks as code. */
 export function Prose({ text }: { text: string }): JSX.Element {
   return <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
 }

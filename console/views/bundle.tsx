@@ -12,7 +12,7 @@ import { History } from "./history.tsx";
 import { Pipeline } from "./pipeline.tsx";
 
 function Details({ bundle, page }: { bundle: FleetBundle; page: BundlePage }): JSX.Element {
-  const { troubles, warnings = [], stages, history } = page;
+  const { problems, warnings = [], stages, history } = page;
   if (history.length === 0) {
     return <Notice title="It has no revision yet" text={`\`hashgate why ${bundle.name}\` says why.`} />;
   }
@@ -28,10 +28,10 @@ function Details({ bundle, page }: { bundle: FleetBundle; page: BundlePage }): J
           <Pipeline bundle={bundle} page={page} />
         </Section>
       )}
-      {troubles.length > 0 && (
+      {problems.length > 0 && (
         <Section title="Spokes to look at">
           <ul class="concerns panel">
-            {troubles.map(({ tone, message, spokes, count }) => (
+            {problems.map(({ tone, message, spokes, count }) => (
               <li key={`${tone} ${message}`}>
                 <Badge tone={tone} />
                 <SpokeLinks names={spokes} count={count} bundle={bundle.name} />

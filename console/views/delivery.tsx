@@ -11,21 +11,29 @@ import { Badge } from "../parts/state.tsx";
 import { Prose, Revision, When } from "../parts/text.tsx";
 
 type Delivery = NonNullable<DeliveryPage["delivery"]>;
-type HeldObject = DeliveryPage["objects"][number];
+type DeliveredObject = DeliveryPage["objects"][number];
 
 /** Messages name an object by its id. */
-function isNamedIn(message: string | undefined, { id }: HeldObject): boolean {
+function isNamedIn(message: string | undefined, { id }: DeliveredObject): boolean {
   return message?.split(/[\s,;()]+/).some((word) => word.replace(/[:.]$/, "") === id) ?? false;
 }
 
-function markOf(object: HeldObject, delivery: Delivery | undefined): JSX.Element | undefined {
+function markOf(object: DeliveredObject, delivery: Delivery | undefined): JSX.Element | undefined {
   if (delivery && delivery.state !== "ready" && isNamedIn(delivery.message, object))
     return <Badge tone={delivery.tone} />;
   if (isNamedIn(delivery?.degraded, object)) return <Badge tone="degraded" />;
   return object.drift ? <Badge tone="drifted" /> : undefined;
 }
 
-function ObjectRow({ object, yaml, mark }: { object: HeldObject; yaml?: string; mark?: JSX.Element }): JSX.Element {
+function ObjectRow({
+  object,
+  yaml,
+  mark,
+}: {
+  object: DeliveredObject;
+  yaml?: string;
+  mark?: JSX.Element;
+}): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
@@ -60,7 +68,7 @@ function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }
   const { name, revision: newest } = bundle;
   return (
     <dl class="facts panel">
-      {fact("Holds", <Revision bundle={bundle} number={heldRevision} />)}
+      {fact("Current", <Revision bundle={bundle} number={heldRevision} />)}
       {fact(
         "Newest",
         newest !== undefined && newest !== heldRevision && (
@@ -72,7 +80,7 @@ function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }
       )}
       {fact("Wave", wave !== "(rest)" && wave)}
       {fact("Tried", attempts && counted(attempts, "time"))}
-      {fact("Next look", nextTryAt && <When at={nextTryAt} />)}
+      {fact("Next check", nextTryAt && <When at={nextTryAt} />)}
       {fact(
         "Last write",
         lastWrite && (

@@ -66,7 +66,7 @@ function RevisionRow({ bundle, page, entry }: { bundle: FleetBundle; page: Bundl
 export function History({ bundle, page }: { bundle: FleetBundle; page: BundlePage }): JSX.Element {
   const entries = [...page.history, ...page.operations].sort((a, b) => b.at.localeCompare(a.at));
   return (
-    <Table columns={["Revision", "Outcome", "Cause", "When", "Changes", "Acts"]}>
+    <Table columns={["Revision", "Outcome", "Cause", "When", "Changes", "Actions"]}>
       {entries.map((entry) =>
         "kind" in entry ? (
           <tr key={`${entry.at} ${entry.cause}`}>

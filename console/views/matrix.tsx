@@ -57,7 +57,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
   const inSight = Math.ceil(innerHeight / ROW_PX);
   const first = clamp(Math.min(topRow, rows.length - inSight) - SPARE_ROWS, rows.length);
   const drawn = rows.slice(first, first + inSight + 2 * SPARE_ROWS);
-  // The table is one stop for Tab, and that stop must be among what is drawn.
+  // The table is a single tab stop, and that cell must be among the rendered rows.
   const stop = {
     row: first + clamp(cursor.row - first, drawn.length - 1),
     column: clamp(cursor.column, bundles.length),
@@ -116,7 +116,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
               </td>
             );
           }
-          const label = `${bundle.name} on ${name}: ${cellName(cell)}, holds ${versionOf(bundle, cell.revision, 60)}`;
+          const label = `${bundle.name} on ${name}: ${cellName(cell)}, has ${versionOf(bundle, cell.revision, 60)}`;
           return (
             <td key={bundle.name}>
               <a

@@ -33,9 +33,9 @@ function Soak({ since, until }: { since: string; until: string }): JSX.Element {
 
 function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean; isAwaited: boolean }): JSX.Element {
   const { bundle, stage, isAlone, isAwaited } = props;
-  const { name, incoming, holds, counts, spokes, fallback, promotable } = stage;
+  const { name, incoming, revisions, counts, spokes, fallback, promotable } = stage;
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
-  const [commonest] = holds;
+  const [commonest] = revisions;
   const [newest] = promotable;
   const gates = [stage.approval && "approval", stage.soak && `soak ${stage.soak}`].filter(Boolean);
   return (
@@ -45,10 +45,10 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
         <Badge {...STATES[stage.state]} />
       </header>
       <dl>
-        <dt>Holds</dt>
+        <dt>Current</dt>
         <dd>
           {!commonest && <Revision />}
-          {holds.map(({ revision, spokes: count }) => (
+          {revisions.map(({ revision, spokes: count }) => (
             <div key={revision}>
               <Revision bundle={bundle} number={revision} /> {count < total && <span class="quiet">on {count}</span>}
             </div>
@@ -86,7 +86,7 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
       </p>
       <div class="members">
         {spokes.map((spoke) => {
-          const label = `${spoke.name}: ${cellName(spoke)}, holds ${versionOf(bundle, spoke.revision, 60)}`;
+          const label = `${spoke.name}: ${cellName(spoke)}, has ${versionOf(bundle, spoke.revision, 60)}`;
           return (
             <a
               key={spoke.name}

@@ -14,21 +14,21 @@ const CONTACT = {
   new: { tone: "queued", name: "Not contacted yet" },
 } as const;
 
-function Holdings({ name, index }: { name: string; index: number }): JSX.Element {
+function SpokeBundles({ name, index }: { name: string; index: number }): JSX.Element {
   const { fleet, version } = useShared();
   const reading = useRead("spoke", { spoke: name }, version);
-  const held = fleet.bundles.flatMap((bundle) => {
+  const selecting = fleet.bundles.flatMap((bundle) => {
     const cell = cellAt(bundle, index);
     return cell ? { bundle, cell } : [];
   });
-  if (held.length === 0) {
+  if (selecting.length === 0) {
     return <Notice title="No Bundle selects it" text="Give it a label that a Bundle's `spec.spokeSelector` matches." />;
   }
   return (
-    <Loaded reading={reading} what="what it holds">
+    <Loaded reading={reading} what="its Bundles">
       {({ images, messages }) => (
-        <Table columns={["Bundle", "State", "Holds", "Images"]}>
-          {held.map(({ bundle, cell }) => (
+        <Table columns={["Bundle", "State", "Revision", "Images"]}>
+          {selecting.map(({ bundle, cell }) => (
             <tr key={bundle.name}>
               <th scope="row">
                 <a href={ADDRESS.delivery(bundle.name, name)}>{bundle.name}</a>
@@ -104,8 +104,8 @@ export function SpokeView({ name }: { name: string }): JSX.Element {
         <ActButton act={{ action: pausedBy ? "resume" : "pause", target }}>{pausedBy ? "Resume" : "Pause"}</ActButton>
       </PageHead>
       <Facts {...spoke} />
-      <Section title="What it holds">
-        <Holdings name={name} index={index} />
+      <Section title="Its Bundles">
+        <SpokeBundles name={name} index={index} />
       </Section>
     </>
   );

@@ -62,10 +62,10 @@ describe.skipIf(!CHROMIUM)("the console", () => {
   it("puts what needs a person first, and then each Bundle's state and version on each spoke", async () => {
     await lists(page.getByLabel("Needs a person").getByRole("link"), ["search", "shop", "metrics"]);
     for (const label of [
-      "shop on dev-1: Ready, holds v1.2.0",
-      "shop on prod-eu-1: Needs approval, holds v1.0.0",
-      "search on dev-1: Failed, holds v2.4.0",
-      "metrics on prod-us-1: Drifted, holds v0.9.4",
+      "shop on dev-1: Ready, has v1.2.0",
+      "shop on prod-eu-1: Needs approval, has v1.0.0",
+      "search on dev-1: Failed, has v2.4.0",
+      "metrics on prod-us-1: Drifted, has v0.9.4",
     ]) {
       await page.getByLabel(label).waitFor();
     }
@@ -156,9 +156,9 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     await button("Approve revision 3").click();
     await shows(dialog().getByRole("alert"), "Nothing was done");
     expect(await webImage("prod-eu-1")).toMatch(/:1\.0\.0$/);
-    await button("Look again").click();
+    await button("Review again").click();
     await confirm("Approve revision 4", "approve shop --revision 4 --wave prod");
-    await page.getByLabel("shop on prod-eu-1: Ready, holds v1.3.0").waitFor();
+    await page.getByLabel("shop on prod-eu-1: Ready, has v1.3.0").waitFor();
     expect(await webImage("prod-eu-1")).toMatch(/:1\.3\.0$/);
   });
 
@@ -184,7 +184,7 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     await eventually(async () => expect((await hub.get("bundles/search")).status.revision).toBe(3));
     await button("Roll back to revision 1", dialog()).click();
     await shows(dialog().getByRole("alert"), "Nothing was done");
-    await button("Look again").click();
+    await button("Review again").click();
     await confirm("Roll back to revision 1", "rollback search --to 1");
     await shows(wave("dev"), /v2\.3\.1[\s\S]*1 ready/);
   });

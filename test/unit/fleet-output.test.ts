@@ -12,13 +12,13 @@ import { Renders } from "../../shared/store/renders.ts";
 import { configMap, contentOf, spoke, yamlOf } from "../support/bundle-content.ts";
 
 it("shows 3,000 spokes in a few lines, failures first", () => {
-  const troubles: Partial<SpokeReport>[] = [
+  const problems: Partial<SpokeReport>[] = [
     { state: "unreachable", reason: "Unreachable", message: "no answer in 5 s" },
     { state: "failed", reason: "Rejected", message: "Service/shop/web is invalid" },
     { drift: ["ConfigMap/shop/app was deleted"] },
   ];
   const ready = { wave: "", state: "ready" as const, reason: "UpToDate", message: "", drift: [], notes: [] };
-  const spokes = Array.from({ length: 3000 }, (_, at) => ({ name: `s${at}`, ...ready, ...troubles[at % 750] }));
+  const spokes = Array.from({ length: 3000 }, (_, at) => ({ name: `s${at}`, ...ready, ...problems[at % 750] }));
   expect(spokesText(spokes, false).split("\n")).toEqual([
     "4 failed (Rejected): s1, s751, s1501 and 1 more",
     "  s1: Service/shop/web is invalid",
