@@ -11,7 +11,7 @@ type Reference = Partial<
   Record<"configMap" | "secret", { name: string }> & Record<"git" | "oci" | "chart", { secretName?: string }>
 >;
 
-/** The part of a hub object that the forwarder looks at. The CRDs vouch for its shape. */
+/** The part of a hub object that the forwarder reads. The CRDs guarantee its shape. */
 export type HubObject = {
   metadata: {
     name: string;
@@ -42,7 +42,8 @@ const isSource = (kind: HubKind): boolean => kind === "ConfigMap" || kind === "S
 function fieldsWeRead(kind: HubKind, { metadata, spec, data, binaryData }: HubObject): (Json | undefined)[] {
   if (isSource(kind)) return [data, binaryData];
   if (kind === "Spoke") return [metadata.uid, spec, metadata.deletionTimestamp, metadata.labels];
-  // The generation follows the spec. It shows an A → B → A that fell between two lists, which the status must report.
+  // The generation reveals a spec edit that was reverted between two lists. The status must still report it as
+  // observed.
   return [metadata.uid, spec, metadata.deletionTimestamp, metadata.generation];
 }
 
@@ -68,10 +69,11 @@ function relink(referrers: Map<string, Set<string>>, name: string, before: strin
 }
 
 /**
- * Gate 1, for one namespace: passes on a hub change only if a field that hashgate reads has changed. It keeps digests, never content.
+ * Gate 1, for one namespace: forwards a hub change only if a field that hashgate reads has changed. It stores digests,
+ * never content.
  *
- * The watches run apart, so a source's edit can come before the Bundle or Spoke that first names it, and is then
- * dropped. Nothing is lost: that Bundle or Spoke is forwarded later, and the planner reads the source afresh.
+ * The watches are independent, so a source's edit can arrive before the Bundle or Spoke that first refers to it, and is
+ * then dropped. Nothing is lost: that Bundle or Spoke is forwarded later, and the planner reads the source then.
  */
 export class ChangeFilter {
   readonly #seen: Record<HubKind, Map<string, Seen>> = {
@@ -85,7 +87,7 @@ export class ChangeFilter {
   /** By source, the names of the Bundles and of the Spokes that name it. */
   readonly #referrers = { Bundle: new Map<string, Set<string>>(), Spoke: new Map<string, Set<string>>() };
 
-  /** Only these windows read a Bundle's labels. While there is none, edits to the labels are kept back. */
+  /** Only these windows read a Bundle's labels. While there are none, edits to those labels are not forwarded. */
   readonly #windowsByLabel = new Set<string>();
   readonly #bundleLabels = new Map<string, string>();
   readonly #relabelled = new Set<string>();

@@ -18,7 +18,7 @@ interface ForwarderOptions {
   timing?: Timing;
 }
 
-/** With this, a caller can tell whether the bus has had every change that the hub has seen so far. */
+/** Lets a caller tell whether every change on the hub so far has reached the bus. */
 export interface ForwarderProgress {
   watches: WatchPosition[];
   hasUnsentEvents: boolean;
@@ -81,7 +81,7 @@ export class Forwarder {
     );
     this.#watchers.push(...sources, ...referrers);
     const running = sources.map((watcher) => watcher.run());
-    // Sources first, while nothing names them: a start then forwards each Bundle and Spoke, and no source.
+    // List sources first, while nothing refers to them. A start then forwards each Bundle and Spoke, but no source.
     await Promise.all(sources.map(({ listed }) => listed));
     await Promise.all([...running, ...referrers.map((watcher) => watcher.run())]);
   }

@@ -15,7 +15,7 @@ async function main(): Promise<void> {
     publish: eventBus(settings.HASHGATE_BUS),
     log: logLine,
   });
-  // Liveness asks only that the process answers: a restart does nothing for a hub that is down.
+  // Liveness checks only that the process responds, because a restart does not help while the hub is down.
   const probes = createServer(({ url }, response) => {
     const statuses: Record<string, number> = { "/livez": 200, "/readyz": forwarder.isHealthy ? 200 : 503 };
     response.writeHead(statuses[url ?? ""] ?? 404).end(url === "/readyz" ? JSON.stringify(forwarder.progress) : "");

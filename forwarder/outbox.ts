@@ -12,7 +12,7 @@ const GATHER_MS = 10;
 /** PutEvents takes ten, but only six full events of the longest names fit in 256 KiB. */
 const EVENTS_PER_CALL = 6;
 
-/** Holds each identity once until the bus has taken it, so an outage costs no more memory than the hub has objects. */
+/** Queues each object once until the bus accepts it, so memory during an outage is bounded by the number of objects. */
 export class Outbox {
   readonly #waiting = new Map<string, HubIdentity>();
   #heartbeat: EventDetail["heartbeat"];
@@ -38,7 +38,7 @@ export class Outbox {
     this.#draining ??= this.#drain();
   }
 
-  /** Once the signal has aborted, the first failure ends this: the next start forwards everything again. */
+  /** After the signal has aborted, this gives up at the first failure. The next start forwards everything again. */
   async flushed(): Promise<void> {
     await this.#draining;
   }

@@ -4,7 +4,7 @@ import type { ChangeFilter, HubKind, HubObject, Named } from "./change-filter.ts
 import type { HubReader } from "./hub-reader.ts";
 import type { Log } from "./log.ts";
 
-/** A page is held in memory whole, and all but Spokes and windows can be a megabyte each. */
+/** Pages are small for kinds whose objects can be a megabyte each, because a whole page is kept in memory. */
 const COLLECTIONS: Record<HubKind, { root: string; plural: string; pageSize: number }> = {
   Bundle: { root: `/apis/${API_VERSION}`, plural: "bundles", pageSize: 10 },
   Spoke: { root: `/apis/${API_VERSION}`, plural: "spokes", pageSize: 250 },
@@ -17,7 +17,7 @@ const COLLECTIONS: Record<HubKind, { root: string; plural: string; pageSize: num
 export interface WatchTiming {
   /** The hub is asked to end each watch after this long. */
   watchSeconds: number;
-  /** How long the hub may take over a page, or overrun a watch, before we take the connection for dead. */
+  /** How long the hub may take for a page, or overrun a watch, before the connection is considered dead. */
   patienceMs: number;
   firstBackoffMs: number;
 }
@@ -136,9 +136,9 @@ export class Watcher {
   }
 
   #take(name: string, object: HubObject | undefined): boolean {
-    const news = this.#context.filter.take(this.#kind, name, object);
-    for (const changed of news) this.#context.forward(changed);
-    return news.length > 0;
+    const changes = this.#context.filter.take(this.#kind, name, object);
+    for (const changed of changes) this.#context.forward(changed);
+    return changes.length > 0;
   }
 
   async #within<T>(ms: number, read: (end: AbortSignal) => Promise<T>): Promise<T> {

@@ -17,7 +17,7 @@ function parseEvent(body: string): { detail?: EventDetail; pushed?: string } {
   }
 }
 
-/** A message that is reported as failed comes again and ends in the dead-letter queue. The others are not held up. */
+/** SQS redelivers only the messages that are reported as failed, and finally moves them to the dead-letter queue. */
 export const handler = lambdaHandler(messages, async (ports, { Records }) => {
   const all = Records.map(({ messageId, body }) => ({ messageId, ...parseEvent(body) }));
   const received = all.filter(({ pushed }) => !pushed);

@@ -100,7 +100,7 @@ function digestFiles(inputs: string[]): string {
   return hash.digest("hex");
 }
 
-/** In one step, since another process may be reading it. */
+/** Replaces the file atomically, since another process may be reading it. */
 function replaceFile(path: string, text: string): void {
   const draft = join(CACHE, `draft-${process.pid}`);
   writeFileSync(draft, text);

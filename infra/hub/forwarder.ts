@@ -54,7 +54,7 @@ function containerSpec(props: ForwarderProps): JsonObject {
   return {
     name: "forwarder",
     image: props.image ?? DEFAULT_IMAGE,
-    // Left to itself, V8 lets a long list's garbage grow to several times the digests that are kept.
+    // Without these limits, the garbage from a long list grows to several times the size of the digests that are kept.
     command: ["node", "--max-semi-space-size=2", "--max-old-space-size=160", `${CODE_FOLDER}/main.cjs`],
     env: containerEnv(props),
     ports: [{ name: "probes", containerPort: PROBE_PORT }],
@@ -67,7 +67,7 @@ function containerSpec(props: ForwarderProps): JsonObject {
 }
 
 function podTemplate(props: ForwarderProps): JsonObject {
-  // New code, or a new role, is taken up only by a new pod.
+  // Only a new pod picks up new code or a new role, so this checksum restarts it.
   const checksum = hash("sha256", `${LOADER}${props.forwarderCode}${props.roleArn}`);
   return {
     metadata: { labels: LABELS, annotations: { [`${GROUP}/checksum`]: checksum } },

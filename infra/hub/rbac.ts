@@ -39,12 +39,12 @@ function functionsAccess(namespace: string): JsonObject[] {
     { apiGroups: [GROUP], resources: ["bundles/status", "spokes/status", "spokegrants/status"], verbs: ["patch"] },
     { apiGroups: [""], resources: ["events"], verbs: ["create"] },
     { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["get", "list"] },
-    // A Bundle that goes because its namespace does must delete nothing on the spokes.
+    // A Bundle that is deleted along with its namespace must delete nothing on the spokes.
     { apiGroups: [""], resources: ["namespaces"], resourceNames: [namespace], verbs: ["get"] },
   ]);
 }
 
-/** The one grant outside the served namespaces: to see whether a Bundle goes because its CRD does. */
+/** The only permission outside the served namespaces. It shows whether a Bundle is being deleted along with its CRD. */
 function definitionAccess(): JsonObject[] {
   return grant({ name: FUNCTIONS_ROLE }, FUNCTIONS, [
     {
@@ -64,8 +64,8 @@ export function accessRules(namespaces: string[], forwarderNamespace: string): J
 }
 
 /**
- * Roles for the people of one namespace, each bound to the group `hashgate:NAMESPACE:editors` or `…:viewers`. Neither
- * may write a Spoke or a SpokeGrant, so a team's Bundles go only where, and only as whom, the owner has said.
+ * Roles for one team's namespace, bound to the groups `hashgate:NAMESPACE:editors` and `…:viewers`. Neither may write a
+ * Spoke or a SpokeGrant, so only the Spokes' owner decides where a team's Bundles go and with which ServiceAccount.
  */
 export function teamAccess(namespace: string): JsonObject[] {
   const [read, write] = [

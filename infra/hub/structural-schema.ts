@@ -65,7 +65,7 @@ const isAnything = (schema: Schema): boolean => !schema.type && !schema.anyOf;
 function intOrString(options: Schema[], path: string): JsonObject {
   const [integer, text] = options;
   if (options.length !== 2 || integer?.type !== "integer" || !text?.pattern) {
-    throw new Error(`${path}: the only union that a CRD can hold is an integer or a string.`);
+    throw new Error(`${path}: the only union that a CRD supports is an integer or a string.`);
   }
   return { "x-kubernetes-int-or-string": true, ...numericBounds(integer), pattern: text.pattern };
 }
@@ -83,7 +83,7 @@ function childSchemas(schema: Schema, path: string): JsonObject {
     return { properties: Object.fromEntries(fields) };
   }
   if (typeof additionalProperties !== "object") return {};
-  // Left wholly unknown, so that the nulls of a merge patch are kept.
+  // No schema at all, so that the API server keeps the nulls of a merge patch.
   if (isAnything(additionalProperties)) return { "x-kubernetes-preserve-unknown-fields": true };
   return { additionalProperties: convert(additionalProperties, `${path}.*`) };
 }

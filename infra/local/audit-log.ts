@@ -16,7 +16,7 @@ export interface AuditEntry {
 /** The user of a cluster's controller manager, and of the stand-in for its scheduler and kubelet. */
 export const CONTROLLERS_USER = "controllers";
 
-/** One line per request. The cluster's calls to itself would drown the rest. */
+/** One line per request. The API server's requests to itself are left out, because they would drown the rest. */
 export const AUDIT_POLICY = {
   apiVersion: "audit.k8s.io/v1",
   kind: "Policy",
@@ -25,10 +25,6 @@ export const AUDIT_POLICY = {
 };
 
 const WRITE_VERBS = new Set(["create", "update", "patch", "delete", "deletecollection"]);
-
-export function isFromHashgate(entry: AuditEntry): boolean {
-  return entry.userAgent?.startsWith("hashgate") ?? false;
-}
 
 export function isWrite(entry: AuditEntry): boolean {
   return WRITE_VERBS.has(entry.verb) && !/dryRun=|\/selfsubjectaccessreviews$/.test(entry.requestURI);

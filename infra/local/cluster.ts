@@ -157,7 +157,7 @@ export class LocalCluster {
       ...(this.#spec.isLive ? [] : ["--disable-admission-plugins=ServiceAccount"]),
       `--audit-policy-file=${this.#plane.auditPolicyPath}`,
       `--audit-log-path=${this.auditLogPath}`,
-      // Megabytes. A rotation would move the marks that readers of the log hold.
+      // In megabytes. A rotation would invalidate the positions that readers of the log have saved.
       "--audit-log-maxsize=100000",
       "--profiling=false",
       // EKS's API servers shed HTTP/2 connections at random. This is the most that the flag allows.

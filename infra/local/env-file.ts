@@ -41,7 +41,7 @@ export function environmentUnder({ template, credentials }: Runner, policy: stri
 
 const policyPrefix = (template: Template): string => `${template.find("AWS::Events::EventBus").name}-${REGION}-`;
 
-/** A file for each of those, to be read after `env`. */
+/** Writes a file of variables for each policy, to be sourced after `env`. */
 function writePolicyFiles(dir: string, runner: Runner): void {
   const { template } = runner;
   const named = template.all("AWS::IAM::ManagedPolicy").flatMap(({ properties }) => properties.ManagedPolicyName ?? []);

@@ -16,7 +16,7 @@ function isInstalled(name: string): boolean {
   }
 }
 
-/** Into a folder of its own first, so that a start which is cut short, or two at once, leave no half of it. */
+/** Installs into a temporary folder first, so that an interrupted or concurrent start leaves no partial install. */
 function install(cache: string, folder: string): void {
   console.error(`Installing the AWS CDK into ${folder} (once; the local fleet synthesizes the stack with it)`);
   mkdirSync(cache, { recursive: true });

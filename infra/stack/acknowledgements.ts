@@ -9,7 +9,7 @@ interface Parts {
   commandLinePolicies: IConstruct[];
 }
 
-/** Tells cdk-nag, in this app or a user's, which of its findings are meant and why. */
+/** Tells cdk-nag, in this app or a user's, which of its findings are intended and why. */
 export function acknowledgeFindings({ bucket, functions, machines, roles, commandLinePolicies }: Parts): void {
   const acknowledge = (constructs: IConstruct[], rule: string, reason: string): void => {
     for (const construct of constructs) Validations.of(construct).acknowledge({ id: `AwsSolutions-${rule}`, reason });

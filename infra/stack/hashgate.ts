@@ -38,7 +38,7 @@ export class Hashgate extends Construct {
   readonly forwarderPolicy: IManagedPolicy;
   /** Allows every command. */
   readonly operatorPolicy: IManagedPolicy;
-  /** Allows the commands that only read. Revisions hold Secret values, so it can read those, but no kubeconfig. */
+  /** Allows the commands that only read. It can read the Secret values in revisions, but no kubeconfig. */
   readonly readOnlyPolicy: IManagedPolicy;
   /** Allows `status`, `why`, `history`, `render` and `diff`, with no way to a secret value or a kubeconfig. */
   readonly viewerPolicy: IManagedPolicy;

@@ -23,7 +23,9 @@ const LAMBDA_FAULTS = [
   "Lambda.ClientExecutionTimeoutException",
 ];
 
-/** Routine in an account with little concurrency. About half an hour in all, which outlasts any function in the way. */
+/**
+ * Throttling is routine with little concurrency. The retries last about half an hour, longer than any function runs.
+ */
 const WHEN_THROTTLED: sfn.RetryProps = {
   errors: ["Lambda.TooManyRequestsException"],
   interval: Duration.seconds(1),
@@ -39,7 +41,7 @@ const afterAnyFailure = (maxAttempts: number): sfn.RetryProps => ({
   jitterStrategy: sfn.JitterType.FULL,
 });
 
-/** A machine that does as each directive says, then asks `step` for the next. It decides nothing itself. */
+/** A state machine that carries out each directive and then asks `step` for the next. It decides nothing itself. */
 export function createLoop(parent: Construct, id: string, props: LoopProps): sfn.StateMachine {
   const scope = new Construct(parent, id);
   const discard = { resultPath: sfn.JsonPath.DISCARD };

@@ -58,7 +58,7 @@ export function createNamespaceAccess(
       ...invoke("Control", functions.control),
     ]),
     readOnlyPolicy: policy("ReadOnly", "read-only", read()),
-    // Not `fetch`: what a registry gives the function's role may hold Secrets.
+    // Viewers may not call `fetch`, because what its role downloads from a registry may contain Secrets.
     viewerPolicy: policy("Viewer", "viewer", [...invoke("View", functions.view), ...render()]),
   };
 }

@@ -49,7 +49,7 @@ export function resolveOptions(props: HashgateProps): Options {
 }
 
 export function checkDeploymentName(deploymentName: string): void {
-  // A role's name, which also holds the region, has 64 characters at most.
+  // A role's name, which also includes the region, has at most 64 characters.
   if (!/^[a-z][a-z0-9-]{0,31}$/.test(deploymentName) || deploymentName === "default") {
     throw new Error(
       `deploymentName is "${deploymentName}". Use at most 32 lower-case letters, digits and hyphens, and not "default".`,
@@ -77,21 +77,21 @@ function checkNamespaces(namespaces: Options["namespaces"]): void {
   if (Object.keys(namespaces).length === 0) throw new Error("namespaces is empty. Name one, or leave the prop out.");
   for (const [name, { roleArns, clusterArns, urls = [], spokesFrom = [] }] of Object.entries(namespaces)) {
     const owner = spokesFrom.find((other) => !Object.hasOwn(namespaces, other));
-    if (owner !== undefined) throw new Error(`namespaces.${name}.spokesFrom holds "${owner}", which is not served.`);
+    if (owner !== undefined) throw new Error(`namespaces.${name}.spokesFrom contains "${owner}", which is not served.`);
     if (!namespaceName.safeParse(name).success) throw new Error(`namespaces: "${name}" is not a namespace's name.`);
     checkArns(`namespaces.${name}.roleArns`, roleArns, /^arn:[^:]+:iam::[^:]+:role\/./, "iam::ACCOUNT:role/NAME");
     const clusterArn = /^arn:[^:]+:eks:[^:]+:[^:]+:cluster\/./;
     checkArns(`namespaces.${name}.clusterArns`, clusterArns, clusterArn, "eks:REGION:ACCOUNT:cluster/NAME");
     const wrong = urls.find((url) => !Token.isUnresolved(url) && !isUrlPrefix(url));
     if (wrong !== undefined) {
-      throw new Error(`namespaces.${name}.urls holds "${wrong}". Write it as https://HOST/PATH or oci://HOST/PATH.`);
+      throw new Error(`namespaces.${name}.urls contains "${wrong}". Write it as https://HOST/PATH or oci://HOST/PATH.`);
     }
   }
 }
 
 function checkArns(prop: string, arns: string[], shape: RegExp, example: string): void {
   const wrong = arns.find((arn) => !Token.isUnresolved(arn) && !shape.test(arn));
-  if (wrong !== undefined) throw new Error(`${prop} holds "${wrong}". Write it as arn:aws:${example}.`);
+  if (wrong !== undefined) throw new Error(`${prop} contains "${wrong}". Write it as arn:aws:${example}.`);
 }
 
 /** The functions check this too, but only once they are deployed. */

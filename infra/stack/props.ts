@@ -19,7 +19,7 @@ export interface EksHub {
   readonly externalId?: string;
 }
 
-/** What the Spokes and Bundles of one hub namespace may use. An ARN may hold `*`. */
+/** What the Spokes and Bundles of one hub namespace may use. An ARN may contain `*`. */
 export interface NamespaceGrant {
   /**
    * The roles that a Spoke may name in `spec.eks.roleArn`.
@@ -38,14 +38,14 @@ export interface NamespaceGrant {
    */
   readonly urls?: string[];
   /**
-   * The hub namespaces whose SpokeGrants it takes. Whoever may grant it a Spoke can be sent what its Bundles hold.
+   * The hub namespaces whose SpokeGrants it accepts. Whoever can grant it a Spoke can receive its Bundles' content.
    * @default the first of `namespaces`
    */
   readonly spokesFrom?: string[];
 }
 
 export interface HashgateProps {
-  /** An EKS cluster, or a secret whose text is a kubeconfig that holds its own credentials. */
+  /** An EKS cluster, or a secret whose text is a kubeconfig with embedded credentials. */
   readonly hub: { readonly eks: EksHub } | { readonly kubeconfigSecret: ISecret };
   /**
    * Names the functions, the event bus and the roles. The command line takes it as `--deployment`.
@@ -73,12 +73,12 @@ export interface HashgateProps {
    */
   readonly encryptionKey?: IKey;
   /**
-   * Is told when an alarm goes off and when it clears.
+   * Is notified when an alarm goes off and when it clears.
    * @default alarms notify nobody
    */
   readonly alarmTopic?: ITopic;
   /**
-   * Is told of every Bundle's transitions, in the form that Amazon Q's chat integration shows.
+   * Is notified of every Bundle's transitions, in the form that Amazon Q's chat integration shows.
    * @default they go to the event bus, the hub and each Bundle's own `notifications`
    */
   readonly notificationTopic?: ITopic;

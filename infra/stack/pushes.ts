@@ -17,7 +17,7 @@ import type { Options } from "./options.ts";
 import { createApart } from "./tool-functions.ts";
 import type { Intake } from "./triggers.ts";
 
-/** ECR tells the default bus of its own account and region. */
+/** ECR sends push events to the default bus of its own account and region. */
 export function createEcrRule(scope: Construct, options: Options, { queue }: Intake): void {
   if (ecrRepositories(scope, options).length === 0) return;
   const detail = { "action-type": ["PUSH"], result: ["SUCCESS"] };
@@ -39,7 +39,7 @@ export function createWebhook(
   const settings = { secretArn: webhookSecret.secretArn, busName: bus.eventBusName };
   const conditions = { StringEquals: { "events:source": WEBHOOK_SOURCE } };
   const receiver = createApart(scope, options, "webhook", {
-    description: "Takes GitHub's and GitLab's word of a push",
+    description: "Receives push webhooks from GitHub and GitLab",
     environment: { [WEBHOOK_VARIABLE]: Stack.of(scope).toJsonString(settings) },
     statements: [new PolicyStatement({ actions: ["events:PutEvents"], resources: [bus.eventBusArn], conditions })],
     memorySize: 256,

@@ -12,7 +12,9 @@ import { allow, attachToVpc, readStorage, writeStorage } from "./statements.ts";
 import type { Storage } from "./storage.ts";
 import type { ToolFunctions } from "./tool-functions.ts";
 
-/** Only two sign in to clusters, not one for each function: every cluster needs an access entry or a trust policy for each. */
+/**
+ * Only two roles sign in to clusters, because every cluster needs an access entry or trust policy for each such role.
+ */
 export interface Roles {
   planner: Role;
   /** Cannot start an execution, read the queue, delete content or replace a kubeconfig. */

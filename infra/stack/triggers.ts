@@ -16,7 +16,7 @@ export interface Intake {
 }
 
 export function createIntake(scope: Construct, { deploymentName }: Options, { plan }: Functions): Intake {
-  // Events hold names only, so the deployment's own key would add cost and protect nothing.
+  // Events contain only names, so the deployment's own key would add cost and protect nothing.
   const secure = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
   const deadLetters = new Queue(scope, "DeadLetters", { ...secure, retentionPeriod: Duration.days(14) });
   const queue = new Queue(scope, "Queue", {

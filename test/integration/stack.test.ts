@@ -257,7 +257,7 @@ test.each([
   [{ sweepIntervalMinutes: 0 }, /sweepInterval/],
   [{ deliverTimeoutSeconds: 30 }, /deliverTimeout in seconds is 30/],
   [{ namespaces: {} }, /namespaces is empty/],
-  [{ namespaces: { shop: { clusterArns: ["shop-1"] } } }, /namespaces.shop.clusterArns holds "shop-1"/],
+  [{ namespaces: { shop: { clusterArns: ["shop-1"] } } }, /namespaces.shop.clusterArns contains "shop-1"/],
   [{ namespaces: { shop: { roleArns: Array(100).fill(SPOKE_ROLE) } } }, /Use \* in ARNs/],
 ])("synthesis refuses a mistake and names it: case %$", (mistake, message) => {
   expect(() => stackOf({ ...PLAIN, ...mistake })).toThrow(message);

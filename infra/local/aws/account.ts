@@ -16,7 +16,7 @@ export class AwsError extends Error {
   }
 }
 
-/** Thrown rather than pass over something whose effect on AWS the runner would not show. */
+/** Thrown for anything that the runner does not emulate, so that it is never silently ignored. */
 export class NotModelled extends AwsError {
   constructor(what: string) {
     super("NotModelled", `The local runner (infra/local/aws) does not model ${what}`);

@@ -1,4 +1,4 @@
-/** A rate limit that saves up for one second at most. It may be overdrawn, since a read's cost is known only afterwards. */
+/** A token bucket with a burst of one second. It may go negative, since a read's cost is known only afterwards. */
 export class Allowance {
   perSecond: number;
   #left: number;

@@ -21,7 +21,7 @@ type TaskHandlers = NonNullable<RunOptions["overrides"]>["taskResourceLocalHandl
 export const MAX_PAYLOAD_BYTES = 256 * 1024;
 const MAX_HISTORY_EVENTS = 25_000;
 
-/** One execution, held to the limits that the interpreter knows nothing of. */
+/** One execution. It enforces the AWS limits that the interpreter does not. */
 export class Execution {
   readonly machineName: string;
   readonly name: string;

@@ -13,7 +13,7 @@ export interface AwsRequest {
   target: string;
 }
 
-/** A request that a service has understood, and will answer if its needs are allowed. */
+/** A parsed request. The service answers it if IAM allows everything that it needs. */
 export interface Operation {
   name: string;
   needs: Need[];

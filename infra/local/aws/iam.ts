@@ -8,7 +8,7 @@ export interface Principal {
   statements: Statement[];
   /** It is a function, whose sockets die while it is frozen. */
   isFunction?: boolean;
-  /** Its policy is meant to refuse some calls, so a refusal is no fault of the template's. */
+  /** Its policy is meant to deny some calls, so a denial is not a bug in the template. */
   isRestricted?: boolean;
 }
 
@@ -24,7 +24,7 @@ export const ADMINISTRATOR: Principal = {
   statements: [{ Effect: "Allow", Action: ["*"], Resource: ["*"] }],
 };
 
-function holds(operator: string, allowed: string[], given: string | string[] | undefined): boolean {
+function isConditionMet(operator: string, allowed: string[], given: string | string[] | undefined): boolean {
   const isLike = (value: string): boolean => allowed.some((pattern) => matches(pattern, value));
   // As on AWS, this one is true of a request that lacks the key.
   if (operator === "ForAllValues:StringLike") return [given ?? []].flat().every(isLike);
@@ -37,7 +37,7 @@ export function isAllowed({ statements }: Principal, { action, resource, context
       Action.some((pattern) => matches(pattern, action)) &&
       Resource.some((pattern) => matches(pattern, resource)) &&
       Object.entries(Condition ?? {}).every(([operator, keys]) =>
-        Object.entries(keys).every(([key, allowed]) => holds(operator, allowed, context[key])),
+        Object.entries(keys).every(([key, allowed]) => isConditionMet(operator, allowed, context[key])),
       ),
   );
 }

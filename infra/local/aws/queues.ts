@@ -111,7 +111,7 @@ export class Queues {
       // A new message ends the wait at once. One that becomes visible again is found by the next call.
       const receive = { QueueUrl, MaxNumberOfMessages: mapping.BatchSize, WaitTimeSeconds: 1, AttributeNames: ["All"] };
       const { Messages = [] } = await this.#call("ReceiveMessage", receive);
-      // Lambda holds on to a batch that was throttled, and tries it again.
+      // Lambda keeps a throttled batch and retries it.
       while (Messages.length > 0 && lambda.isSaturated && !this.#isStopped) await sleep(50);
       if (Messages.length === 0 || this.#isStopped) continue;
       for (const { ReceiptHandle } of await handled(Messages, mapping, lambda)) {

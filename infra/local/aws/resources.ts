@@ -98,7 +98,7 @@ export const resourceSchemas = {
     MemorySize: z.int(),
     Environment: z.strictObject({ Variables: z.record(z.string(), z.string()) }),
     Architectures: inert,
-    // The one layer holds Helm and Kustomize, which the runner takes from the PATH.
+    // The only layer contains Helm and Kustomize, which the runner takes from the PATH.
     Layers: z.tuple([z.string()]).optional(),
     Description: inert,
     LoggingConfig: z.strictObject({ LogGroup: inert }).optional(),

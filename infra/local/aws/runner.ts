@@ -22,7 +22,7 @@ import { topicService } from "./topics.ts";
 
 export interface RunnerOptions {
   template: Template;
-  /** The cloud assembly, which holds the functions' code. */
+  /** The cloud assembly, which contains the functions' code. */
   assemblyDir: string;
   logDir: string;
   /** Default: 1,000. A new AWS account often has 10. */
@@ -53,7 +53,7 @@ export class Runner {
   readonly schedules: Schedule[];
   readonly eks = new Eks();
   readonly cloudWatch = new CloudWatch();
-  /** What Secrets Manager holds, by ARN. */
+  /** The secrets in Secrets Manager, by ARN. */
   readonly secrets = new Map<string, string>();
   readonly #gateway: Gateway;
   readonly #fauxqs = buildApp({ logger: false, defaultRegion: REGION });

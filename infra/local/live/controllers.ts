@@ -1,6 +1,6 @@
 /**
- * The controllers of a live cluster. Those of nodes would evict the pods of a node that sends no heartbeat, and those
- * of endpoints and autoscalers need addresses and metrics that no pod has here.
+ * The controllers that a live cluster runs. The node controllers are left out, since they would evict the pods of a
+ * node without heartbeats. So are those for endpoints and autoscaling, since pods here have no IP addresses or metrics.
  */
 export const LIVE_CONTROLLERS = [
   "clusterrole-aggregation",

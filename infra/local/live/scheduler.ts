@@ -35,7 +35,7 @@ const uses = (pod: Pod, { metadata }: Claim): boolean =>
   pod.metadata.namespace === metadata.namespace && claimNames(pod).includes(metadata.name);
 
 /** Why the one node cannot take a pod, if it cannot. */
-export function obstacleTo(pod: Pod, claims: Claim[]): string | undefined {
+export function whyUnschedulable(pod: Pod, claims: Claim[]): string | undefined {
   if (Object.entries(pod.spec.nodeSelector ?? {}).some(([key, value]) => NODE_LABELS[key] !== value)) {
     return "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.";
   }

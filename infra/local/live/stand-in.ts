@@ -12,10 +12,10 @@ import {
   type Claim,
   NODE_LABELS,
   NODE_NAME,
-  obstacleTo,
   PROVISIONER,
   type StorageClass,
   volumeFor,
+  whyUnschedulable,
 } from "./scheduler.ts";
 
 interface Volume {
@@ -33,7 +33,7 @@ interface Exposed {
 const CORE = "/api/v1";
 const NETWORKING = "/apis/networking.k8s.io/v1";
 const PAUSE_MS = 50;
-const LOOK_AGAIN_MS = 1000;
+const RETRY_MS = 1000;
 
 const pathOf = (root: string, plural: string, { namespace, name }: Metadata): string =>
   `${root}/namespaces/${namespace}/${plural}/${name}`;
@@ -83,7 +83,7 @@ export class StandIn {
         if (!signal.aborted) appendFileSync(this.#logPath, `${errorMessage(error)}\n`);
         return { isDone: false };
       });
-      await (isDone ? bell.promise : Promise.race([bell.promise, sleep(LOOK_AGAIN_MS)]));
+      await (isDone ? bell.promise : Promise.race([bell.promise, sleep(RETRY_MS)]));
       await sleep(PAUSE_MS);
     }
   }
@@ -106,7 +106,7 @@ export class StandIn {
       await this.#write({ method: "DELETE", path, body: { gracePeriodSeconds: 0, preconditions: { uid } } });
       return;
     }
-    if (!pod.spec.nodeName) return this.#schedule(pod, path, obstacleTo(pod, claims));
+    if (!pod.spec.nodeName) return this.#schedule(pod, path, whyUnschedulable(pod, claims));
     const known = this.#pods.get(uid);
     if (!known || ["Succeeded", "Failed"].includes(pod.status.phase)) return;
     const ageMs = Date.now() - known.sinceMs;
@@ -118,12 +118,12 @@ export class StandIn {
     known.reported = `${fate} ${restarts}`;
   }
 
-  async #schedule({ metadata: { name, uid }, status }: Pod, path: string, obstacle?: string): Promise<void> {
-    if (!obstacle) {
+  async #schedule({ metadata: { name, uid }, status }: Pod, path: string, whyNot?: string): Promise<void> {
+    if (!whyNot) {
       const body = { metadata: { name, uid }, target: { kind: "Node", name: NODE_NAME } };
       await this.#write({ method: "POST", path: `${path}/binding`, body });
-    } else if (!status.conditions?.some(({ message }) => message === obstacle)) {
-      const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: obstacle }];
+    } else if (!status.conditions?.some(({ message }) => message === whyNot)) {
+      const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable", message: whyNot }];
       await this.#patch(`${path}/status`, { status: { conditions } });
     }
   }
@@ -159,7 +159,7 @@ export class StandIn {
     return this.#write({ method: "PATCH", path, body, contentType: "application/merge-patch+json" });
   }
 
-  /** An object that has gone, changed or been made meanwhile rings the bell itself. */
+  /** Conflicts are ignored: whatever deleted, changed or created the object also triggers another pass. */
   async #write(request: KubeRequest): Promise<void> {
     const { status, body } = await this.#api.request(request);
     if (status >= 300 && status !== 404 && status !== 409) throw new ApiStatusError(request, status, body);
