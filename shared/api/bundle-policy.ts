@@ -83,7 +83,9 @@ export function alarmsOf(rollout: Rollout, waves: Wave[]): string[] {
   return [...new Set([rollout, ...waves].flatMap(({ alarms = [] }) => alarms))];
 }
 
-/** For a spec as a user gave it. A stored policy is not checked again, so that a stricter CEL cannot lock it up. */
+/**
+ * Validates a spec from the hub. A stored policy is not checked again, so stricter CEL rules cannot make it unreadable.
+ */
 export function refineGates({ health, rollout }: Pick<Policy, "health" | "rollout">, context: z.RefinementCtx): void {
   if (rollout && alarmsOf(rollout, rollout.waves).length > MAX_ALARMS) {
     context.addIssue({ code: "custom", message: `more than ${MAX_ALARMS} alarms in all`, path: ["rollout"] });

@@ -13,13 +13,13 @@ const count = (what: string) => z.int().describe(`Spokes that ${what}.`);
 
 export const bundleStatus = z
   .object({
-    observedGeneration: z.int().optional().describe("The generation that this status speaks of."),
+    observedGeneration: z.int().optional().describe("The generation that this status describes."),
     revision: z.int().optional().describe("The newest revision."),
     wave: z.string().optional().describe("The wave that the rollout has reached."),
     spokes: z
       .object({
         total: count("the Bundle selects"),
-        ready: count("hold the newest revision, and are healthy if health is checked"),
+        ready: count("have the newest revision, and are healthy if health is checked"),
         progressing: count("are being written to, or are not healthy yet"),
         waiting: count("are held by a wave, a pause, a window, a dependency or an approval"),
         failed: count("refused an object, or are unhealthy"),
@@ -47,11 +47,11 @@ export const bundleStatus = z
         }),
       )
       .optional()
-      .describe("Rollbacks, pins and pauses, which only the table holds. If the table loses one, the Bundle is held."),
-    warnings: z.array(z.string()).optional().describe("The first few things worth a look, such as ignored objects."),
+      .describe("Rollbacks, pins and pauses, which only the table stores. If the table loses one, the Bundle is held."),
+    warnings: z.array(z.string()).optional().describe("The first few warnings, such as ignored objects."),
     conditions: z.array(condition).optional().describe("Ready, Reconciling and Stalled."),
   })
-  .describe("Where the Bundle stands.");
+  .describe("The Bundle's current state.");
 
 export type BundleSpec = z.infer<typeof bundleSpec>;
 export type BundleStatus = z.infer<typeof bundleStatus>;

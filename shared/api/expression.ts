@@ -1,7 +1,7 @@
 import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
 import { LRUCache } from "lru-cache";
 
-export const MAX_EXPRESSION_LENGTH = 1000;
+const MAX_EXPRESSION_LENGTH = 1000;
 /** The fields of an object that an expression can name directly. `self` is the whole object. */
 export const EXPRESSION_FIELDS = ["apiVersion", "kind", "metadata", "spec", "status", "data"];
 

@@ -18,7 +18,7 @@ export type BackfillRequest = z.infer<typeof backfillRequest>;
 export interface BackfillOutcome {
   outcome: "Unchanged" | "Changed" | "Stalled" | "Gone";
   revision?: number;
-  /** How many spokes do not hold what the hub wants, or are to be sent it again. */
+  /** How many spokes do not have the desired state, or are to be sent it again. */
   spokesBehind: number;
   message?: string;
 }
@@ -48,7 +48,7 @@ export interface RollbackMove {
 
 export interface RollbackPreview {
   moves: RollbackMove[];
-  /** The objects in which it puts back another secret value than a spoke has now. */
+  /** The objects in which the rollback restores an older secret value. */
   secretObjects: string[];
   /** The hub's Secrets that those values came from. */
   hubSecrets: string[];
@@ -63,7 +63,7 @@ const pausable = z.union([
 /** The payload of the control function, which only the command line calls: a command, and a proof of who sends it. */
 export const provenRequest = z.looseObject({ namespace: namespaceName, proof: z.unknown().optional() });
 
-/** A command. `by` is the name that STS gave for the proof, and never the caller's own word. */
+/** A command. `by` is the name that STS returned for the proof, never one that the caller supplied. */
 export const controlRequest = z.discriminatedUnion("action", [
   z.object({
     action: z.literal("pause"),

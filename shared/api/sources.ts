@@ -125,5 +125,3 @@ export function remoteName(source: RemoteSource): string {
   const ref = Object.entries({ branch, tag, version, commit, digest }).find(([, value]) => value);
   return ref ? `${repositoryUrl(source)} (${ref.join(" ")})` : repositoryUrl(source);
 }
-
-export const isRemoteName = (inputName: string): boolean => inputName.includes("://");

@@ -107,7 +107,7 @@ async function judgeReadable(
 }
 
 /** The health of a whole spoke: that of its worst object, or Failed once it has been Progressing for too long. */
-export function combineVerdicts(
+function combineVerdicts(
   verdicts: HealthVerdict[],
   before: HealthResult | undefined,
   timeout: string,

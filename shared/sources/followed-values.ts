@@ -5,7 +5,7 @@ import { inputName, textValues } from "./hub-inputs.ts";
 
 // The values of `valuesFrom` entries that have `follow`. They belong to no revision.
 
-export function followedInputs({ valuesFrom }: BundleSpec): string[] {
+function followedInputs({ valuesFrom }: BundleSpec): string[] {
   return valuesFrom.filter(({ follow }) => follow).map(inputName);
 }
 

@@ -8,13 +8,13 @@ import type { InventoryEntry } from "../../model/inventory.ts";
 import type { Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
 
-// All that the engine is given and gives back. It knows one cluster, and nothing of the table, the hub or AWS.
+// The engine's input and output. The engine knows one cluster, and nothing of the table, the hub or AWS.
 
 /** What one Bundle's newest revision wants on this cluster, whether or not it has been released there. */
 export interface Claim {
   bundle: HubName;
   refs: ObjectRef[];
-  /** It is here by a SpokeGrant, and so takes nothing from a Bundle of another hub namespace. */
+  /** The Bundle is here through a SpokeGrant, so it may not take objects from a Bundle of another hub namespace. */
   isGranted: boolean;
   /** Why `refs` is empty although the Bundle may come to want anything. */
   doubt?: "NoRevision" | "NoSpoke" | "RenderFailed";
@@ -31,13 +31,16 @@ export interface Claims {
   /** False while another Bundle may have an edit on the hub that takes over what this one has dropped. */
   areCurrent: boolean;
   own(): Promise<Claim>;
-  /** Of every hub namespace that has a Spoke for this cluster. Given objects, those that want none may be left out. */
+  /**
+   * The claims from every hub namespace with a Spoke for this cluster. Those that want none of `objects` may be
+   * omitted.
+   */
   others(objects?: ObjectRef[]): Promise<Claim[]>;
   /** What those Bundles have recorded here, whether or not their newest revisions still want it. */
   heldByOthers(): Promise<ObjectRef[]>;
   /** Undefined if there is no such Bundle. */
   of(bundle: HubName): Promise<Claim | undefined>;
-  /** Has another Bundle look at this cluster again, because one of its objects is changing hands. */
+  /** Asks another Bundle to check this cluster again, because one of its objects is changing owner. */
   requestRecheck(bundle: HubName, cause: string): Promise<void>;
 }
 
@@ -72,7 +75,7 @@ export interface ApplyOptions extends Pick<Policy, "adopt" | "prune"> {
 export interface ApplyRequest {
   cluster: Cluster;
   bundle: HubName;
-  /** All that the cluster is to hold of the Bundle. Empty to remove the Bundle. */
+  /** The Bundle's desired state on this cluster. Empty to remove the Bundle. */
   objects: RenderedObject[];
   /** The hash of those objects. */
   hash: string;
@@ -103,7 +106,7 @@ export interface ApplyResult {
   sequence?: Sequence;
   failedJobs: string[];
   wait?: Waiting;
-  /** Without these and a wait, the cluster holds all the objects and nothing is left to prune. */
+  /** If there are no errors and no wait, every object is applied and nothing is left to prune. */
   errors: DeliveryError[];
   handovers: Handover[];
   /** How many objects gate 4 found unchanged. */

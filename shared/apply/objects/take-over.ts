@@ -31,7 +31,7 @@ export async function takeOver(
   return sendObject(attempt, { ...item, live: whole.metadata }, "adopted", whole);
 }
 
-/** The tool that left it would have replaced it with its next upgrade. */
+/** The tool that created this hook would have replaced it at its next upgrade. */
 function wasUpgradeHook({ annotations = {} }: Metadata): boolean {
   const role = readRole({ metadata: { annotations } }, "Honor", "the live object");
   return role.kind === "Hook" && role.triggers.some(({ on }) => on === "Upgrade");
@@ -68,8 +68,8 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
   if (isWantedBy(ours) && isGivenUp) return takeFromOwner(attempt, item, owner);
   if (groupKind(item.address) === "Namespace") return shareNamespace(attempt, item);
   if (!isWantedBy(ours)) {
-    // Our newest revision has dropped it, and has not reached this spoke. If a later one wants it back, the hash of
-    // the delivery may not change, so the handover is what makes a worker look again.
+    // Our newest revision dropped the object but has not reached this spoke. If a later one wants it back, the
+    // delivery's hash may not change, so only the recorded handover makes a worker check again.
     attempt.noteHandover(ours);
     return newEntry(item.address, "HandedOver");
   }
@@ -82,7 +82,7 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
 async function takeFromOwner(attempt: Attempt, item: ExistingItem, owner: HubName): Promise<InventoryEntry> {
   const tellOwner = (): Promise<void> =>
     attempt.claims.requestRecheck(owner, `${item.id} moved to the Bundle ${attempt.bundle.name}`);
-  // Before the write in case we crash after it, and afterwards in case the owner has looked in between.
+  // Tell the owner before the write in case we crash, and after it in case the owner checked in between.
   await tellOwner();
   const entry = await sendObject(attempt, item, "adopted");
   await tellOwner();

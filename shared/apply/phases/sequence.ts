@@ -25,7 +25,7 @@ export async function runSequence(attempt: Attempt, request: ApplyRequest): Prom
   if (isSingleVisit) attempt.sequence = undefined;
   else if (attempt.sequence?.hash !== request.hash) await startSequence(attempt, request, plan);
   if (attempt.isStopped) return;
-  // What is left out stays on the cluster if it is there, and is no longer ours to prune.
+  // An object that is now left out stays on the cluster, and is no longer ours to prune.
   for (const entry of attempt.entriesOf(plan.leftOut)) attempt.inventory.delete(objectId(entry));
   if (attempt.options.isForced && !isSingleVisit) markAllDue(attempt);
 
@@ -72,7 +72,7 @@ function markAllDue({ inventory }: Attempt): void {
   }
 }
 
-/** Asked just before a step's first write, so that a step with nothing to write waits for nothing. */
+/** Called just before a step's first write, so that a step with nothing to write does not wait. */
 async function beginStep(attempt: Attempt, step: Step, earlier: Step[]): Promise<boolean> {
   const { sequence, clock } = attempt;
   if (!sequence || (!sequence.isFinished && sequence.step && comparePositions(step, sequence.step) <= 0)) return true;

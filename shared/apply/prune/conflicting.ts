@@ -25,7 +25,7 @@ const allocations = (service: JsonObject): Json[] =>
   );
 
 /** Whether the API server's error names this object as the cause. */
-export function isBlamed(ref: ObjectRef, live: JsonObject, { object, text }: Rejection): boolean {
+function isBlamed(ref: ObjectRef, live: JsonObject, { object, text }: Rejection): boolean {
   const words = new Set(text.split(/[\s"',:;()]+/));
   if (ref.kind.endsWith("WebhookConfiguration")) {
     return valuesAt(live, ["/webhooks/*/name"]).some((name) => text.includes(`webhook "${name}"`));

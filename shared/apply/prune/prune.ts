@@ -18,7 +18,9 @@ import { findStillNamed, mayBeNamedByPods } from "./still-named.ts";
 
 const MAX_CONFLICTS = 5;
 
-/** Deletes what is in the inventory and no longer wanted. What cannot go yet holds back only what it could need. */
+/**
+ * Deletes what is in the inventory and no longer wanted. A stuck object blocks only the deletions that it could need.
+ */
 export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]): Promise<void> {
   const entries = leftoverEntries(attempt, objects);
   if (entries.length === 0) return;
@@ -39,7 +41,7 @@ export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]):
   if (toDelete.length > 0 && !(await isHealthyEnough(attempt, objects, toDelete))) return;
 
   const needed = new NeededLeftovers(attempt, observed);
-  /** Those whose turn has not come, and that nothing holds back so far. */
+  /** The leftovers that are not deleted yet and that nothing blocks so far. */
   const free = new Set(toDelete);
   const holdBehind = async (blockers: ObjectRef[], why: "Stuck" | "InUse"): Promise<void> => {
     for (const leftover of await needed.find(blockers, why, [...free])) free.delete(leftover);
@@ -52,7 +54,7 @@ export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]):
   const groups = inRemovalOrder(leaving);
   const firstHeldByPods = groups.find((group) => group.some(isHeldByPods));
   for (const group of groups) {
-    // Not sooner, so that the pods of workloads which go in this prune are seen on their way out.
+    // Check for pods only now, so that the terminating pods of workloads deleted earlier in this prune are seen.
     if (group === firstHeldByPods) {
       for (const [id, until] of await findStillNamed(attempt, toDelete, objects, workloadIds)) inUse.set(id, until);
       const named = toDelete.filter((leftover) => inUse.has(objectId(leftover)));
@@ -72,7 +74,7 @@ export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]):
   else if (firstInUse) wait(attempt, "pods", describeInUse(firstInUse, staying));
 }
 
-/** For leftovers that keep a wanted object from being applied, and so cannot wait for their turn. */
+/** Deletes leftovers out of order, because they keep a wanted object from being applied. */
 export async function pruneAtOnce(attempt: Attempt, leftovers: Leftover[], objects: RenderedObject[]): Promise<void> {
   if (!attempt.claims.areCurrent) return;
   const judge = await LeftoverJudge.read(attempt, leftovers, objects);
@@ -132,7 +134,7 @@ async function deleteGroup(
   return { finalizing: finalizing.sort((a, b) => (objectId(a) < objectId(b) ? -1 : 1)), refused };
 }
 
-/** An object is pruned here, with UID and version preconditions. After a 409 it is read and judged again. */
+/** Deletes one object with UID and version preconditions. After a 409 it is read and checked again. */
 async function deleteObject(
   attempt: Attempt,
   leftover: Leftover,

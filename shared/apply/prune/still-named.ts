@@ -12,7 +12,7 @@ const NAMED_BY_PODS = new Set(["ConfigMap", "Secret", "ServiceAccount", "Persist
 export const mayBeNamedByPods = (ref: ObjectRef): boolean => NAMED_BY_PODS.has(groupKind(ref));
 
 /** As `kubectl rollout status` judges it. A paused workload can be healthy and still have its old pods. */
-export function hasRolledOut(ref: ObjectRef, live: LiveObject): boolean {
+function hasRolledOut(ref: ObjectRef, live: LiveObject): boolean {
   const status = (name: string): number => Number(valueAt(live, ["status", name]) ?? 0);
   const isSeen = status("observedGeneration") >= (live.metadata.generation ?? 0);
   const replicas = Number(valueAt(live, ["spec", "replicas"]) ?? 1);
