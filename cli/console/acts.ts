@@ -23,10 +23,7 @@ function intentOf(fleet: Fleet, asked: Act): Promise<Intent> {
   }
 }
 
-/**
- * Spoke counts are not part of the seal. They change throughout a rollout, which is when a rollback must not be
- * refused.
- */
+/** Spoke counts are left out. They change throughout a rollout, which is when a rollback must not be refused. */
 const sealOf = ({ title, command, basis = null }: Intent): string => hashJson([title, command, basis]);
 
 export async function planFor(fleet: Fleet, asked: Act): Promise<Plan> {

@@ -26,10 +26,7 @@ interface Known {
   whyReadOnly?: string;
 }
 
-/**
- * The fleet as the console shows it. Nothing is read until a browser asks. Then the Bundle rows are read, and Spokes
- * and deliveries only where those rows show a change.
- */
+/** The console's view of the fleet. It reads on demand: the Bundle rows, and then only what they show has changed. */
 export class FleetWatch {
   readonly fleet: Fleet;
   readonly #boards: Readings<{ board: Board; cells: Map<string, Cell> }>;

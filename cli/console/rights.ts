@@ -4,10 +4,7 @@ import { clientConfig } from "../../shared/aws/client-config.ts";
 import { isDenied } from "../fleet/denial.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 
-/**
- * Checks the user's permission with a dry-run invoke. Only a denial disables actions: IAM still checks each one, and a
- * throttled check must not lock anyone out during an incident.
- */
+/** Asks IAM with a dry run. Only a denial disables actions, so a throttled check locks nobody out in an incident. */
 export async function whyReadOnly({ deployment, namespace }: Fleet): Promise<string | undefined> {
   const client = new LambdaClient({ ...clientConfig(), maxAttempts: 1 });
   const isRefused = (Qualifier?: string): Promise<boolean> =>

@@ -18,9 +18,7 @@ import { CannotAct } from "./intent.ts";
 export interface ConsoleServer {
   /** With the launch token. */
   url: string;
-  /**
-   * Redirects to `url`, once. It is passed on the browser's command line, which other users of the machine can read.
-   */
+  /** Redirects to `url`, once. It goes on the browser's command line, which other local users can read. */
   oneTimeUrl: string;
   close(): Promise<void>;
 }

@@ -15,9 +15,7 @@ export async function chosenSpokes(fleet: Fleet, { selector, spoke }: SpokeChoic
   return (await inquire(fleet, "spokes", { name: "", spoke })).filter(({ labels }) => selects(wanted, labels));
 }
 
-/**
- * Undefined without either flag. Matching no spoke is an error, or a mistyped label would look like a healthy fleet.
- */
+/** Undefined without either flag. No match is an error, or a mistyped label would look like a healthy fleet. */
 export async function chosenNames(fleet: Fleet, choice: SpokeChoice): Promise<Set<string> | undefined> {
   if (choice.selector === undefined && choice.spoke === undefined) return undefined;
   const spokes = await chosenSpokes(fleet, choice);

@@ -19,9 +19,7 @@ export type UnsignedRequest = Unsigned<ControlRequest>;
 
 const LONGEST_INVOCATION_MS = 15 * MINUTE_MS;
 
-/**
- * Only these errors prove that the function did not run. Others are not retried, since a rollback must not run twice.
- */
+/** Only these errors prove that the function did not run. Retrying any other could run a rollback twice. */
 const TURNED_AWAY = new Map([
   ["TooManyRequestsException", "the account's Lambda concurrency is used up"],
   ["ResourceNotReadyException", "it is coming back from a long idle time"],

@@ -26,9 +26,7 @@ export function wrapped(lead: string, text: string, indent = lead.length): strin
   return (lead.slice(0, indent) + body.replaceAll(NO_BREAK_SPACE, " ")).trimEnd();
 }
 
-/**
- * For a row with no room for its last cell. A pipe gets one long line, and a terminal gets the cell on the next line.
- */
+/** For a row with no room for its last cell. A pipe gets one long line, and a terminal gets a second line. */
 function wideRow(lead: string, last: string, isHeading: boolean): string {
   if (!process.stdout.columns) return (lead + oneLine(last)).trimEnd();
   if (isHeading || oneLine(last) === "") return lead.trimEnd();

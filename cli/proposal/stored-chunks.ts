@@ -104,9 +104,7 @@ export class StoredChunks {
     }
   }
 
-  /**
-   * Makes the Bundle the owner of chunks that were stored before it existed, or for an earlier Bundle of the same name.
-   */
+  /** Makes the Bundle the owner of chunks stored before it existed, or for an earlier Bundle of the same name. */
   async adopt(owner: JsonObject): Promise<void> {
     for (const { resource, metadata } of this.#listed) {
       if (metadata.ownerReferences?.some(({ uid }) => uid === uidOf(owner))) continue;

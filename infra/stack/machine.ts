@@ -23,9 +23,7 @@ const LAMBDA_FAULTS = [
   "Lambda.ClientExecutionTimeoutException",
 ];
 
-/**
- * Throttling is routine with little concurrency. The retries last about half an hour, longer than any function runs.
- */
+/** Throttling is routine with low concurrency. Retries last about half an hour, longer than any function runs. */
 const WHEN_THROTTLED: sfn.RetryProps = {
   errors: ["Lambda.TooManyRequestsException"],
   interval: Duration.seconds(1),

@@ -3,9 +3,7 @@ import type { Construct } from "constructs";
 
 export type MachineName = "rollout" | "audit";
 
-/**
- * Built from the name: the functions start the machines that invoke them, so a reference would make a cycle.
- */
+/** Built from the name: the functions start the machines that invoke them, so a reference would make a cycle. */
 export function machineArn(scope: Construct, deploymentName: string, machine: MachineName): string {
   return statesArn(scope, "stateMachine", `${deploymentName}-${machine}`);
 }

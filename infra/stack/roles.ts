@@ -12,9 +12,7 @@ import { allow, attachToVpc, readStorage, writeStorage } from "./statements.ts";
 import type { Storage } from "./storage.ts";
 import type { ToolFunctions } from "./tool-functions.ts";
 
-/**
- * Only two roles sign in to clusters, because every cluster needs an access entry or trust policy for each such role.
- */
+/** Only two roles sign in to clusters, because each needs an access entry or trust policy for every cluster. */
 export interface Roles {
   planner: Role;
   /** Cannot start an execution, read the queue, delete content or replace a kubeconfig. */

@@ -5,10 +5,7 @@ const PREFIX = "namespace-";
 
 export const aliasFor = (namespace: string): string => `${PREFIX}${namespace}`;
 
-/**
- * Limits the request to the namespace of the alias that was invoked, if there was one.
- * @throws if the request names another namespace
- */
+/** Limits the request to the namespace of the invoked alias, if any. @throws if it names another namespace */
 export function withinAlias<T extends { namespace?: string }>(request: T, invokedArn: string): T {
   const qualifier = invokedArn.split(":")[7];
   if (!qualifier?.startsWith(PREFIX)) return request;

@@ -83,9 +83,7 @@ export function alarmsOf(rollout: Rollout, waves: Wave[]): string[] {
   return [...new Set([rollout, ...waves].flatMap(({ alarms = [] }) => alarms))];
 }
 
-/**
- * Validates a spec from the hub. A stored policy is not checked again, so stricter CEL rules cannot make it unreadable.
- */
+/** Validates a spec from the hub. A stored policy is not checked again, so stricter CEL rules cannot break it. */
 export function refineGates({ health, rollout }: Pick<Policy, "health" | "rollout">, context: z.RefinementCtx): void {
   if (rollout && alarmsOf(rollout, rollout.waves).length > MAX_ALARMS) {
     context.addIssue({ code: "custom", message: `more than ${MAX_ALARMS} alarms in all`, path: ["rollout"] });

@@ -8,10 +8,7 @@ import { runSequence } from "./phases/sequence.ts";
 import { pruneConflicting } from "./prune/conflicting.ts";
 import { pruneObjects } from "./prune/prune.ts";
 
-/**
- * Applies one Bundle to one cluster as far as it can without waiting: hooks and phases first, then the prune. Errors
- * are returned, not thrown.
- */
+/** Applies hooks and phases to one cluster and then prunes, as far as it can without waiting. Errors are returned. */
 export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult> {
   const attempt = new Attempt(request);
   try {

@@ -4,7 +4,6 @@ import { MINUTE_MS } from "../api/units.ts";
 import type { SecretKeys } from "../api/view.ts";
 import { clientConfig } from "./client-config.ts";
 
-/** Calls the deployment's `keys` function. */
 export async function invokeKeys(deploymentName: string, bundle: HubName): Promise<SecretKeys> {
   const client = new LambdaClient(clientConfig(MINUTE_MS));
   const command = new InvokeCommand({ FunctionName: `${deploymentName}-keys`, Payload: JSON.stringify(bundle) });

@@ -22,9 +22,7 @@ export interface HealthContext {
 
 interface Pods {
   all: JsonObject[];
-  /**
-   * The pods of the current template. The others are being replaced, and the change may be the fix for their problems.
-   */
+  /** The pods of the current template. The others are being replaced, and the change may fix their problems. */
   current: JsonObject[];
 }
 

@@ -2,7 +2,7 @@ import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { failed, HEALTHY, type HealthVerdict, progressing } from "./verdict.ts";
 
-// Helpers for reading a status, which may have any shape.
+// A status may have any shape, so nothing here assumes one.
 
 export type Rule = (object: JsonObject) => HealthVerdict;
 
@@ -54,10 +54,7 @@ export function isOutdated(object: JsonObject, part: Json | undefined): boolean 
   return isJsonObject(part) && count(part, "observedGeneration", Number.NaN) < count(object, "metadata.generation");
 }
 
-/**
- * A failure that may predate the last change counts only as Progressing. Otherwise the fix for a failed object would be
- * rolled back before its controller had seen it.
- */
+/** A failure that may predate the last change is only Progressing, or its fix would be rolled back untried. */
 export function failedIfCurrent(object: JsonObject, message: string, condition?: JsonObject): HealthVerdict {
   const seen = condition?.observedGeneration ?? field(object, "status.observedGeneration") ?? 1;
   return Number(seen) === count(object, "metadata.generation", Number(seen)) ? failed(message) : progressing(message);

@@ -14,10 +14,7 @@ const OPTIONS = {
 /** A worker serves 25 spokes at once, and a Lambda function has 1,024 file descriptors. */
 const MAX_HTTP1_CONNECTIONS = 12;
 
-/**
- * One connection if the server speaks HTTP/2. HTTP/1.1, which some proxies in front of clusters force, carries one
- * request at a time, so then more are opened as they are needed.
- */
+/** Uses one connection over HTTP/2. Some proxies force HTTP/1.1, and then more are opened as they are needed. */
 export class ApiServerClient extends Client {
   readonly #open: () => Client;
   readonly #server: { isHttp1: boolean };

@@ -43,9 +43,7 @@ function withoutAddress(error: unknown): never {
 /** The verbs that hashgate uses on a spoke. */
 export class Cluster {
   readonly #api: KubeApi;
-  /**
-   * Webhook timeouts by collection. Waiting for the same webhook again would use up the time that other objects need.
-   */
+  /** By collection. Waiting for the same webhook to time out again would use up the time that other objects need. */
   readonly #webhookTimeouts = new Map<string, ApiStatusError>();
   readonly discovery: Discovery;
 
@@ -107,9 +105,7 @@ export class Cluster {
     for await (const { items } of listPages(this.#api, collectionPath(collection), options)) yield* items ?? [];
   }
 
-  /**
-   * Whether the credentials have this permission. No namespace means cluster-wide, and no target means every resource.
-   */
+  /** Whether the credentials have this permission. No namespace means cluster-wide, and no target means `*`. */
   async allows(verb: string, target?: Omit<Address, "name">): Promise<boolean> {
     const resourceAttributes = {
       verb,

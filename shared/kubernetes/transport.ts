@@ -55,7 +55,7 @@ async function tunnel(uri: string, access: ClusterAccess, requestTls: buildConne
   };
 }
 
-/** Creates the transport to an API server, direct or through its proxy. @throws AccessRefused */
+/** Connects directly, or through the kubeconfig's proxy. @throws AccessRefused */
 export function transportFor(access: ClusterAccess): Transport | Promise<Transport> {
   const connect = {
     secureContext: cachedSecureContext(access),

@@ -11,10 +11,7 @@ export interface Slice {
   line: number;
 }
 
-/**
- * Cuts a long List between its items, because parsing YAML takes many times the memory of the text. Each slice has the
- * key `items`. Any other document is one slice.
- */
+/** Cuts a long List between its items, because parsing YAML takes many times the memory of the text. */
 export function* listSlices(text: string): Generator<Slice> {
   const found = text.length > MIB ? ITEMS.exec(text) : null;
   let [start, line] = [0, 0];

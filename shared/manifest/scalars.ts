@@ -63,7 +63,7 @@ function floatKey(value: number): string {
   return exponent < -4 || exponent >= 6 ? shortest.replace(/e([-+])(\d)$/, "e$10$2") : String(Number(shortest));
 }
 
-/** Converts a resolved scalar to a JSON key. Undefined if it cannot be a key. */
+/** Undefined if the resolved scalar cannot be a JSON key. */
 export function asKey(value: Json): string | undefined {
   if (typeof value === "number") return floatKey(value);
   if (typeof value === "object" || (typeof value === "bigint" && !isInt64(value))) return undefined;

@@ -12,9 +12,7 @@ import { isTemplate, type Template, templatePlaceholders } from "./template.ts";
 import { type Definitions, withoutDefault } from "./values.ts";
 import { warningsAbout } from "./warnings.ts";
 
-/**
- * What a revision stores: plain data from which any spoke's manifests can be rendered. It may contain secret values.
- */
+/** What a revision stores: plain data from which any spoke can be rendered. It may contain secret values. */
 export interface Content extends Setting {
   format: 1;
   /** Changes only if some possible spoke would get different manifests. */
@@ -23,9 +21,7 @@ export interface Content extends Setting {
   objects: (RenderedObject | Template)[];
   /** Only the values that a template still needs. */
   definitions: Definitions;
-  /**
-   * How often objects of this Bundle have become secret. It is part of every spoke's hash: see `succeeding`.
-   */
+  /** How often objects of this Bundle have become secret. It is part of every spoke's hash: see `succeeding`. */
   secrecyChanges?: number;
   /** Absent in revisions of stored format 1, whose hooks and phases are delivered as plain objects. Not hashed. */
   hasRoles?: boolean;

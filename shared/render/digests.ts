@@ -32,9 +32,7 @@ function mapStrings<T>(value: T, change: (text: string, key: string) => string, 
   return (Array.isArray(value) ? after.map(([, child]) => child) : Object.fromEntries(after)) as T;
 }
 
-/**
- * Masks the digest in every object name in a status, Event or report, where it is not known which objects are secret.
- */
+/** Masks the digest in every object name in a message, where it is not known which objects are secret. */
 export function withoutDigestsInMessages<T>(value: T): T {
   return mapStrings(value, (text) => {
     const digests = [...text.matchAll(NAME_IN_MESSAGE)].flatMap(([, name = ""]) => digestsInName(name));

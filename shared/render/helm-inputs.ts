@@ -63,7 +63,7 @@ function valuesInFile(tree: Tree, chart: string, name: string): { origin: string
   return documents.map((values) => ({ origin: name, values }));
 }
 
-/** What Helm is given for one spoke, and the secret values among it. @throws ManifestError */
+/** Also returns the secret values among the inputs. @throws ManifestError */
 export function helmInputs(
   { helm }: Recipe,
   { tree, path }: { tree: Tree; path: string },

@@ -27,7 +27,6 @@ export function mapsWithKeys(value: Json, keys: Set<string>, path: Path = []): P
   return Object.entries(value).flatMap(([key, child]) => mapsWithKeys(child, keys, [...path, key]));
 }
 
-/** Every key that may contain a secret value. */
 export function secretKeys(object: MaskedObject): string[] {
   return mapsWithSecretKeys(object).flatMap((path) => keysWithin(valueAt(object.manifest, path)));
 }

@@ -59,7 +59,6 @@ export function larger(a: Size, b: Size): Size {
   return { bytes: Math.max(a.bytes, b.bytes), values: Math.max(a.values, b.values), depth: Math.max(a.depth, b.depth) };
 }
 
-/** `place` starts the message. */
 export function checkObjectSize({ bytes, depth }: Pick<Size, "bytes" | "depth">, place: string): void {
   if (depth > MAX_DEPTH) throw new ManifestError(`${place}: ${TOO_DEEP}`);
   if (bytes <= MAX_OBJECT_BYTES) return;

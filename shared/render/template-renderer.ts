@@ -36,10 +36,7 @@ const results = new LRUCache<string, Result>({
 });
 let rendererCount = 0;
 
-/**
- * Renders one template for many spokes. Spokes with the same inputs share one result. With a hasher it also caches the
- * parts that spokes have in common, which about doubles the template's memory.
- */
+/** Renders a template once for each distinct set of inputs. A hasher caches shared parts, doubling the memory used. */
 export class TemplateRenderer {
   readonly #template: Template;
   readonly #content: Content;

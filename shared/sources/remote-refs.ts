@@ -87,10 +87,7 @@ export class RefPoll {
     return new Map(questions.map((question, index) => [question, replyAt(index)]));
   }
 
-  /**
-   * Resolves each ref. `asksAgain` selects the stored answers to refresh. A reply that is older than the stored answer
-   * is dropped, so that a slow poll cannot revert a source.
-   */
+  /** Resolves each ref. A reply older than the stored answer is dropped, so a slow poll cannot revert a source. */
   async resolve(
     namespace: string,
     questions: Question[],

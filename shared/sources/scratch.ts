@@ -13,10 +13,7 @@ export function scratchFolder(purpose: Purpose): string {
   return realpathSync(mkdtempSync(join(tmpdir(), prefixFor(purpose))));
 }
 
-/**
- * Lambda keeps /tmp when it kills a function for a timeout or for memory. An execution environment runs one invocation
- * at a time, so any folder that exists at the start was left by an earlier one.
- */
+/** Lambda keeps /tmp when it kills a function. It runs one invocation at a time, so any folder found here is stale. */
 export function clearScratchFolders(): void {
   const isOurs = (name: string): boolean => PURPOSES.some((purpose) => name.startsWith(prefixFor(purpose)));
   for (const name of readdirSync(tmpdir()).filter(isOurs))

@@ -36,7 +36,6 @@ export function unchangedEntry(
   };
 }
 
-/** The entry of an object that was written just now. */
 export function writtenEntry(
   address: ObjectRef,
   wanted: RenderedObject,

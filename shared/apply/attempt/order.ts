@@ -70,8 +70,6 @@ export function needs(object: RenderedObject, other: RenderedObject): boolean {
   return defines(other, object.ref) || named.has(other.id);
 }
 
-/**
- * The ids that these objects may have in an inventory: with and without a namespace, as only a cluster knows the scope.
- */
+/** The possible inventory ids: with and without a namespace, because only a cluster knows a kind's scope. */
 export const possibleIds = (refs: ObjectRef[]): Set<string> =>
   new Set(refs.flatMap((ref) => [objectId(ref), objectId({ ...ref, namespace: undefined })]));

@@ -23,10 +23,7 @@ export interface Rejection {
   status: Status;
 }
 
-/**
- * Whether every cause is one of the API server's usual messages for an immutable field. One such cause is not enough,
- * because a Job that is both invalid and changed gets it too.
- */
+/** Whether every cause is a known "immutable" message. One is not enough: an invalid, changed Job gets it too. */
 export function isOnlyImmutable({ code, status }: Rejection): boolean {
   const causes = status.details?.causes ?? [];
   return (
@@ -58,10 +55,7 @@ export function isAboutFields(error: unknown): error is ApiStatusError {
 
 const serverFault = (error: unknown): string => (hasStatus(error, 500) && error.status.message) || "";
 
-/**
- * Whether the only problem is a duplicate list key, such as two `env` items of one name. Only server-side apply
- * objects.
- */
+/** Whether the only problem is a duplicate list key, such as an `env` name. Only server-side apply rejects that. */
 export function hasRepeatedKeys(error: unknown): error is ApiStatusError {
   const message = serverFault(error);
   const faults = message.replace(INVALID_MANIFEST, "").replace(/^errors:\n/, "");

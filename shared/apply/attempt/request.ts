@@ -31,10 +31,7 @@ export interface Claims {
   /** False while another Bundle may have an edit on the hub that takes over what this one has dropped. */
   areCurrent: boolean;
   own(): Promise<Claim>;
-  /**
-   * The claims from every hub namespace with a Spoke for this cluster. Those that want none of `objects` may be
-   * omitted.
-   */
+  /** Claims from every hub namespace with a Spoke for this cluster. It may omit those that want none of `objects`. */
   others(objects?: ObjectRef[]): Promise<Claim[]>;
   /** What those Bundles have recorded here, whether or not their newest revisions still want it. */
   heldByOthers(): Promise<ObjectRef[]>;

@@ -121,8 +121,7 @@ export function withFieldsSettled(live: Metadata, apiVersion: string, mode: "inh
 }
 
 /**
- * Sets every `managedFields` entry to the version that was read. An apply converts the object to each entry's version,
- * and fails if the object does not fit one.
+ * Sets each `managedFields` entry to the version read. An apply fails if the object does not fit an entry's version.
  */
 export function withOneVersion(live: LiveObject): LiveObject {
   const byOwner = Map.groupBy(

@@ -115,9 +115,7 @@ export function leftoverFields(live: LiveObject, body: JsonObject): LeftoverFiel
   return leftovers;
 }
 
-/**
- * Returns growing sets of leftover fields: first those closest to the fields in the server's error, and finally all.
- */
+/** Returns growing sets of leftover fields: first those closest to the fields in the error, and finally all. */
 export function nearestFirst(paths: Path[], fields: string[]): Path[][] {
   const named = fields.map((field) => field.replace(/\[\d+\]/g, "").split(/[.[\]]+/));
   const nearness = (path: Path): number => {

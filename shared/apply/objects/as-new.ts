@@ -21,10 +21,7 @@ export function allocatedPaths(object: JsonObject): Path[] {
 const withoutAllocations = (object: JsonObject): JsonObject =>
   allocatedPaths(object).reduce((rest, path) => withValue(rest, path, undefined), object);
 
-/**
- * Throws the API server's error if the manifest is invalid. Returns false if the dry run is inconclusive, as when a
- * quota is exhausted or a webhook forbids a second such object.
- */
+/** Throws if the manifest is invalid. Returns false if the dry run is inconclusive, as with an exhausted quota. */
 export async function isValidAsNew({ attempt, address }: Edit, body: JsonObject): Promise<boolean> {
   try {
     await attempt.cluster.create(address, withoutAllocations(body), { isDryRun: true });

@@ -27,10 +27,7 @@ export class DeliveryObjects {
     }
   }
 
-  /**
-   * What an object's inventory entry records about other objects. `changedIds` are the objects that this attempt edits.
-   * They reveal a change even if no earlier hash was recorded.
-   */
+  /** What an entry records about other objects. `changedIds` reveal an edit even where no earlier hash was recorded. */
   factsFor({ wanted, live, entry }: Item, changedIds: Set<string>, nowMs: number): Facts {
     const namedBy = [...new Set([...(this.#namedBy.get(wanted.id) ?? []), ...(entry?.namedBy ?? [])])].slice(
       0,

@@ -43,9 +43,7 @@ class Trials {
     }
   };
 
-  /**
-   * Finds the leftover fields that block the edit, by clearing growing sets of them. Ignored fields are never cleared.
-   */
+  /** Finds the leftover fields that block the edit by clearing growing sets. Ignored fields are never cleared. */
   async blockingLeftovers(): Promise<Path[] | undefined> {
     const ignored = this.#edit.wanted.ignoredPaths.flatMap((pointer) => expand(this.#live, pointer));
     const overlaps = (a: Path, b: Path): boolean => a.every((step, at) => at >= b.length || step === b[at]);

@@ -9,9 +9,7 @@ import type { Hook } from "./steps.ts";
 export const hasCleanUp = ({ deleteOn, object }: Hook, outcome: "Succeeded" | "Failed"): boolean =>
   deleteOn.includes(outcome) || removesItself(object);
 
-/**
- * Follows the hook's delete policy, or sets a Job's ttlSecondsAfterFinished. Record the outcome before calling this.
- */
+/** Follows the delete policy, or sets a Job's ttlSecondsAfterFinished. Record the outcome before calling this. */
 export async function cleanUp(attempt: Attempt, found: LiveHook, outcome: "Succeeded" | "Failed"): Promise<void> {
   const { hook, id, address, live } = found;
   if (!live || live.metadata.deletionTimestamp) return;

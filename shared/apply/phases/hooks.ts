@@ -130,9 +130,7 @@ async function recreateHook(attempt: Attempt, found: LiveHook, mark: string): Pr
   return cluster.read(address);
 }
 
-/**
- * A hook left by Helm or Argo CD is replaced, as they would do. Any other object of that name needs `adopt: Always`.
- */
+/** A hook left by Helm or Argo CD is replaced, as they would do. Any other object needs `adopt: Always`. */
 async function requireReplaceable({ bundle, options, claims }: Attempt, live: LiveObject): Promise<void> {
   const owner = markedOwner(live.metadata);
   if (isOwnedBy(live.metadata, bundle)) return;

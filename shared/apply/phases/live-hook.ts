@@ -70,10 +70,7 @@ export const withRunMark = ({ manifest }: RenderedObject, mark: string): JsonObj
 /** Whether the hook was created by a change that has not seen it finish. */
 export const isStartedHook = ({ state, isPending }: InventoryEntry): boolean => state === "Hook" && isPending === true;
 
-/**
- * The hooks that are worth waiting for. This excludes one that cannot start, such as for a missing image, and one that
- * has run for longer than `health.timeout`.
- */
+/** The hooks worth waiting for: not one that cannot start, nor one that has run for longer than `health.timeout`. */
 export async function findRunningHooks<T extends ObjectRef>(attempt: Attempt, started: T[]): Promise<T[]> {
   const { cluster, clock, options } = attempt;
   const running: T[] = [];

@@ -96,9 +96,7 @@ async function chooseHooks(
   return (await isAnyChanged(attempt, ordinary)) || prunes || upgradeHooks.some(isHookEdited) ? "Upgrade" : "None";
 }
 
-/**
- * Whether this is a first install. Existing workloads mean an upgrade, but a pre-created Namespace or Secret does not.
- */
+/** Whether this is a first install. A workload that exists means an upgrade, but a Namespace or Secret does not. */
 function isAbsent(seen: Observed[]): boolean {
   const workloads = seen.filter(({ wanted }) => isWorkload(wanted.ref));
   const contents = seen.filter(({ wanted }) => !isNamespaceOrCrd(wanted.ref));
@@ -126,9 +124,7 @@ async function readLiveState(attempt: Attempt, objects: RenderedObject[]): Promi
   }
 }
 
-/**
- * Whether an apply would change more than hashgate's own labels and annotations. A refused adoption stops the attempt.
- */
+/** Whether an apply would change more than our labels and annotations. A refused adoption stops the attempt. */
 async function isAnyChanged(attempt: Attempt, ordinary: Observed[]): Promise<boolean> {
   const facts = { ...attempt.verdictFacts, isForced: false };
   let isChanged = false;

@@ -13,9 +13,7 @@ import { deletesItsClaims, isDataKind } from "../objects/data.ts";
 
 export type Hook = HookRole & { object: RenderedObject };
 
-/**
- * One phase of the before-hooks, the ordinary objects or the after-hooks. Its objects are applied, then its hooks run.
- */
+/** One phase of the before-hooks, ordinary objects or after-hooks. Its objects are applied, then its hooks run. */
 export interface Step extends Position {
   objects: RenderedObject[];
   hooks: Hook[];

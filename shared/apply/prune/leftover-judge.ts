@@ -99,9 +99,7 @@ export class LeftoverJudge {
     }
   }
 
-  /**
-   * The leftover is checked again when that Bundle's claim changes, or by an audit if it is in another hub namespace.
-   */
+  /** It is checked again when that Bundle's claim changes, or by an audit if that is in another hub namespace. */
   #defer(leftover: Leftover): void {
     const attempt = this.#attempt;
     const [claim] = this.#unknown as [Claim];

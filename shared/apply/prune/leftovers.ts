@@ -28,10 +28,7 @@ export function forget(attempt: Attempt, entry: InventoryEntry): void {
   if (!attempt.mayHaveLateWrite) attempt.inventory.delete(objectId(entry));
 }
 
-/**
- * Reads the metadata of leftovers that still have this Bundle's label, with one list for each kind. `unread` are those
- * that could not be read. Their errors are recorded.
- */
+/** Reads the metadata of leftovers that still have this Bundle's label. Errors for the `unread` ones are recorded. */
 export async function observeLeftovers(
   attempt: Attempt,
   entries: InventoryEntry[],

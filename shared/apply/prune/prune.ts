@@ -18,9 +18,7 @@ import { findStillNamed, mayBeNamedByPods } from "./still-named.ts";
 
 const MAX_CONFLICTS = 5;
 
-/**
- * Deletes what is in the inventory and no longer wanted. A stuck object blocks only the deletions that it could need.
- */
+/** Deletes what is in the inventory and no longer wanted. A stuck object keeps only the objects it could need. */
 export async function pruneObjects(attempt: Attempt, objects: RenderedObject[]): Promise<void> {
   const entries = leftoverEntries(attempt, objects);
   if (entries.length === 0) return;

@@ -16,7 +16,6 @@ import {
 import { readPackagedChart } from "./tar.ts";
 import { type Files, filesOf, joinInside, pathIn, relativeTo, type Tree, type TreeBuilder } from "./tree.ts";
 
-/** `locked` is the dependency's entry in the chart's lock file. */
 export type FetchDependency = (dependency: Dependency, locked: Dependency | undefined) => Promise<Tree>;
 
 const PACKAGED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/_.][^/]*\.tgz$/;

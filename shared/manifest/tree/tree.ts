@@ -48,7 +48,6 @@ export function filesOf(tree: Tree): Files {
   };
 }
 
-/** Collects files, and throws as soon as they exceed a limit. */
 export class TreeBuilder {
   readonly tree: Tree = new Map();
   roomBytes = MAX_SOURCE_BYTES;

@@ -53,9 +53,7 @@ export async function usedFiles(files: Files, path: string, fetch?: FetchDepende
   return sorted(builder.tree);
 }
 
-/**
- * Collects the files that any spoke may use. An error under a path with placeholders fails only the spokes using it.
- */
+/** Collects the files that any spoke may use. An error under a path with placeholders fails only its spokes. */
 export async function filesForAnySpoke(
   files: Files,
   written: string,

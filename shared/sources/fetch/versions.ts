@@ -1,7 +1,6 @@
 import { compareVersions, isRange, parseVersion, rangeTest } from "../../manifest/versions.ts";
 import { FetchError } from "./http.ts";
 
-/** The highest of these tags or versions that is in the range. */
 export function highestVersion(candidates: string[], range = "*"): string {
   if (candidates.includes(range)) return range;
   if (!isRange(range))

@@ -26,9 +26,7 @@ function readSchema(bytes: Buffer, name: string): Json {
   }
 }
 
-/**
- * Makes a chart safe to give to Helm, which would follow a schema's `$ref` to any URL or file. Also returns warnings.
- */
+/** Makes a chart safe to give to Helm, which would follow a schema's `$ref` to any URL or file. */
 export function containedChart(chart: Tree, folder: string): { tree: Tree; warnings: string[] } {
   const tree = new Map(chart);
   const warnings: string[] = [];

@@ -27,9 +27,7 @@ export class DecoyRuns {
   readonly #publicTexts: Iterable<string | Buffer>;
   #publicWords: Set<string> | undefined;
 
-  /**
-   * `runs` are the decoy runs that succeeded. `publicTexts` contain no secret: the chart's files and the decoy values.
-   */
+  /** `runs` are the successful decoy runs. `publicTexts` are the chart's files and the decoy values. */
   constructor(real: Made[], runs: Made[][], publicTexts: Iterable<string | Buffer>) {
     this.#runs = runs.map((objects) => Map.groupBy(objects, identityOf));
     this.#realIdentities = new Set(real.map(identityOf));
