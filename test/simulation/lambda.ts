@@ -109,6 +109,13 @@ export class Invocation {
     return promise;
   }
 
+  /** A call to a service that a test plays. What that throws goes to the caller, and does not end the run. */
+  async #fallible<T>(label: string, answer: () => T): Promise<T> {
+    const [outcome] = await this.call({ label, effect: () => Promise.allSettled([(async () => answer())()]) });
+    if (outcome.status === "rejected") throw outcome.reason;
+    return outcome.value;
+  }
+
   get #deadlineMs(): number {
     return this.startMs + TIMEOUT_MS;
   }
@@ -176,6 +183,7 @@ export class Invocation {
                 world.invoke("notify", (ports) => FUNCTIONS.notify(ports, request)).catch(() => {}),
               ),
           }),
+        post: (_namespace, url, _headers, body) => this.#fallible("post", () => world.onPost(url, body)),
         putEvent: (notification) =>
           this.call({
             label: `put event ${notification.reason}`,
@@ -188,11 +196,7 @@ export class Invocation {
         const cluster = world.cluster(name);
         return this.#kube(name, (request) => world.askSpoke(name, cluster, request));
       },
-      describeAlarms: (names) =>
-        this.call({
-          label: "describe alarms",
-          effect: async () => new Map(names.map((name) => [name, world.alarmSinceMs === undefined ? "OK" : "ALARM"])),
-        }),
+      describeAlarms: (names) => this.#fallible("describe alarms", () => world.describeAlarms(names)),
       deadlineMs: this.#deadlineMs,
       now: () => clock.nowMs,
       sleep: (ms) => new Promise((resolve) => this.#later(ms, resolve)),

@@ -70,6 +70,11 @@ export class World {
   /** A call is about to be held up, or to fail. */
   onTrouble: (isTarget: boolean) => void = () => {};
   onDelete: (spoke: string, name: string) => void = () => {};
+  /** CloudWatch's answer: the state of each alarm that exists. */
+  describeAlarms = (names: string[]): Map<string, string> =>
+    new Map(names.map((name) => [name, this.alarmSinceMs === undefined ? "OK" : "ALARM"]));
+  /** A notification reaches a webhook, which throws to refuse it. */
+  onPost: (url: string, body: string) => void = () => {};
   #invocations = 0;
 
   constructor(seed: number) {

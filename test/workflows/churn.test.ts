@@ -100,10 +100,23 @@ describe("hashgate.dev/ignore", () => {
     const fleet = await MemoryFleet.with("dev");
     const seed = (v: string) => [{ ...configMap("theirs", { v }), metadata: { name: "theirs", annotations } }];
     await fleet.push("shop", seed("1"));
-    fleet.world.cluster("dev").put(place, { data: { v: "grown" } });
+    fleet.editByHand("dev", "theirs", { v: "grown" });
     await fleet.push("shop", seed("2"));
     expect(fleet.values("theirs")).toEqual(["grown"]);
     await fleet.push("shop", [configMap("theirs", { v: "3" })]);
     expect(fleet.values("theirs")).toEqual(["3"]);
   });
+});
+
+it("ends at A after A, B, A, however quickly they follow", async () => {
+  const note = (v: string) => [configMap("note", { v })];
+  const fleet = await MemoryFleet.with("dev", "prod");
+  await fleet.push("note", note("a"));
+  for (let pauseMs = 0; pauseMs < 1500; pauseMs += 75) {
+    fleet.putBundle("note", note("b"));
+    await fleet.wait(pauseMs);
+    await fleet.push("note", note("a"));
+    expect([fleet.status("note").reason, fleet.values("note")]).toEqual(["UpToDate", ["a", "a"]]);
+  }
+  expect(fleet.status("note").revision).toBeGreaterThan(20);
 });

@@ -27,12 +27,6 @@ async function restoreHub(fleet, objects: object[], spec: object = {}) {
   await fleet.backfill();
 }
 
-async function loseTable(fleet) {
-  fleet.world.table.clear();
-  fleet.coolDown();
-  await fleet.sweep();
-}
-
 const revisionsOf = async (fleet) => (await fleet.ask("history", "shop")).revisions.map(({ revision }) => revision);
 
 describe("a hub that is restored", () => {
@@ -120,6 +114,26 @@ describe("a hub that is restored", () => {
     expect(fleet.status("shop").state).toBe("Ready");
   });
 
+  it("deletes nothing that the backup lacks, even under deletionPolicy: Delete", async () => {
+    const fleet = await MemoryFleet.with("dev");
+    const spec = { deletionPolicy: "Delete" };
+    await fleet.push("shop", [...app("1"), configMap("newer")], spec);
+    await fleet.push("newer", [configMap("other")], spec);
+    const writes = await fleet.writesOf(async () => {
+      const { weather } = fleet.world;
+      fleet.world.weather = { ...weather, lostEvents: 1 };
+      for (const name of ["shop", "newer"]) {
+        fleet.put("Bundle", name, { metadata: { finalizers: [] } });
+        fleet.remove("Bundle", name);
+      }
+      fleet.putBundle("shop", app("1"), spec);
+      fleet.world.weather = weather;
+      await fleet.sweep();
+      await fleet.push("shop", app("edited"), spec);
+    });
+    expect(writes).toEqual(["dev wrote ConfigMap/app"]);
+  });
+
   it("delivers nothing while the Bundle is back and its sources are not", async () => {
     const fleet = await fleetAfterIncident({ pin: false });
     await loseHub(fleet);
@@ -184,8 +198,8 @@ describe("a table that is lost", () => {
     const fleet = await MemoryFleet.with("dev", "prod");
     for (const v of ["good", "bad"]) await fleet.push("shop", app(v));
     await intervene(fleet);
-    expect(await fleet.writesOf(() => loseTable(fleet))).toEqual([]);
-    expect(await fleet.writesOf(() => loseTable(fleet))).toEqual([]);
+    expect(await fleet.writesOf(() => fleet.loseTable())).toEqual([]);
+    expect(await fleet.writesOf(() => fleet.loseTable())).toEqual([]);
     expect(fleet.status("shop")).toMatchObject({ state: "Held", reason: "AwaitingApproval" });
 
     await fleet.push("shop", app("fixed"));
@@ -198,7 +212,7 @@ describe("a table that is lost", () => {
     await fleet.push("shop", app("1"));
     await fleet.pause("spoke", "prod");
     await fleet.push("shop", app("2"));
-    expect(await fleet.writesOf(() => loseTable(fleet))).toEqual([]);
+    expect(await fleet.writesOf(() => fleet.loseTable())).toEqual([]);
     expect(fleet.status("shop")).toMatchObject({ state: "Held", reason: "Paused", spokes: { ready: 1 } });
   });
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { MemoryFleet } from "../support/memory/fleet.ts";
-import { configMap } from "../support/memory/manifests.ts";
+import { configMap, DEV_THEN_PROD } from "../support/memory/manifests.ts";
 
 const [KEPT, MOVED, OTHER] = [configMap("kept"), configMap("moved", { v: "1" }), configMap("other")];
 
@@ -103,4 +103,19 @@ describe("an object that leaves a Bundle while another's claim is unknown", () =
     expect(fleet.onHub("Bundle", "old")).toBeUndefined();
     expect([ownerOn(fleet, "prod"), fleet.data("prod", "kept")]).toEqual(["hashgate/new", undefined]);
   });
+});
+
+it("deletes an object that was left for another Bundle, once that one's wave has gone past wanting it", async () => {
+  const fleet = await MemoryFleet.with("dev", "prod");
+  const onDev = { spokeSelector: { matchLabels: { env: "dev" } } };
+  const onProd = { spokeSelector: { matchLabels: { env: "prod" } } };
+  await fleet.push("heir", [configMap("heir"), configMap("estate")], onProd);
+  await fleet.push("leaver", [configMap("leaver"), configMap("estate")], onDev);
+  // Until revision 2 reaches it, dev is to hold revision 1, which wants the object.
+  await fleet.pause("bundle", "heir");
+  await fleet.push("heir", [configMap("heir")], { rollout: DEV_THEN_PROD });
+  await fleet.push("leaver", [configMap("leaver")], onDev);
+  expect(fleet.live("dev", "ConfigMap", "estate").metadata.annotations["hashgate.dev/bundle"]).toBe("hashgate/leaver");
+  const writes = await fleet.writesOf(() => fleet.resume("bundle", "heir"));
+  expect(writes.filter((write) => write.endsWith("/estate"))).toEqual(["dev deleted ConfigMap/estate"]);
 });

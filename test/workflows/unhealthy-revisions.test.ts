@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { MemoryFleet, NO_COST } from "../support/memory/fleet.ts";
-import { canaryFirst, deployment, wave } from "../support/memory/manifests.ts";
+import { canaryFirst, configMap, deployment, wave } from "../support/memory/manifests.ts";
 
 const app = (tag: string) => [deployment("app", `app:${tag}`)];
 
@@ -112,4 +112,15 @@ describe("a soak", () => {
     await fleet.wait(2 * HOUR_MS);
     expect([fleet.status("shop").reason, fleet.tags("app")]).toEqual(["TooManyFailures", ["fragile", "good", "good"]]);
   });
+});
+
+it("neither writes nor rolls back when a stricter rule fails a rollout that has finished", async () => {
+  const fleet = await MemoryFleet.with("prod");
+  const rollout = { onFailure: "Rollback" };
+  for (const v of ["1", "2"]) await fleet.push("shop", [configMap("shop", { v })], { rollout });
+  const health = { checks: [{ target: {}, failed: "data.v == '2'" }] };
+  expect(await fleet.writesOf(() => fleet.push("shop", [configMap("shop", { v: "2" })], { rollout, health }))).toEqual(
+    [],
+  );
+  expect(fleet.status("shop")).toMatchObject({ reason: "SpokesFailed", revision: 2 });
 });

@@ -68,3 +68,11 @@ describe("with one of two canaries unreachable", () => {
     expect([fleet.status("shop").reason, fleet.image("prod", "app")]).toEqual(["NoHealthySpoke", undefined]);
   });
 });
+
+it("does not number revisions after a status that was edited by hand", async () => {
+  const fleet = await MemoryFleet.with("dev");
+  await fleet.push("shop", shop("1"));
+  fleet.put("Bundle", "shop", { status: { ...fleet.onHub("Bundle", "shop").status, revision: 9999 } });
+  await fleet.push("shop", shop("2"));
+  expect(fleet.status("shop")).toMatchObject({ reason: "UpToDate", revision: 2 });
+});

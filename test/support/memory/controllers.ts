@@ -10,10 +10,15 @@ export const DEPLOYMENT_STATUS = {
   failed: { ...STARTING, conditions: [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }] },
 };
 
+export const JOB_STATUS = {
+  complete: { conditions: [{ type: "Complete", status: "True" }] },
+  failed: { conditions: [{ type: "Failed", status: "True" }] },
+};
+
 function statusOf(live) {
   const { image } = live.spec.template.spec.containers[0];
   if (live.kind === "Job")
-    return { conditions: [{ type: image.includes("bad") ? "Failed" : "Complete", status: "True" }] };
+    return image.includes("slow") ? {} : JOB_STATUS[image.includes("bad") ? "failed" : "complete"];
   const observedGeneration = live.metadata.generation;
   if (image.includes("broken")) return { observedGeneration, ...DEPLOYMENT_STATUS.failed };
   return { observedGeneration, ...DEPLOYMENT_STATUS[/bad|slow/.test(image) ? "starting" : "ready"] };

@@ -5,7 +5,7 @@ import { statusHeadline } from "../../../shared/report/headline.ts";
 import { FUNCTIONS } from "../../simulation/functions.ts";
 import { NAMESPACE } from "../../simulation/intent.ts";
 import { World } from "../../simulation/world.ts";
-import { DEPLOYMENT_STATUS, runControllers } from "./controllers.ts";
+import { DEPLOYMENT_STATUS, JOB_STATUS, runControllers } from "./controllers.ts";
 import { asText } from "./manifests.ts";
 
 /** An execution that is still running after this long is waiting for a window, or retrying for good. */
@@ -108,6 +108,23 @@ export class MemoryFleet {
       ...DEPLOYMENT_STATUS[health],
     };
     this.world.cluster(spoke).put({ kind: "Deployment", namespace: "default", name }, { status });
+  }
+
+  async completeJob(spoke: string, name: string): Promise<void> {
+    this.world.cluster(spoke).put({ kind: "Job", namespace: "default", name }, { status: JOB_STATUS.complete });
+    await this.rest();
+  }
+
+  /** Somebody's edit to the data of a ConfigMap on a spoke. */
+  editByHand(spoke: string, name: string, data: object): void {
+    this.world.cluster(spoke).put({ kind: "ConfigMap", namespace: "default", name }, { data });
+  }
+
+  /** Empties the table, and lets a sweep rebuild it. */
+  async loseTable(): Promise<void> {
+    this.world.table.clear();
+    this.coolDown();
+    await this.sweep();
   }
 
   wait(ms: number): Promise<void> {

@@ -24,7 +24,7 @@ export const deployment = (name: string, image: string) => ({
   spec: pod(name, image),
 });
 
-/** One whose image contains "bad" fails. */
+/** One whose image contains "bad" fails. With "slow" it runs until the test ends it. */
 export const hookJob = (name: string, image: string, moment = "before") => ({
   apiVersion: "batch/v1",
   kind: "Job",
