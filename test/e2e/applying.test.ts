@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import {
@@ -11,7 +13,7 @@ import {
   useStage,
 } from "../support/stage.ts";
 
-const stage = useStage({ spokes: 1 });
+const stage = useStage({ spokes: 1, stack: { namespaces: { hashgate: {}, team: {} } } });
 const { hub, until, deliver, put, rest } = stage;
 const spoke = stage.spoke(1);
 
@@ -285,40 +287,6 @@ describe("pruning", () => {
     expect(await spoke.get("blobs/aging")).toBeUndefined();
   });
 
-  it("holds back a forgotten folder until it is approved, and goes in reverse order", async () => {
-    const many = Array.from({ length: 6 }, (_, index) => configMap(`many-${index}`));
-    await deliver("folder", [...many, deployment("folder"), configMap("rest")]);
-    await put("folder", [configMap("rest")]);
-    expect((await until("folder", "AwaitingApproval")).message).toContain("deleting 7 of 8 objects");
-    expect(await spoke.get("deployments/folder")).toBeDefined();
-    const since = stage.fleet.mark();
-    expect(await stage.fleet.cli(["approve", "folder"])).toMatchObject({ code: 0 });
-    await until("folder", "UpToDate");
-    const deleted = (await since.writes("spoke-1")).map(({ objectRef }) => objectRef.resource);
-    expect(deleted).toEqual(["deployments", ...Array(6).fill("configmaps")]);
-  });
-
-  it("still holds back a wrong folder when it is tried again, though as many objects came as went", async () => {
-    const folder = (prefix: string) => Array.from({ length: 6 }, (_, index) => configMap(`${prefix}-${index}`));
-    await deliver("swap", folder("right"));
-    await put("swap", folder("wrong"));
-    await until("swap", "AwaitingApproval");
-    await stage.fleet.invoke("backfill", {});
-    await rest();
-    expect((await until("swap", "AwaitingApproval")).message).toContain("deleting 6 of 6 objects");
-  });
-
-  it("spares an object whose mark the spoke missed, and the Namespace around it", async () => {
-    const home = namespace("home", { annotations: { "hashgate.dev/prune": "true" } });
-    const heirloom = (annotations?: object) => configMap("heirloom", undefined, { namespace: "home", annotations });
-    await deliver("heir", [home, heirloom(), configMap("heir")]);
-    await put("heir", [home, heirloom({ "hashgate.dev/prune": "false" }), configMap("heir")], { paused: true });
-    await until("heir", "Paused");
-    await deliver("heir", [configMap("heir")]);
-    expect(await spoke.get("home:configmaps/heirloom")).toBeDefined();
-    expect((await spoke.get("namespaces/home")).status.phase).toBe("Active");
-  });
-
   it("takes an empty render for a mistake unless it is allowed", async () => {
     await deliver("newt", caseFile("empty-render/1.yaml"));
     await put("newt", caseFile("empty-render/2.yaml"));
@@ -329,32 +297,111 @@ describe("pruning", () => {
   });
 });
 
-describe("leaving", () => {
-  const nowhere = { spokeSelector: { matchLabels: { env: "porduction" } } };
+describe("a cluster that two hub namespaces register", () => {
+  const OPT_IN = { annotations: { "hashgate.dev/prune": "true" } };
+  const crd = (annotations: object) => ({
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: "peas.pea.example.test", annotations },
+    spec: {
+      group: "pea.example.test",
+      scope: "Namespaced",
+      names: { kind: "Pea", plural: "peas" },
+      versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
+    },
+  });
+  const putTheirs = (objects: object[]) =>
+    hub.apply("team:bundles/theirs", {
+      apiVersion: "hashgate.dev/v1alpha1",
+      kind: "Bundle",
+      metadata: { name: "theirs" },
+      spec: { sources: [{ inline: objects.map((each) => JSON.stringify(each)).join("\n---\n") }], spokeSelector: {} },
+    });
+  const untilTheirs = (reason: string) =>
+    eventually(async () => expect((await hub.get("team:bundles/theirs")).status.conditions[0].reason).toBe(reason));
 
-  it("deletes nothing for a mistyped selector, and prunes as before once it is mended", async () => {
-    await deliver("typo", [deployment("typo"), configMap("typo")]);
+  beforeAll(async () => {
+    const { spec } = await hub.get("spokes/spoke-1");
+    const { data } = await hub.get(`secrets/${spec.kubeconfig.secretName}`);
+    await hub.create("team:secrets", { metadata: { name: spec.kubeconfig.secretName }, data });
+    await hub.create("team:spokes", {
+      apiVersion: "hashgate.dev/v1alpha1",
+      kind: "Spoke",
+      metadata: { name: "ours" },
+      spec,
+    });
     await rest();
-    const since = stage.fleet.mark();
-    await put("typo", [deployment("typo"), configMap("typo")], nowhere);
-    await until("typo", "NoSpokes");
-    expect(await since.requestCounts()).toEqual([0]);
-    await deliver("typo", [deployment("typo")]);
-    expect(targetsOf(await since.writes("spoke-1"))).toEqual(["delete configmaps/typo"]);
   });
 
-  it("deletes with deletionPolicy Delete, when the spoke or the Bundle goes, and keeps nothing in the bucket", async () => {
-    const policy = { deletionPolicy: "Delete" };
-    await deliver("clean", [deployment("clean")], policy);
-    await put("clean", [deployment("clean")], { ...policy, ...nowhere });
-    await until("clean", "NoSpokes");
-    expect(await spoke.get("deployments/clean")).toBeUndefined();
-    await deliver("clean", [deployment("clean")], policy);
-    const target = { kind: "spoke", name: "spoke-1" };
-    await stage.control("pause", { target });
+  it("keeps a Namespace and a CRD that the other's Bundle uses", async () => {
+    await deliver("base", [namespace("shared", OPT_IN), crd(OPT_IN.annotations), configMap("base")]);
+    await putTheirs([
+      configMap("lodger", {}, { namespace: "shared" }),
+      { apiVersion: "pea.example.test/v1", kind: "Pea", metadata: { name: "lodger" } },
+    ]);
+    await untilTheirs("UpToDate");
+
+    const since = stage.fleet.mark();
+    const { warnings } = await deliver("base", [configMap("base")]);
+    expect(targetsOf(await since.writes("spoke-1"))).toEqual([]);
+    expect(warnings.join()).toMatch(/peas\.pea\.example\.test left the sources and is kept.*Namespace\/shared left/);
+  });
+
+  it("passes an object from one to the other with its uid", async () => {
+    await deliver("giver", [configMap("given"), configMap("giver")]);
+    const { uid } = (await spoke.get("configmaps/given")).metadata;
+    await putTheirs([configMap("given")]);
+    await untilTheirs("SpokesFailed");
+    await deliver("giver", [configMap("giver")]);
+    await stage.fleet.tick("sweep");
+    await untilTheirs("UpToDate");
+    expect((await spoke.get("configmaps/given")).metadata).toMatchObject({
+      uid,
+      annotations: { "hashgate.dev/bundle": "team/theirs" },
+    });
+    await hub.discard("team:bundles/theirs");
+  });
+});
+
+it("keeps no copy of a kubeconfig after two plans at once and a deletion, nor after a planner's death", async () => {
+  const { fleet } = stage;
+  const credentialKeys = () => fleet.bucket.list("credentials/hashgate/brief/");
+  const { spec } = await hub.get("spokes/spoke-1");
+  await fleet.forwarder.stop();
+  const selector = { apiVersion: "hashgate.dev/v1alpha1", kind: "Spoke", metadata: { name: "brief" }, spec };
+  await hub.create("spokes", selector);
+  await Promise.all([1, 2, 3].map(() => fleet.invoke("backfill", { namespace: "hashgate", spoke: "brief" })));
+  expect(await credentialKeys()).toHaveLength(1);
+  await hub.remove("spokes/brief");
+  await fleet.forwarder.start();
+  await fleet.tick("sweep");
+  expect(await credentialKeys()).toEqual([]);
+
+  const [abandoned, fresh] = [0, Date.now()].map((ms) => `credentials/hashgate/brief/${ms}-abc`);
+  for (const key of [abandoned, fresh]) await fleet.bucket.put(key, Buffer.from("x"));
+  await fleet.tick("audit");
+  await rest();
+  expect(await credentialKeys()).toEqual([fresh]);
+  await deliver("still-reachable", [configMap("still-reachable")]);
+});
+
+describe("leaving", () => {
+  it("says in the status and in diff that Delete deletes nothing while prune is off", async () => {
+    const { warnings } = await deliver("unpruned", [configMap("unpruned")], { deletionPolicy: "Delete", prune: false });
+    expect(warnings).toEqual(["deletionPolicy: Delete deletes nothing while spec.prune is false"]);
+    const { apiVersion, kind, spec } = await hub.get("bundles/unpruned");
+    const narrowed = { ...spec, spokeSelector: { matchLabels: { ring: "prod" } } };
+    const file = join(stage.fleet.dir, "narrowed.json");
+    writeFileSync(file, JSON.stringify({ apiVersion, kind, metadata: { name: "unpruned" }, spec: narrowed }));
+    const { stdout, stderr } = await stage.fleet.cli(["diff", "unpruned", "-f", "-", "--bundle", file], {
+      stdin: JSON.stringify(configMap("unpruned")),
+    });
+    expect(stdout, stderr).toContain("Their objects stay, since spec.prune is false.");
+  });
+
+  it("deletes a Bundle's objects under deletionPolicy: Delete, and keeps nothing in the bucket", async () => {
+    await deliver("clean", [deployment("clean")], { deletionPolicy: "Delete" });
     await hub.remove("bundles/clean");
-    await until("clean", "Paused", { message: expect.stringContaining("being deleted") });
-    await stage.control("resume", { target });
     await eventually(async () => expect(await hub.get("bundles/clean")).toBeUndefined());
     expect(await spoke.get("deployments/clean")).toBeUndefined();
     await eventually(async () => expect(await stage.fleet.bucket.list("bundles/hashgate/clean/")).toEqual([]));

@@ -1,7 +1,18 @@
-import { describe, expect, it } from "vitest";
+import { json } from "node:stream/consumers";
+import { beforeAll, describe, expect, it } from "vitest";
 import { readAuditReport } from "../../shared/report/audit-report.ts";
 import { eventually } from "../support/eventually.ts";
-import { caseFile, configMap, deployment, secret, selfRemovingJob, targetsOf, useStage } from "../support/stage.ts";
+import { newCertificate, sendJson, serveHttps } from "../support/loopback.ts";
+import {
+  blob,
+  caseFile,
+  configMap,
+  deployment,
+  secret,
+  selfRemovingJob,
+  targetsOf,
+  useStage,
+} from "../support/stage.ts";
 
 const flags: string[] = [];
 const stage = useStage({ spokes: [{ name: "spoke-1", flags }] });
@@ -187,6 +198,196 @@ it("goes on to other objects when one cannot be examined, and does not call the 
     message: expect.stringContaining("guarded answered 500"),
   });
   await spoke.remove("validatingwebhookconfigurations/guard");
+});
+
+describe("what others rewrite", () => {
+  const containerOf = async (name: string) => (await spoke.get(`deployments/${name}`)).spec.template.spec.containers[0];
+
+  async function mark() {
+    await rest();
+    return stage.fleet.mark();
+  }
+
+  /** Does something, and expects that it made no execution and no request to a spoke. */
+  async function expectQuiet(action: () => Promise<unknown>) {
+    const since = await mark();
+    await action();
+    await rest();
+    expect(since.executions()).toEqual([]);
+    expect(await since.requestCounts()).toEqual([0]);
+  }
+
+  it("writes once although a webhook and the server rewrite the object, and a hand edit lasts until it really changes", async () => {
+    const tls = newCertificate();
+    let calls = 0;
+    const webhook = await serveHttps(tls, async (request, response) => {
+      const review = await json(request);
+      const patch = [
+        { op: "add", path: "/metadata/annotations/stamp", value: String(++calls) },
+        { op: "replace", path: "/spec/template/spec/containers/0/env/0/value", value: "1073741824" },
+      ];
+      const answer = {
+        uid: review.request.uid,
+        allowed: true,
+        patchType: "JSONPatch",
+        patch: btoa(JSON.stringify(patch)),
+      };
+      sendJson(response, { apiVersion: review.apiVersion, kind: review.kind, response: answer });
+    });
+    const configuration = {
+      apiVersion: "admissionregistration.k8s.io/v1",
+      kind: "MutatingWebhookConfiguration",
+      metadata: { name: "rewriter" },
+      webhooks: [
+        {
+          name: "rewriter.example.test",
+          admissionReviewVersions: ["v1"],
+          sideEffects: "None",
+          clientConfig: { url: webhook.url, caBundle: btoa(tls.cert) },
+          rules: [
+            { apiGroups: ["apps"], apiVersions: ["v1"], operations: ["CREATE", "UPDATE"], resources: ["deployments"] },
+          ],
+        },
+      ],
+    };
+    await spoke.kubectl(["apply", "-f", "-"], JSON.stringify(configuration));
+    const cache = (image: string) =>
+      deployment(
+        "cache",
+        image,
+        { replicas: 2 },
+        { env: [{ name: "HEAP", value: "1GiB" }], resources: { limits: { cpu: "2000m" } } },
+      );
+    await eventually(async () => {
+      await spoke.kubectl(["apply", "--dry-run=server", "-f", "-"], JSON.stringify(cache("a")));
+      expect(calls).toBeGreaterThan(0);
+    });
+
+    const since = await mark();
+    await deliver("cache", [cache("a")], { drift: "Correct" });
+    expect(await containerOf("cache")).toMatchObject({
+      env: [{ value: "1073741824" }],
+      resources: { limits: { cpu: "2" } },
+    });
+    await stage.fleet.tick("sweep");
+    await audit();
+    await deliver("cache", [cache("a"), configMap("cache")]);
+    expect(targetsOf(await since.writes("spoke-1"))).toEqual(["patch configmaps/cache", "patch deployments/cache"]);
+
+    await expectQuiet(() => spoke.patch("deployments/cache", { spec: { replicas: 9 } }));
+    await deliver("cache", [cache("a"), configMap("cache", { k: "2" })]);
+    expect((await spoke.get("deployments/cache")).spec.replicas).toBe(9);
+    await deliver("cache", [cache("b"), configMap("cache", { k: "2" })]);
+    expect((await spoke.get("deployments/cache")).spec.replicas).toBe(2);
+    await spoke.kubectl(["delete", "mutatingwebhookconfiguration/rewriter"]);
+    await webhook.close();
+  });
+
+  it("keeps ignored fields, which are sent on create, never reset, and no part of the hash", async () => {
+    const paths = ["/spec/replicas", "/spec/template/spec/containers/[name=main]/resources"];
+    const spec = { ignoreFields: [{ target: { kind: "Deployment" }, paths }] };
+    const scaled = (image: string, replicas: number, cpu: string) => [
+      deployment("scaled", image, { replicas }, { resources: { limits: { cpu } } }),
+    ];
+    await deliver("scaled", scaled("a", 3, "1"), spec);
+    expect((await spoke.get("deployments/scaled")).spec.replicas).toBe(3);
+    await spoke.patch("deployments/scaled/scale", { spec: { replicas: 7 } }, "autoscaler");
+    await spoke.patch("deployments/scaled", [
+      { op: "replace", path: "/spec/template/spec/containers/0/resources/limits/cpu", value: "4" },
+    ]);
+    await expectQuiet(() => deliver("scaled", scaled("a", 5, "2"), spec));
+
+    const since = await mark();
+    await deliver("scaled", scaled("b", 5, "2"), spec);
+    expect(await since.writeCounts()).toEqual([1]);
+    expect((await spoke.get("deployments/scaled")).spec.replicas).toBe(7);
+    expect(await containerOf("scaled")).toMatchObject({ image: "b", resources: { limits: { cpu: "4" } } });
+  });
+
+  describe("a name that storage hangs on", () => {
+    const generatedNames = [
+      { target: { kind: "Blob" }, path: "/spec/nodeSets/0/name", basedOn: "/spec/nodeSets/0/claims" },
+    ];
+    const search = (name: string, claim: object, count = 1) =>
+      blob("search", { nodeSets: [{ name, count, claims: [claim] }] });
+    const nodeSet = async () => (await spoke.get("blobs/search")).spec.nodeSets[0];
+
+    beforeAll(async () => {
+      await spoke.kubectl(["apply", "-f", "-"], String(caseFile("blob-crd.yaml")));
+      await spoke.kubectl(["wait", "--for=condition=Established", "crd/blobs.lab.example.test"]);
+    });
+
+    it("is kept, from adoption on, until what it is based on really differs", async () => {
+      const live = { storage: "1024Mi", class: "fast", volumeMode: "Filesystem", selector: null };
+      await spoke.create("blobs", search("data-oldhash", live));
+      const spec = { generatedNames, adopt: "Always" };
+      await deliver("search", [search("data-newhash", { storage: "1Gi", class: "fast" })], spec);
+      await expectQuiet(() => deliver("search", [search("data", { storage: "1Gi", class: "fast" })], spec));
+      await deliver("search", [search("data", { storage: "1Gi", class: "fast" }, 3)], spec);
+      expect(await nodeSet()).toMatchObject({ name: "data-oldhash", count: 3 });
+
+      await deliver("search", [search("data", { storage: "2Gi", class: "fast" }, 3)], spec);
+      const { name } = await nodeSet();
+      expect(name).toMatch(/^data-[0-9a-f]{6}$/);
+      await stage.fleet.invoke("backfill", { force: true });
+      await rest();
+      expect((await nodeSet()).name).toBe(name);
+
+      await deliver("search", [search("data", { storage: "2Gi" }, 3)], spec);
+      expect((await nodeSet()).name).not.toBe(name);
+    });
+
+    it("survives stored hashes of another scheme, with nothing recreated, deleted or restarted", async () => {
+      const { store } = stage.fleet;
+      const bundle = { namespace: "hashgate", name: "upgrade" };
+      const job = selfRemovingJob("migrate");
+      await deliver(
+        "upgrade",
+        [deployment("upgrade"), secret("upgrade", { k: "v" }), job, search("data", { storage: "2Gi" }, 3)],
+        {
+          generatedNames,
+          adopt: "Always",
+        },
+      );
+      await rest();
+      await spoke.remove("jobs/migrate");
+      const before = { deployment: await spoke.get("deployments/upgrade"), name: (await nodeSet()).name };
+      const other = { metadata: { annotations: { "hashgate.dev/hash": "v0:0" } } };
+      for (const object of ["deployments/upgrade", "blobs/search"]) await spoke.patch(object, other);
+      const row = await store.delivery(bundle, "spoke-1").read();
+      const entries = (await store.inventory(row.contents.inventory.key)).map((entry) => ({
+        ...entry,
+        hash: entry.hash && "v0:0",
+      }));
+      const key = await store.putInventory(bundle, 1, entries);
+      await store.delivery(bundle, "spoke-1").update(() => ({
+        ...row,
+        contents: { ...row.contents, hash: "v0:0", inventory: { ...row.contents.inventory, key } },
+      }));
+      await store.bundle(bundle).update((state) => ({
+        ...state,
+        fingerprint: "v0:0",
+        hubContentHash: "v0:0",
+        history: [{ ...state.history[0], hash: "v0:0" }],
+      }));
+
+      const since = stage.fleet.mark();
+      await stage.fleet.invoke("backfill", {});
+      await rest();
+      await until("upgrade", "UpToDate", { revision: 1 });
+      expect(targetsOf(await since.writes("spoke-1"))).toEqual([
+        "patch blobs/search",
+        "patch deployments/upgrade",
+        "patch secrets/upgrade",
+      ]);
+      const { metadata, spec } = await spoke.get("deployments/upgrade");
+      expect([metadata.uid, spec, (await nodeSet()).name]).toEqual([
+        before.deployment.metadata.uid,
+        before.deployment.spec,
+        before.name,
+      ]);
+    });
+  });
 });
 
 describe("with drift: Ignore", () => {

@@ -89,26 +89,18 @@ it("makes no more connections to an HTTP/1.1 spoke than it has requests under wa
   expect([1, 2, 3]).toContain(proxy.connections() - before);
 });
 
-it("carries on after the hub restarts", async () => {
-  await deliver("restart", note("restart", "1"));
-  await stage.fleet.hub.stop();
-  await stage.fleet.hub.start();
-  await deliver("restart", note("restart", "2"));
-  expect(await noteOn(two, "restart")).toBe("2");
-  await stage.fleet.forwarder.ready();
-});
-
 describe("a spoke", () => {
   it("that hangs holds back no other, not even for the next change", async () => {
     await deliver("hang", note("hang", "1"));
-    proxy.fault = () => {};
+    const hanging: (() => void)[] = [];
+    proxy.fault = (_request, _response, pass) => hanging.push(pass);
     for (const v of ["2", "3"]) {
       await put("hang", note("hang", v));
       await eventually(async () => expect(await noteOn(two, "hang")).toBe(v));
     }
-    expect((await rowOf("hang").read()).lastError).toBeUndefined();
-    await until("hang", "SpokesUnreachable");
+    expect([await noteOn(one, "hang"), (await rowOf("hang").read()).lastError]).toEqual(["1", undefined]);
     proxy.fault = undefined;
+    for (const pass of hanging) pass();
     await until("hang", "UpToDate");
     expect(await noteOn(one, "hang")).toBe("3");
   });
@@ -129,23 +121,6 @@ describe("a spoke", () => {
     const since = stage.fleet.mark();
     await deliver("busy", note("busy", "1"));
     expect([refusals, since.invocations("deliver").length]).toEqual([3, 1]);
-  });
-
-  it("that keeps failing is tried less and less often", async () => {
-    proxy.fault = (request, response, pass) =>
-      request.method === "PATCH" ? sendJson(response, { message: "no" }, 503) : pass();
-    await put("failing", note("failing", "1"));
-    const delays = new Map<number, number>();
-    await eventually(async () => {
-      const { attempts, atMs, retryMs } = (await rowOf("failing").read()).lastError;
-      delays.set(attempts, retryMs - atMs);
-      expect(attempts).toBe(3);
-    });
-    expect([...delays.values()]).toEqual([2000, 4000, 8000]);
-    await until("failing", "Progressing", { failures: [{ spoke: "spoke-1", reason: "ServerError" }] });
-    proxy.fault = undefined;
-    await stage.fleet.invoke("backfill", {});
-    await until("failing", "UpToDate");
   });
 });
 

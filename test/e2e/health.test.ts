@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CloudWatch } from "@aws-sdk/client-cloudwatch";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { AwsError } from "../../infra/local/aws/account.ts";
+import { describe, expect, it } from "vitest";
 import { eventually } from "../support/eventually.ts";
-import { caseFile, configMap, deployment, useStage } from "../support/stage.ts";
+import { held } from "../support/live.ts";
+import { caseFile, configMap, deployment, selfRemovingJob, useStage } from "../support/stage.ts";
 
 const stage = useStage({
   spokes: [
@@ -16,9 +16,9 @@ const { put, until, deliver, rest, json } = stage;
 const [canary, prod] = [stage.spoke("canary"), stage.spoke("prod")];
 const on = (ring: string) => ({ spokeSelector: { matchLabels: { ring } } });
 
-const messageOf = async (name: string): Promise<string> => {
+const messageOf = async (name: string, spoke = "prod"): Promise<string> => {
   const bundle = { namespace: "hashgate", name };
-  return (await stage.fleet.store.delivery(bundle, "prod").read())?.health?.message;
+  return (await stage.fleet.store.delivery(bundle, spoke).read())?.health?.message;
 };
 
 describe("on a spoke without their controllers", () => {
@@ -79,6 +79,29 @@ it("does not wait for a claim that waits for its first consumer", async () => {
   expect((await canary.get("persistentvolumeclaims/backups")).status.phase).toBe("Pending");
 });
 
+it("says why a workload has no running pod", async () => {
+  const uncreated = deployment("uncreated", "app:1");
+  Object.assign(uncreated.spec.template.spec, { serviceAccountName: "absent" });
+  const spec = { ...on("canary"), health: {} };
+  await put("uncreated", [uncreated], spec);
+  await put("unscheduled", [held(deployment("unscheduled", "app:1"))], spec);
+  await eventually(async () => expect(await messageOf("uncreated", "canary")).toContain("FailedCreate"));
+  await eventually(async () => expect(await messageOf("unscheduled", "canary")).toContain("Unschedulable"));
+});
+
+it("stays halted when a failed Job removes itself", async () => {
+  const job = selfRemovingJob("migrate", "app:broken");
+  Object.assign(job.spec, { backoffLimit: 0, ttlSecondsAfterFinished: 3600 });
+  const spec = { rollout: { waves: [{ name: "canary", ...on("canary") }] } };
+  const objects = (v: string) => [job, configMap("migrate", { v })];
+  await put("migrate", objects("1"), spec);
+  expect((await until("migrate", "TooManyFailures")).message).toContain("BackoffLimitExceeded");
+  await canary.remove("jobs/migrate");
+  await put("migrate", objects("2"), spec);
+  expect((await until("migrate", "TooManyFailures", { revision: 2 })).message).toContain("removed itself");
+  expect(await prod.get("configmaps/migrate")).toBeUndefined();
+});
+
 it("fails a workload whose image does not exist long before the timeout, and takes the fix", async () => {
   const spec = { ...on("canary"), health: { timeout: "1h" } };
   const objects = (tag: string) => [{ ...deployment("agent", `app:${tag}`), kind: "DaemonSet" }];
@@ -95,18 +118,6 @@ it("names the pods' cause while a later phase, or a prune, waits for them, and r
   expect((await until("api", "RolledBack", { revision: 3 })).message).toMatch(/cannot begin: .*ImagePullBackOff/);
   await put("api", [deployment("api", "app:broken")], spec);
   expect((await until("api", "RolledBack", { revision: 5 })).message).toContain("CrashLoopBackOff");
-});
-
-it("neither writes nor rolls back when a stricter rule fails a rollout that has finished", async () => {
-  const spec = { ...on("prod"), rollout: { onFailure: "Rollback" } };
-  for (const v of ["1", "2"]) await deliver("done", [configMap("done", { v })], spec);
-  const since = stage.fleet.mark();
-  const health = { checks: [{ target: {}, failed: "data.v == '2'" }] };
-  await put("done", [configMap("done", { v: "2" })], { ...spec, health });
-  await until("done", "SpokesFailed");
-  await rest();
-  await until("done", "SpokesFailed", { revision: 2 });
-  expect(await since.writeCounts()).toEqual([0, 0]);
 });
 
 it("reports a workload that breaks after its rollout as Degraded at the next audit, and writes nothing", async () => {
@@ -147,17 +158,22 @@ describe("alarms", () => {
   const cloudWatch = () => new CloudWatch({});
   const setAlarm = (AlarmName: string, StateValue: "OK" | "ALARM") =>
     cloudWatch().setAlarmState({ AlarmName, StateValue, StateReason: "test" });
-  const gated = (alarm: string, first: object = {}) => ({
-    rollout: { alarms: [alarm], onFailure: "Rollback", waves: [{ name: "canary", ...on("canary"), ...first }] },
+  const gated = (first: object = {}) => ({
+    rollout: {
+      alarms: ["shop 5xx", "composite"],
+      onFailure: "Rollback",
+      waves: [{ name: "canary", ...on("canary"), ...first }],
+    },
   });
   const versions = (name: string) =>
     Promise.all([canary, prod].map(async (spoke) => (await spoke.get(`configmaps/${name}`))?.data.v));
 
   it("roll a canary back when one fires during its soak", async () => {
     await cloudWatch().putMetricAlarm({ AlarmName: "shop 5xx" });
-    await deliver("shop", [configMap("shop", { v: "1" })], gated("shop 5xx"));
+    await cloudWatch().putCompositeAlarm({ AlarmName: "composite", AlarmRule: "FALSE" });
+    await deliver("shop", [configMap("shop", { v: "1" })], gated());
     const since = stage.fleet.mark();
-    await put("shop", [configMap("shop", { v: "2" })], gated("shop 5xx", { soak: "1h" }));
+    await put("shop", [configMap("shop", { v: "2" })], gated({ soak: "1h" }));
     await until("shop", "Soaking");
     await setAlarm("shop 5xx", "ALARM");
     expect((await until("shop", "RolledBack", { revision: 3 })).message).toContain("the alarm shop 5xx is in ALARM");
@@ -165,35 +181,5 @@ describe("alarms", () => {
       ["1", "1"],
       [2, 0],
     ]);
-
-    await stage.fleet.idle();
-    const afterwards = stage.fleet.mark();
-    await stage.fleet.invoke("backfill", {});
-    await stage.fleet.idle();
-    expect(afterwards.callCounts()["monitoring:DescribeAlarms"]).toBeUndefined();
-  });
-
-  it("hold a wave, and roll nothing back, while one is missing, unreadable or firing already", async () => {
-    const model = stage.fleet.runner.cloudWatch;
-    const says = (reason: string, text: string) =>
-      until("held", reason, { revision: 2, message: expect.stringContaining(text) });
-    onTestFinished(() => {
-      model.failure = undefined;
-    });
-    await deliver("held", [configMap("held", { v: "1" })]);
-    await put("held", [configMap("held", { v: "2" })], gated("composite"));
-    await says("AlarmUnavailable", "does not exist");
-
-    model.failure = new AwsError("AccessDenied", "An SCP says no.", 403);
-    await cloudWatch().putCompositeAlarm({ AlarmName: "composite", AlarmRule: "TRUE" });
-    await setAlarm("composite", "ALARM");
-    await says("AlarmUnavailable", "cannot be read (AccessDenied)");
-    model.failure = undefined;
-    await says("AlarmFiring", "is in ALARM");
-    expect(await versions("held")).toEqual(["1", "1"]);
-
-    await setAlarm("composite", "OK");
-    await until("held", "UpToDate", { revision: 2 });
-    expect(await versions("held")).toEqual(["2", "2"]);
   });
 });

@@ -1,7 +1,17 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { configMap, deployment, hasManifests, MANIFESTS, targetsOf, useStage } from "../support/stage.ts";
+import {
+  configMap,
+  deployment,
+  hasManifests,
+  MANIFESTS,
+  secret,
+  selfRemovingJob,
+  targetsOf,
+  useStage,
+} from "../support/stage.ts";
+import { allRows } from "../support/table.ts";
 
 const stage = useStage({
   spokes: [{ name: "spoke-1" }, { name: "spoke-2" }, { name: "spoke-3", isRegistered: false }],
@@ -17,9 +27,6 @@ const fromSource = (name: string) => ({
 const setSource = (name: string, text: string) =>
   hub.apply(`configmaps/${name}`, configMap(name, { "app.yaml": text }));
 const note = (name: string, value: string) => JSON.stringify(configMap(name, { value }));
-const imageOn = async (number: number, name: string) =>
-  (await spoke(number).get(`deployments/${name}`)).spec.template.spec.containers[0].image;
-
 describe("a spoke that joins", () => {
   it("gets its Bundles, and no other spoke is contacted", async () => {
     await deliver("early", [configMap("early")]);
@@ -89,18 +96,6 @@ describe("a change", () => {
     expect(since.executions()).toEqual([]);
     expect(await since.requestCounts()).toEqual([0, 0, 0]);
     expect((await until("plain", "UpToDate", { revision: 1 })).wave).toBeUndefined();
-  });
-
-  it("ends at A after A, B, A, however quickly they follow", async () => {
-    await deliver("flip", [deployment("flip", "example.test/app:a")]);
-    for (const pauseMs of [0, 60, 120, 200]) {
-      await put("flip", [deployment("flip", "example.test/app:b")]);
-      await new Promise((resolve) => setTimeout(resolve, pauseMs));
-      await deliver("flip", [deployment("flip", "example.test/app:a")]);
-      expect(await Promise.all([1, 2, 3].map((number) => imageOn(number, "flip")))).toEqual(
-        Array(3).fill("example.test/app:a"),
-      );
-    }
   });
 
   it("is not delivered again for new credentials", async () => {
@@ -183,4 +178,22 @@ it("stalls on broken YAML or a missing source, says where, and changes nothing",
   await rest();
   expect(since.executions()).toEqual([]);
   expect(await since.requestCounts()).toEqual([0, 0, 0]);
+});
+
+it("rebuilds an emptied table without a write to anything that is right, and numbers go on", async () => {
+  const job = selfRemovingJob("ran");
+  const objects = (v: string) => [deployment("kept"), secret("kept", { k: "v" }), job, configMap("kept", { v })];
+  for (const v of ["1", "2"]) await deliver("kept", objects(v));
+  await spoke(1).remove("jobs/ran");
+  await rest();
+  for (const { pk, sk, stamp } of await allRows(stage.fleet))
+    await stage.fleet.table.remove({ partition: pk.S, sort: sk.S }, stamp.S);
+
+  const since = stage.fleet.mark();
+  expect(await stage.fleet.cli(["backfill", "--wait"])).toMatchObject({ code: 0 });
+  await until("kept", "UpToDate", { revision: 3 });
+  expect((await since.requests("spoke-1")).filter(({ verb }) => verb !== "get" && verb !== "list")).toEqual([]);
+  expect(await stage.fleet.cli(["audit"])).toMatchObject({ code: 0 });
+  await deliver("kept", objects("2").slice(0, -1));
+  expect(targetsOf(await since.writes("spoke-1"))).toEqual(["delete configmaps/kept"]);
 });

@@ -1,10 +1,11 @@
 import { gunzipSync } from "node:zlib";
 import { DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
-import { afterAll, expect, it } from "vitest";
+import { afterAll, describe, expect, it } from "vitest";
 import { environmentUnder } from "../../infra/local/env-file.ts";
 import { viewRequest } from "../../shared/api/view.ts";
 import { chartFiles, folderOf, objectsIn, removeScratch, run } from "../support/hosts.ts";
 import { configMap, deployment, secret, targetsOf, useStage } from "../support/stage.ts";
+import { allRows } from "../support/table.ts";
 
 const stage = useStage({ spokes: 1 });
 afterAll(removeScratch);
@@ -136,6 +137,81 @@ it.each(["an overlay", "Kustomize's output"])(
     );
   },
 );
+
+describe("a planted secret", () => {
+  const PLANTED = "pl4nted-s3cret-value";
+  /** Base64 differs with the value's offset in the text that was encoded. */
+  const spellings = [PLANTED, ...[0, 1, 2].map((offset) => btoa("x".repeat(offset) + PLANTED).slice(4, -4))];
+
+  it("reaches the spoke and is found nowhere else", async () => {
+    const { fleet } = stage;
+    const outputs: string[] = [];
+    const run = async (args: string[], stdin?: string) => {
+      const { stdout, stderr } = await fleet.cli(args, { stdin });
+      outputs.push(stdout, stderr);
+    };
+    const remember = async (name: string, reason: string) => outputs.push(JSON.stringify(await until(name, reason)));
+    await hub.create("secrets", secret("values", { token: PLANTED }));
+    const valuesFrom = [{ secret: { name: "values" } }];
+    const token = "${hashgate:values.token}";
+
+    const stdin = JSON.stringify(secret("direct", { password: PLANTED }));
+    await run(["push", "direct", "-f", "-", "--all", "--wait"], stdin);
+    await deliver("valued", [deployment("valued", "app", {}, { env: [{ name: "TOKEN", value: token }] })], {
+      valuesFrom,
+    });
+    expect((await spoke.get("secrets/direct")).data.password).toBe(btoa(PLANTED));
+    expect((await spoke.get("deployments/valued")).spec.template.spec.containers[0].env[0].value).toBe(PLANTED);
+
+    const rejected = {
+      "wrong-type": [{ ...secret("wrong-type", {}), immutable: PLANTED }],
+      "wrong-shape": [configMap("wrong-shape", { k: { nested: PLANTED } })],
+      invalid: [deployment("invalid", "app", {}, { imagePullPolicy: PLANTED })],
+      "invalid-label": [configMap("invalid-label", {}, { labels: { k: `${PLANTED}: !` } })],
+    };
+    const repeated = [deployment("repeated", "app", {}, { env: [{ name: token }, { name: token }] })];
+    await put("repeated", repeated, { valuesFrom });
+    await remember("repeated", "UpToDate");
+    for (const [name, objects] of Object.entries(rejected)) await put(name, objects, { valuesFrom });
+    for (const name of Object.keys(rejected)) await remember(name, "SpokesFailed");
+
+    const unparsable = `apiVersion: v1\nkind: Secret\nmetadata: {name: x}\nstringData:\n  password: "${PLANTED}\n  other: *${PLANTED}`;
+    await hub.create("secrets", secret("unparsable", { "secret.yaml": unparsable }));
+    await put("unparsable", [], { sources: [{ secret: { name: "unparsable" } }] });
+    await remember("unparsable", "InvalidManifest");
+    await run(["push", "unparsable-2", "-f", "-", "--all"], unparsable);
+
+    await spoke.patch("secrets/direct", { stringData: { password: `${PLANTED}-edited` } });
+    await spoke.kubectl(["set", "env", "deployment/valued", `TOKEN=${PLANTED}-edited`]);
+    await run(["audit", "-o", "json"]);
+    await run(["hash", "-f", "-", "-o", "json"], stdin);
+    await run(["diff", "direct", "-f", "-"], stdin.replace(PLANTED, `${PLANTED}-next`));
+    await run(["status", "-o", "json"]);
+    await run(["why", "repeated"]);
+    await run(["history", "valued", "-o", "json"]);
+    for (const name of ["direct", "valued"]) await run(["render", name, "--spoke", "spoke-1"]);
+    await rest();
+
+    const { items } = await hub.get("bundles");
+    const places = {
+      outputs,
+      events: fleet.events,
+      executions: fleet.executions.map(({ input, payloads }) => [input, payloads]),
+      rows: await allRows(fleet),
+      logs: fleet.logs(),
+      statuses: items.map(({ status }) => status),
+      configMaps: (await hub.get("configmaps")).items.filter(({ metadata }) => metadata.name.startsWith("direct")),
+    };
+    for (const [place, content] of Object.entries(places)) {
+      const text = JSON.stringify(content);
+      expect(
+        spellings.filter((spelling) => text.includes(spelling)),
+        place,
+      ).toEqual([]);
+    }
+    expect(outputs.join()).toContain("imagePullPolicy");
+  });
+});
 
 it("masks a secret value that was filled into a key, wherever keys and paths are shown", async () => {
   const PLANTED = "pl4nted";
