@@ -169,10 +169,11 @@ describe("replicas that leave the manifest", () => {
   });
 
   it("stay if they are now ignored", async () => {
-    await deliver("stoat", caseFile("replicas/1.yaml"));
+    const step = (number: number) => String(caseFile(`replicas/${number}.yaml`)).replaceAll("stoat", "ermine");
+    await deliver("ermine", step(1));
     const ignoreFields = [{ target: { kind: "Deployment" }, paths: ["/spec/replicas"] }];
-    expect((await deliver("stoat", caseFile("replicas/2.yaml"), { ignoreFields })).warnings).toBeUndefined();
-    expect((await spoke.get("deployments/stoat")).spec.replicas).toBe(4);
+    expect((await deliver("ermine", step(2), { ignoreFields })).warnings).toBeUndefined();
+    expect((await spoke.get("deployments/ermine")).spec.replicas).toBe(4);
   });
 });
 

@@ -26,12 +26,13 @@ const letItsTimeRunOut = () =>
 it("stalls by name a Bundle that exhausts the planner, while the others go on", async () => {
   const { fleet } = stage;
   const died = /memory/i;
+  const planHuge = () => fleet.invoke("backfill", { bundle: "huge" });
   await deliver("shop", [configMap("stays"), configMap("goes")]);
   await fleet.forwarder.stop();
   await putHuge();
   await put("shop", [configMap("stays")]);
   await put("zoo", [configMap("zoo")]);
-  await expect(fleet.tick("sweep")).rejects.toThrow(died);
+  await expect(planHuge()).rejects.toThrow(died);
   await letItsTimeRunOut();
 
   const behind = await fleet.cli(["status", "shop"]);
@@ -39,7 +40,7 @@ it("stalls by name a Bundle that exhausts the planner, while the others go on", 
   const doctor = await fleet.cli(["doctor"]);
   expect([doctor.code, doctor.stdout]).toEqual([1, expect.stringMatching(/edits to huge, shop, zoo/)]);
 
-  await expect(fleet.tick("sweep")).rejects.toThrow(died);
+  await expect(planHuge()).rejects.toThrow(died);
   await letItsTimeRunOut();
   await fleet.tick("sweep");
   expect((await until("huge", "PlanningFailed")).message).toContain("ran out of memory or time");

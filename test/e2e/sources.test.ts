@@ -280,6 +280,7 @@ it("gives a source to some spokes, deletes an object by a patch, and fills in de
       { ...inline(configMap("gold", { v: "gold" })), ...only("prod") },
     ],
     overrides: [{ ...only("prod"), patches: [{ target: { name: "debug" }, delete: true }] }],
+    deletionPolicy: "Delete",
     revisionHistoryLimit: 1,
   };
   await stage.deliver("varied", [], spec);

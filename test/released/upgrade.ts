@@ -56,6 +56,11 @@ export function testUpgradeFrom(format: number) {
     return Object.fromEntries(lasting.map(({ metadata, status }) => [metadata.name, status.revision]));
   }
 
+  /** The release owed this prune. It waits from the moment that today's code knows of the stalled Bundles. */
+  const butForOwedPrune = (writes: string[]) => writes.filter((write) => write !== "prod: delete interrupted-old");
+  const stalledSinceFormat2 =
+    format >= 2 ? { random: "RandomFields", unrendered: "RenderFailed", unfetched: "SourceUnavailable" } : {};
+
   const edit = (name: string, spec: object) => hub.patch(`bundles/${name}`, { spec });
   const editSource = (name: string, ...objects: object[]) =>
     edit(name, { sources: [{ inline: objects.map((object) => JSON.stringify(object)).join("\n---\n") }] });
@@ -89,8 +94,7 @@ export function testUpgradeFrom(format: number) {
     await fleet.tick("audit");
     await rest();
     expect(await revisions()).toEqual(before);
-    expect(await acceptedWrites(sinceUpgrade)).toEqual([
-      "prod: delete interrupted-old",
+    expect(butForOwedPrune(await acceptedWrites(sinceUpgrade))).toEqual([
       "prod: patch interrupted",
       "prod: patch interrupted-new",
       "prod: patch soaking",
@@ -112,7 +116,6 @@ export function testUpgradeFrom(format: number) {
     ["unpruned", "UpToDate"],
     ["drifted", "UpToDate"],
     ["awaiting", "AwaitingApproval"],
-    ["big-prune", "AwaitingApproval"],
     ["pinned", "RolledBack"],
     ["paused", "Paused"],
     ["deleting", "Paused"],
@@ -120,6 +123,7 @@ export function testUpgradeFrom(format: number) {
     ["rejected", "SpokesFailed"],
     ["rival", "SpokesFailed"],
     ["broken", "InvalidManifest"],
+    ...Object.entries(stalledSinceFormat2),
   ])("leaves %s as %s", async (name, reason) => {
     expect((await until(name, reason)).reason).toBe(reason);
   });
@@ -137,6 +141,16 @@ export function testUpgradeFrom(format: number) {
       await prod.report(`deployments/${name}`, true);
     };
 
+    it("the stalled Bundles, and then the prunes that waited for them", async () => {
+      const writes = await writesOf(async () => {
+        for (const name of Object.keys(stalledSinceFormat2)) await hub.remove(`bundles/${name}`);
+        await editSource("broken", configMap("broken", { v: "1" }));
+        await until("broken", "UpToDate", { revision: 1 });
+        await until("big-prune", "AwaitingApproval");
+      });
+      expect([butForOwedPrune(writes), await prod.get("configmaps/interrupted-old")]).toEqual([[], undefined]);
+    });
+
     it.each([
       ["rolling", finishRollout("rolling"), ["prod: patch rolling"], 2],
       ["halted", finishRollout("halted"), ["prod: patch halted"], 2],
@@ -144,7 +158,6 @@ export function testUpgradeFrom(format: number) {
       ["pinned", () => control("resume", bundle("pinned")), both("patch pinned"), 4],
       ["paused", () => control("resume", bundle("paused")), both("patch paused"), 2],
       ["rejected", () => editSource("rejected", configMap("rejected", { v: "2" })), both("patch rejected"), 3],
-      ["broken", () => editSource("broken", configMap("broken", { v: "1" })), [], 1],
       ["unpruned", () => edit("unpruned", { prune: true }), both("delete unpruned-old"), 2],
       ["orphaned", () => edit("orphaned", { spokeSelector: { matchExpressions: [RINGS] } }), [], 1],
       [

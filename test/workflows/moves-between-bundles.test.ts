@@ -108,14 +108,19 @@ describe("an object that leaves a Bundle while another's claim is unknown", () =
 it("deletes an object that was left for another Bundle, once that one's wave has gone past wanting it", async () => {
   const fleet = await MemoryFleet.with("dev", "prod");
   const onDev = { spokeSelector: { matchLabels: { env: "dev" } } };
-  const onProd = { spokeSelector: { matchLabels: { env: "prod" } } };
-  await fleet.push("heir", [configMap("heir"), configMap("estate")], onProd);
+  for (const objects of [[configMap("heir"), configMap("estate")], [configMap("heir")]]) {
+    await fleet.push("heir", objects, { rollout: DEV_THEN_PROD });
+    await fleet.approve("heir");
+  }
   await fleet.push("leaver", [configMap("leaver"), configMap("estate")], onDev);
-  // Until revision 2 reaches it, dev is to hold revision 1, which wants the object.
+  // Dev is to hold revision 1, which wants the object, until the promotion below.
+  await fleet.rollBack("heir", { wave: "dev" });
   await fleet.pause("bundle", "heir");
-  await fleet.push("heir", [configMap("heir")], { rollout: DEV_THEN_PROD });
   await fleet.push("leaver", [configMap("leaver")], onDev);
   expect(fleet.live("dev", "ConfigMap", "estate").metadata.annotations["hashgate.dev/bundle"]).toBe("hashgate/leaver");
-  const writes = await fleet.writesOf(() => fleet.resume("bundle", "heir"));
+  const writes = await fleet.writesOf(async () => {
+    await fleet.promote("heir", 2, "dev");
+    await fleet.resume("bundle", "heir");
+  });
   expect(writes.filter((write) => write.endsWith("/estate"))).toEqual(["dev deleted ConfigMap/estate"]);
 });
