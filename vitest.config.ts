@@ -16,7 +16,9 @@ export default defineConfig({
       GOGC: "300",
       GOMAXPROCS: "1",
     },
-    maxWorkers: 2,
+    globalSetup: "test/support/bundle-cli.ts",
+    // A file spends part of its time waiting for servers and timers, so two cores have room for three.
+    maxWorkers: 3,
     projects: [
       ...["unit", "workflows"].map((name) => ({
         extends: true,

@@ -14,8 +14,7 @@ import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { withProof } from "../../shared/aws/caller.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import { Store } from "../../shared/store/store.ts";
-
-const HASHGATE = join(import.meta.dirname, "../../bin/hashgate");
+import { CLI } from "./cli.ts";
 
 export interface CliOptions {
   stdin?: string | Uint8Array;
@@ -136,17 +135,18 @@ export async function startFleet(options: FleetOptions) {
     invoke,
     cluster: (name: string) => clusters.get(name),
 
-    /** Runs bin/hashgate against this fleet. */
+    /** Runs the command line against this fleet. */
     cli(args: string[], { stdin = "", as = "operator", env, cwd }: CliOptions = {}): Promise<CliResult> {
       const ours = {
         KUBECONFIG: local.kubeconfigPath,
         HASHGATE_DEPLOYMENT: deployment,
         NO_COLOR: "1",
+        ...CLI.env,
         ...environments[as],
       };
       const settings = { cwd, env: { ...process.env, AWS_PROFILE: undefined, ...ours, ...env }, maxBuffer: 2 ** 28 };
       return new Promise((resolve) => {
-        const child = execFile(HASHGATE, args, settings, (_error, stdout, stderr) =>
+        const child = execFile(process.execPath, [CLI.main, ...args], settings, (_error, stdout, stderr) =>
           resolve({ stdout, stderr, code: child.exitCode ?? -1 }),
         );
         child.stdin?.on("error", () => {}).end(stdin);
