@@ -14,6 +14,7 @@ import { lazyTools } from "../shared/aws/lazy-tools.ts";
 import { awsMessengers } from "../shared/aws/messengers.ts";
 import { connectSpoke, lazyHub } from "../shared/aws/sign-in.ts";
 import { dynamoTable } from "../shared/aws/table.ts";
+import { type Backend, backendOf } from "../shared/content/backend.ts";
 import type { Bucket } from "../shared/store/storage.ts";
 import { Store } from "../shared/store/store.ts";
 import type { Executions, Ports } from "../shared/workflows/ports.ts";
@@ -21,7 +22,7 @@ import type { Executions, Ports } from "../shared/workflows/ports.ts";
 /** What lasts as long as the process. */
 interface Runtime {
   settings: Settings;
-  store: Store;
+  backend: Backend;
   executions: Executions;
   logger: Logger;
   metrics: Metrics;
@@ -67,18 +68,21 @@ function newRuntime(): Runtime {
   const serviceName = settings.deploymentName;
   return {
     settings,
-    store: new Store(dynamoTable(settings.tableName), lazyBucket(settings.bucketName), lazyTools(serviceName)),
+    backend: backendOf(
+      new Store(dynamoTable(settings.tableName), lazyBucket(settings.bucketName)),
+      lazyTools(serviceName),
+    ),
     executions: lazyExecutions(settings),
     logger: new Logger({ serviceName }),
     metrics: new Metrics({ namespace: METRICS_NAMESPACE, serviceName }),
   };
 }
 
-function createPorts({ settings, store, executions, logger }: Runtime, context: Context, amounts: Amounts): Ports {
+function createPorts({ settings, backend, executions, logger }: Runtime, context: Context, amounts: Amounts): Ports {
   return {
     namespaces: Object.keys(settings.namespaces),
     spokesFrom: (namespace) => spokesFrom(settings, namespace),
-    store,
+    ...backend,
     executions,
     messengers: awsMessengers(settings),
     hub: lazyHub(settings),

@@ -1,5 +1,5 @@
 import type { BackfillResult } from "../../shared/api/requests.ts";
-import { type FleetOptions, openStore, resolveNamespace } from "../fleet/deployment.ts";
+import { type FleetOptions, openBackend, resolveNamespace } from "../fleet/deployment.ts";
 import { followAll } from "../fleet/follow.ts";
 import { invokeBackfill } from "../fleet/functions.ts";
 import { withHub } from "../hub/requests.ts";
@@ -36,8 +36,9 @@ export async function run(bundle: string | undefined, options: BackfillOptions):
   if (options.output === "json") printJson(result);
   else print(formatResult(result));
   if (options.wait) {
-    const [store, names] = [await openStore(deployment, namespace), live.map(({ name }) => name)];
-    return (await withHub(options, (hub) => followAll(names, { store, hub, deadlineMs }))) ? 0 : 1;
+    const backend = await openBackend(deployment, namespace);
+    const names = live.map(({ name }) => name);
+    return (await withHub(options, (hub) => followAll(names, { backend, hub, deadlineMs }))) ? 0 : 1;
   }
   const wouldAct = dryRun && live.some(({ outcome, spokesBehind }) => outcome === "Changed" || spokesBehind > 0);
   return wouldAct || live.some(({ outcome }) => outcome === "Stalled") ? 1 : 0;

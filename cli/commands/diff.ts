@@ -1,19 +1,20 @@
 import { policy } from "../../shared/api/bundle-policy.ts";
+import { loadRenderable } from "../../shared/content/backend.ts";
+import { previewRenderer } from "../../shared/content/previewing.ts";
+import { previewFiles } from "../../shared/content/remote-files.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import { readFromHub } from "../../shared/kubernetes/hub.ts";
 import type { LiveObject } from "../../shared/kubernetes/resources.ts";
 import type { Content } from "../../shared/render/content.ts";
 import { succeeding } from "../../shared/render/secrecy.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
-import { previewRenderer } from "../../shared/report/previewing.ts";
 import { unprunedObjects } from "../../shared/report/unpruned.ts";
-import { activeRollback } from "../../shared/rollout/rollback.ts";
+import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
 import { readFollowedValues } from "../../shared/sources/followed-values.ts";
 import { type HubInputs, readHubInputs } from "../../shared/sources/hub-inputs.ts";
 import { type Fetched, readSources } from "../../shared/sources/read-sources.ts";
-import { previewFiles } from "../../shared/store/remote-files.ts";
 import { isDenied } from "../fleet/denial.ts";
-import { type FleetOptions, openFleet, openStore } from "../fleet/deployment.ts";
+import { type FleetOptions, openBackend, openFleet } from "../fleet/deployment.ts";
 import { type HubSession, withHub } from "../hub/requests.ts";
 import { printJson, warn } from "../output/terminal.ts";
 import { buildPreview, type Preview } from "../preview/fleet.ts";
@@ -52,10 +53,11 @@ async function buildProposedContent(
 
 async function preview(hub: HubSession, proposal: Proposal, deployment: string): Promise<Preview> {
   const hubName = { namespace: hub.namespace, name: proposal.name };
-  const [store, existing] = await Promise.all([
-    openStore(deployment, hub.namespace),
+  const [backend, existing] = await Promise.all([
+    openBackend(deployment, hub.namespace),
     readFromHub(hub.api, "Bundle", hubName),
   ]);
+  const { store, renders } = backend;
   const plan = proposed(proposal, existing as unknown as JsonObject | undefined);
   // Read this first, by itself: a denial means a viewer, whose preview must not request the hub's Secrets.
   const bundle = await store
@@ -75,14 +77,14 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
     store.spokes(hub.namespace),
     store.followedValues(bundle?.followed?.key),
   ]);
-  const fetch = (inputs: HubInputs): Promise<Fetched> => previewFiles(store, bundle, inputs, { isPolling: true });
+  const fetch = (inputs: HubInputs): Promise<Fetched> => previewFiles(backend, bundle, inputs, { isPolling: true });
   const { content, warnings, followed } = await buildProposedContent(hub, proposal, plan, lastGood, fetch);
   const newest = existing && bundle?.lifecycle === "Live" ? bundle.history[0] : undefined;
-  const stored = newest && (await store.renderable(newest, bundle?.followed?.key));
+  const stored = newest && (await loadRenderable(store, newest, bundle?.followed?.key));
   const before = stored &&
     bundle?.policy && {
       policy: bundle.policy,
-      render: previewRenderer(store.renders, stored),
+      render: previewRenderer(renders, stored),
       unpruned: plan.spec.prune ? await unprunedObjects(store, bundle) : undefined,
     };
   const isRolledBack = newest && bundle && activeRollback(bundle) && content.hash === bundle.hubContentHash;
@@ -93,7 +95,7 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
     stored && isRolledBack && !bundle?.pin
       ? stored
       : { bundle: hubName, number: stored?.number ?? 0, content: succeeding(stored?.content, content), followed };
-  const after = { policy: policy.parse(plan.spec), render: previewRenderer(store.renders, renderable) };
+  const after = { policy: policy.parse(plan.spec), render: previewRenderer(renders, renderable) };
   const result = await buildPreview(proposal.name, spokes, before, after);
   return { ...result, warnings: [...warnings, ...result.warnings] };
 }

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from "../../shared/json/json.ts";
 import { valueAt } from "../../shared/json/pointer.ts";
 import type { LiveObject } from "../../shared/kubernetes/resources.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
-import { activeRollback } from "../../shared/rollout/rollback.ts";
+import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
 import { ask, type HubOptions, type HubSession, withHub } from "../hub/requests.ts";
 import { counted, print, tell, warn } from "../output/terminal.ts";
 import { checkProposal } from "../proposal/check.ts";
@@ -129,12 +129,12 @@ export async function run(name: string, options: PushOptions): Promise<number> {
     const pushed = await push(hub, proposal, shownWarnings);
     if (!options.wait) return 0;
     // A plain push needs neither AWS access nor the time that its SDK takes to load.
-    const [{ openStore }, { follow }] = await Promise.all([
+    const [{ openBackend }, { follow }] = await Promise.all([
       import("../fleet/deployment.ts"),
       import("../fleet/follow.ts"),
     ]);
     const request = {
-      store: await openStore(options.deployment, hub.namespace),
+      backend: await openBackend(options.deployment, hub.namespace),
       hub,
       name,
       deadlineMs: Date.now() + options.timeout,

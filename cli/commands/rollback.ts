@@ -1,18 +1,16 @@
 import type { RollbackMove, RollbackPreview } from "../../shared/api/requests.ts";
 import { findBundle } from "../../shared/report/answers.ts";
 import { previewRollback } from "../../shared/report/rollback-preview.ts";
-import { readSnapshot } from "../../shared/report/snapshot.ts";
-import type { RollbackWish } from "../../shared/rollout/rollback-plan.ts";
-import { planRollback } from "../../shared/rollout/rollback-plan.ts";
+import { readBundleView } from "../../shared/report/view.ts";
+import { planRollback, type RollbackRequest } from "../../shared/rollout/rollback-plan.ts";
 import { explainDenial } from "../fleet/denial.ts";
-import type { FleetOptions } from "../fleet/deployment.ts";
-import { openFleet } from "../fleet/deployment.ts";
+import { type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { control } from "../fleet/functions.ts";
 import { table } from "../output/layout.ts";
 import { restoredSecretsWarning } from "../output/rollback.ts";
 import { counted, print, printJson, warn } from "../output/terminal.ts";
 
-type RollbackOptions = FleetOptions & RollbackWish & { pin?: boolean; dryRun?: boolean };
+type RollbackOptions = FleetOptions & RollbackRequest & { pin?: boolean; dryRun?: boolean };
 
 function moveRow({ wave, spoke, from, to, changedSpokes, instead }: RollbackMove): (string | number)[] {
   const untouched = `untouched: it has this content already${instead ? `. To take it back: \`${instead}\`` : ""}`;
@@ -31,23 +29,17 @@ function printPreview(preview: RollbackPreview): void {
 /** Needs only read rights. */
 async function dryRun(name: string, options: RollbackOptions): Promise<{ message: string; preview?: RollbackPreview }> {
   const fleet = await openFleet(options);
-  const snapshot = await readSnapshot(
-    fleet.store,
-    await findBundle(fleet, name).catch(explainDenial("--dry-run")),
-    Date.now,
-  );
-  const plan = planRollback(snapshot, options);
+  const bundle = await findBundle(fleet, name).catch(explainDenial("--dry-run"));
+  const view = await readBundleView(fleet, bundle, Date.now);
+  const plan = planRollback(view.decision, options);
   if ("refusal" in plan) throw new Error(plan.refusal);
-  const preview = await previewRollback(fleet.store, snapshot, plan.to, plan.scope);
+  const preview = await previewRollback(fleet, view, plan);
   return { message: `this would restore revision ${plan.to.number} of ${name}. Nothing was changed`, preview };
 }
 
 export async function run(bundle: string, options: RollbackOptions): Promise<number> {
   const { to, wave, spoke, pin = false } = options;
-  const request =
-    wave === undefined && spoke === undefined
-      ? ({ action: "rollback", bundle, to, pin } as const)
-      : ({ action: "rollbackPart", bundle, to, wave, spoke } as const);
+  const request = { action: "rollback", bundle, to, wave, spoke, pin } as const;
   const { message, preview } = await (options.dryRun ? dryRun(bundle, options) : control(options, request));
   if (options.output === "json") printJson({ name: bundle, dryRun: options.dryRun ?? false, message, ...preview });
   else {

@@ -64,14 +64,14 @@ async function readStatus(fleet: Fleet, name: string | undefined, options: Statu
   return { data: { bundles }, text, isFine: bundles.every(isFine) };
 }
 
-async function waitFor({ store }: Fleet, name: string | undefined, options: StatusOptions): Promise<boolean> {
+async function waitFor(fleet: Fleet, name: string | undefined, options: StatusOptions): Promise<boolean> {
   const [{ withHub }, { followAll }] = await Promise.all([import("../hub/requests.ts"), import("../fleet/follow.ts")]);
   return withHub(options, async (hub) => {
     const { api, namespace } = hub;
     if (name && !(await readFromHub(api, "Bundle", { namespace, name })))
       throw new Error(`There is no Bundle ${name} in ${namespace}.`);
     const names = name ? [name] : (await listOnHub(api, "Bundle", namespace)).map(({ metadata }) => metadata.name);
-    return followAll(names, { store, hub, deadlineMs: Date.now() + options.timeout });
+    return followAll(names, { backend: fleet, hub, deadlineMs: Date.now() + options.timeout });
   });
 }
 

@@ -6,8 +6,8 @@ import { activePause } from "../../shared/model/holds.ts";
 import { findBundle } from "../../shared/report/answers.ts";
 import { heldRevision } from "../../shared/report/held-revision.ts";
 import { findSpokes } from "../../shared/report/images.ts";
-import { readSnapshot } from "../../shared/report/snapshot.ts";
-import { isSelected } from "../../shared/rollout/waves.ts";
+import { readBundleView } from "../../shared/report/view.ts";
+import { isSelected } from "../../shared/rollout/releases/waves.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { timeMs } from "../input/flags.ts";
 import { abbreviateList } from "../output/layout.ts";
@@ -81,10 +81,10 @@ export async function resuming(fleet: Fleet, { target }: ActOf<"resume">): Promi
   if (only?.pin && !activePause(only.pause, Date.now())) return unpinning(only, target);
   const moves: Intent["moves"] = [];
   for (const bundle of bundles) {
-    const { selected } = await readSnapshot(fleet.store, bundle, Date.now);
+    const { selected } = await readBundleView(fleet, bundle, Date.now);
     const waiting = selected.filter((each) => each.reason === "Paused" && (!spoke || each.spoke.name === spoke.name));
     for (const [from, all] of Map.groupBy(waiting, heldRevision)) {
-      moves.push({ where: bundle.name, from, to: all[0]?.incoming?.number, spokes: all.length });
+      moves.push({ where: bundle.name, from, to: all[0]?.next.revision.number, spokes: all.length });
     }
   }
   const waiting = moves.reduce((sum, { spokes }) => sum + spokes, 0);

@@ -2,9 +2,9 @@ import type { Board, BoardDelivery } from "../../shared/report/board.ts";
 import type { Holding } from "../../shared/report/holding.ts";
 import type { ImageUse } from "../../shared/report/images.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
-import type { PendingApproval } from "../../shared/report/pending-approval.ts";
 import type { BundlePulse } from "../../shared/report/pulse.ts";
 import type { Stage } from "../../shared/report/stages.ts";
+import type { PendingApproval } from "../../shared/rollout/pending-approval.ts";
 import type { Preview } from "../preview/fleet.ts";
 
 // What the console's server sends to the browser, which imports only these types.

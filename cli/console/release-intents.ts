@@ -1,16 +1,17 @@
 import { shellWord } from "../../shared/api/shell.ts";
+import { someNames } from "../../shared/api/some-names.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import type { RevisionRef } from "../../shared/model/revision.ts";
-import { findBundle, findRevision } from "../../shared/report/answers.ts";
+import { findBundle, requireRevision } from "../../shared/report/answers.ts";
 import { heldRevision } from "../../shared/report/held-revision.ts";
-import { pendingApproval } from "../../shared/report/pending-approval.ts";
-import { promotionRefusal } from "../../shared/report/promotable.ts";
 import { previewRollback } from "../../shared/report/rollback-preview.ts";
+import type { ShownSpoke } from "../../shared/report/spoke-summary.ts";
 import { type BundleView, readBundleView } from "../../shared/report/view.ts";
-import { lastSerial } from "../../shared/rollout/revisions.ts";
-import { findWave, planRollback } from "../../shared/rollout/rollback-plan.ts";
-import type { SpokeProgress } from "../../shared/rollout/spoke-progress.ts";
-import { allWaves, someNames } from "../../shared/rollout/waves.ts";
+import { pendingApproval } from "../../shared/rollout/pending-approval.ts";
+import { promotionRefusal } from "../../shared/rollout/promotion-refusal.ts";
+import { findRevision } from "../../shared/rollout/releases/revisions.ts";
+import { wavesOf } from "../../shared/rollout/releases/waves.ts";
+import { findWave, isInScope, planRollback } from "../../shared/rollout/rollback-plan.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { restoredSecretsWarning } from "../output/rollback.ts";
 import { counted } from "../output/terminal.ts";
@@ -23,21 +24,18 @@ import type { Plan } from "./protocol.ts";
 const MAX_DIFFS = 3;
 
 async function readView(fleet: Fleet, name: string): Promise<BundleView> {
-  return readBundleView(fleet.store, await findBundle(fleet, name), Date.now);
+  return readBundleView(fleet, await findBundle(fleet, name), Date.now);
 }
-
-const keptRevision = ({ history, stable }: BundleState, number: number | undefined): RevisionRef | undefined =>
-  [...history, stable].find((revision) => revision?.number === number);
 
 /** Describes moving these spokes from their current revisions to one revision. */
 function movement(
-  { store }: Fleet,
+  fleet: Fleet,
   bundle: BundleState,
-  members: SpokeProgress[],
+  members: ShownSpoke[],
   to: RevisionRef,
 ): Pick<Intent, "moves" | "basis" | "readChanges"> {
-  const moves = allWaves(bundle).flatMap(({ name }) => {
-    const ofWave = members.filter(({ wave }) => wave === name);
+  const moves = wavesOf(bundle).flatMap(({ name }) => {
+    const ofWave = members.filter(({ wave }) => wave.name === name);
     const where =
       members.length === 1 ? someNames(members) : bundle.policy?.rollout?.waves.length ? name : "all spokes";
     return [...Map.groupBy(ofWave, heldRevision)].map(([from, all]) => ({
@@ -48,21 +46,25 @@ function movement(
     }));
   });
   const comparable = [...Map.groupBy(members, heldRevision)]
-    .filter(([from]) => from !== to.number && (from === undefined || keptRevision(bundle, from)))
+    .filter(([from]) => from !== to.number && (from === undefined || findRevision(bundle, from)))
     .sort(([, a], [, b]) => b.length - a.length);
   const compare = async ([from, all]: (typeof comparable)[number]) => {
     const spokes = all.map(({ spoke }) => spoke);
-    const preview = await previewMove(store, bundle, spokes, { from: keptRevision(bundle, from), to });
+    const preview = await previewMove(fleet, bundle, spokes, {
+      from: from === undefined ? undefined : findRevision(bundle, from),
+      to,
+    });
     return { from, to: to.number, preview };
   };
   const readChanges = (): Promise<Plan["changes"]> => Promise.all(comparable.slice(0, MAX_DIFFS).map(compare));
-  return { moves, basis: lastSerial(bundle), readChanges };
+  return { moves, basis: bundle.lastSerial, readChanges };
 }
 
 export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">): Promise<Intent> {
   const view = await readView(fleet, name);
-  const { bundle, selected, leaving } = view.snapshot;
-  const pending = pendingApproval(view);
+  const { selected, leaving, decision } = view;
+  const { bundle } = decision;
+  const pending = pendingApproval(decision);
   if (!pending) throw new CannotAct(`Nothing of ${name} is waiting for approval.`);
   const { revision, subject, wave } = pending;
   const awaited = new Set(pending.spokes);
@@ -94,7 +96,7 @@ export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">
       })),
     };
   }
-  const to = keptRevision(bundle, revision) ?? findRevision(bundle, revision);
+  const to = requireRevision(bundle, revision);
   return {
     ...common,
     ...movement(fleet, bundle, members, to),
@@ -106,13 +108,13 @@ export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">
 
 export async function promoting(fleet: Fleet, asked: ActOf<"promote">): Promise<Intent> {
   const view = await readView(fleet, asked.bundle);
-  const { bundle, selected } = view.snapshot;
+  const { bundle } = view.decision;
   const wave = findWave(bundle, asked.wave);
   if ("refusal" in wave) throw new CannotAct(wave.refusal);
-  const revision = findRevision(bundle, asked.revision);
-  const refusal = promotionRefusal(view, revision, wave);
+  const revision = requireRevision(bundle, asked.revision);
+  const refusal = promotionRefusal(view.decision, revision, wave);
   if (refusal) throw new CannotAct(refusal);
-  const members = selected.filter((progress) => progress.wave === wave.name);
+  const members = view.selected.filter((spoke) => spoke.wave === wave);
   return {
     ...movement(fleet, bundle, members, revision),
     request: asked,
@@ -125,25 +127,21 @@ export async function promoting(fleet: Fleet, asked: ActOf<"promote">): Promise<
 }
 
 export async function rollingBack(fleet: Fleet, { bundle: name, ...asked }: ActOf<"rollback">): Promise<Intent> {
-  const { snapshot } = await readView(fleet, name);
-  const plan = planRollback(snapshot, asked);
+  const view = await readView(fleet, name);
+  const plan = planRollback(view.decision, asked);
   if ("refusal" in plan) throw new CannotAct(plan.refusal);
   const { scope } = plan;
   const to = plan.to.number;
-  const members = snapshot.selected.filter(
-    ({ spoke, wave }) => !scope || (scope.spoke ? spoke.name === scope.spoke : wave === scope.wave.name),
-  );
-  const preview = await previewRollback(fleet.store, snapshot, plan.to, scope);
+  const members = view.selected.filter((spoke) => isInScope(scope, spoke));
+  const preview = await previewRollback(fleet, view, plan);
   const untouched = preview.moves.flatMap(({ wave, instead }) =>
     instead ? `Wave ${wave} has this content already, and stays as it is. To take it back: \`${instead}\`` : [],
   );
   const part = scope && (scope.spoke ? { spoke: scope.spoke } : { wave: scope.wave.name });
   const [kind, partName = ""] = Object.entries(part ?? {})[0] ?? [];
   return {
-    ...movement(fleet, snapshot.bundle, members, plan.to),
-    request: part
-      ? { action: "rollbackPart", bundle: name, to, ...part }
-      : { action: "rollback", bundle: name, to, pin: false },
+    ...movement(fleet, view.decision.bundle, members, plan.to),
+    request: { action: "rollback", bundle: name, to, pin: false, ...part },
     title: kind ? `Roll back ${name} on ${kind} ${partName}` : `Roll back ${name} everywhere`,
     sentences: [
       scope

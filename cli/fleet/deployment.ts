@@ -3,6 +3,7 @@ import { errorMessage } from "../../shared/api/error-message.ts";
 import { clientConfig } from "../../shared/aws/client-config.ts";
 import { lazyTools } from "../../shared/aws/lazy-tools.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
+import { type Backend, backendOf } from "../../shared/content/backend.ts";
 import { type Bucket, withoutWrites } from "../../shared/store/storage.ts";
 import { Store } from "../../shared/store/store.ts";
 import type { HubOptions } from "../hub/requests.ts";
@@ -14,8 +15,7 @@ export interface FleetOptions extends HubOptions {
 }
 
 /** One namespace of one deployment, as its table and bucket show it. */
-export interface Fleet {
-  store: Store;
+export interface Fleet extends Backend {
   namespace: string;
   deployment: string;
   /** Set once IAM has denied the caller a read of the table or the bucket. */
@@ -57,13 +57,13 @@ function tellingAbsence(bucket: Bucket): Bucket {
   return { ...bucket, get };
 }
 
-export async function openStore(deployment: string, namespace: string): Promise<Store> {
+export async function openBackend(deployment: string, namespace: string): Promise<Backend> {
   const { format, tableName, bucketName, namespaces } = JSON.parse(await readParameter(deployment));
   if (format !== 1) throw new Error(`The deployment ${deployment} was made by a later hashgate. Upgrade this one.`);
   if (!namespaces.includes(namespace))
     throw new Error(`The namespace ${namespace} is not served. This deployment serves ${namespaces.join(", ")}.`);
   // A command may have a chart rendered, but only the functions keep the result.
-  return new Store(dynamoTable(tableName), tellingAbsence(lazyBucket(bucketName)), lazyTools(deployment));
+  return backendOf(new Store(dynamoTable(tableName), tellingAbsence(lazyBucket(bucketName))), lazyTools(deployment));
 }
 
 /** Asks only the kubeconfig, and can do without one: most commands have to work while the hub is down. */
@@ -81,5 +81,5 @@ export async function resolveNamespace(options: HubOptions): Promise<string> {
 
 export async function openFleet(options: HubOptions & { deployment: string }): Promise<Fleet> {
   const namespace = await resolveNamespace(options);
-  return { store: await openStore(options.deployment, namespace), namespace, deployment: options.deployment };
+  return { ...(await openBackend(options.deployment, namespace)), namespace, deployment: options.deployment };
 }

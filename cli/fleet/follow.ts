@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend } from "../../shared/content/backend.ts";
+import { previewFiles } from "../../shared/content/remote-files.ts";
 import { hashJson } from "../../shared/json/hash.ts";
 import { getField } from "../../shared/json/json.ts";
 import { listOnHub, readFromHub } from "../../shared/kubernetes/hub.ts";
@@ -8,13 +10,11 @@ import { grantOf } from "../../shared/model/spoke.ts";
 import { type BundleReport, bundleReport } from "../../shared/report/bundle-report.ts";
 import { statusHeadline } from "../../shared/report/headline.ts";
 import { readBundleView } from "../../shared/report/view.ts";
+import { isSelected } from "../../shared/rollout/releases/waves.ts";
 import type { Snapshot } from "../../shared/rollout/snapshot.ts";
-import { isSelected } from "../../shared/rollout/waves.ts";
 import { readFollowedValues } from "../../shared/sources/followed-values.ts";
 import { inputVersions, readHubInputs } from "../../shared/sources/hub-inputs.ts";
 import { readSources } from "../../shared/sources/read-sources.ts";
-import { previewFiles } from "../../shared/store/remote-files.ts";
-import type { Store } from "../../shared/store/store.ts";
 import type { HubSession } from "../hub/requests.ts";
 import { wrapped } from "../output/layout.ts";
 import { ProgressLine } from "../output/progress.ts";
@@ -22,7 +22,7 @@ import { tell, warn } from "../output/terminal.ts";
 import { isChunkName } from "../proposal/pack.ts";
 
 export interface WaitRequest {
-  store: Store;
+  backend: Backend;
   hub: HubSession;
   name: string;
   deadlineMs: number;
@@ -42,7 +42,7 @@ const SLOWEST_POLL_MS = 2000;
  * An edit to their metadata changes their version and is never planned, so if the versions differ the content is compared.
  */
 async function hasSeenInputs(
-  { store, hub, name }: WaitRequest,
+  { backend, hub, name }: WaitRequest,
   bundle: LiveObject,
   stored: BundleState,
 ): Promise<boolean> {
@@ -50,10 +50,10 @@ async function hasSeenInputs(
   if (!Object.keys(stored.inputVersions).some(isMutable)) return true;
   const inputs = await readHubInputs(hub.api, stored, bundle.spec);
   if (hashJson(inputVersions(inputs)) === hashJson(stored.inputVersions)) return true;
-  const followed = await store.followedValues(stored.followed?.key);
+  const followed = await backend.store.followedValues(stored.followed?.key);
   if (hashJson(readFollowedValues(inputs, followed)) !== hashJson(followed ?? {})) return false;
   if (stored.pin) return true;
-  const fetched = await previewFiles(store, stored, inputs, { isPolling: false });
+  const fetched = await previewFiles(backend, stored, inputs, { isPolling: false });
   const sources = readSources(inputs, { lastGood: followed, fetched });
   if ("stall" in sources) return sources.stall.message === stored.stall?.message;
   return !stored.stall && sources.content.hash === stored.hubContentHash;
@@ -98,7 +98,8 @@ function isFinal(report: BundleReport, stored: BundleState): boolean {
 
 /** Returns how the wait ends, or a line of progress if it goes on. */
 async function poll(request: WaitRequest): Promise<Ending | string> {
-  const { store, hub, name } = request;
+  const { backend, hub, name } = request;
+  const { store } = backend;
   const hubName = { namespace: hub.namespace, name };
   const [bundle, stored] = await Promise.all([readFromHub(hub.api, "Bundle", hubName), store.bundle(hubName).read()]);
   if (!bundle) return { isReady: false, message: `${name} was deleted` };
@@ -107,7 +108,7 @@ async function poll(request: WaitRequest): Promise<Ending | string> {
     return unplanned;
   const whyGiveUp = request.whyGiveUp?.(bundle, stored);
   if (whyGiveUp) return { isReady: false, message: wrapped("", `${name} will not get this push: ${whyGiveUp}`, 2) };
-  const view = await readBundleView(store, stored, Date.now);
+  const view = await readBundleView(backend, stored, Date.now);
   const soFar = bundleReport(view, []);
   const report = isFinal(soFar, stored) ? bundleReport(view, await store.bundles(hub.namespace)) : soFar;
   if (!isFinal(report, stored)) return progressText(report);

@@ -1,6 +1,8 @@
 import { policy } from "../../shared/api/bundle-policy.ts";
 import { asRemote } from "../../shared/api/sources.ts";
 import { lazyTools } from "../../shared/aws/lazy-tools.ts";
+import { type PreviewRenderer, previewRenderer } from "../../shared/content/previewing.ts";
+import { Renders } from "../../shared/content/renders.ts";
 import type { KubeApi } from "../../shared/kubernetes/api.ts";
 import { APIS_FORMAT } from "../../shared/model/renders.ts";
 import type { Content } from "../../shared/render/content.ts";
@@ -9,9 +11,7 @@ import { maskedForViewer } from "../../shared/render/mask.ts";
 import { hashLine, hashObjectList, type RenderedObject } from "../../shared/render/object.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
 import type { MaskedFleet } from "../../shared/report/masked-fleet.ts";
-import { type PreviewRenderer, previewRenderer } from "../../shared/report/previewing.ts";
 import { Blobs } from "../../shared/store/blobs.ts";
-import { Renders } from "../../shared/store/renders.ts";
 import { invokeView } from "../fleet/functions.ts";
 import type { HubSession } from "../hub/requests.ts";
 import { isChunkName } from "../proposal/pack.ts";

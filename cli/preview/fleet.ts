@@ -1,12 +1,11 @@
 import { pMapIterable } from "p-map";
-import type { Policy } from "../../shared/api/bundle-policy.ts";
-import { exceedsMaxPrune } from "../../shared/api/bundle-policy.ts";
+import { exceedsMaxPrune, type Policy } from "../../shared/api/bundle-policy.ts";
 import { selects } from "../../shared/api/selector.ts";
+import type { PreviewRenderer } from "../../shared/content/previewing.ts";
 import { hashJson } from "../../shared/json/hash.ts";
 import type { SpokeFacts } from "../../shared/render/renderer.ts";
-import type { PreviewRenderer } from "../../shared/report/previewing.ts";
-import { replicaWarnings } from "../../shared/rollout/changes.ts";
-import { allWaves, waveFor } from "../../shared/rollout/waves.ts";
+import { replicaWarnings } from "../../shared/rollout/planning/changes.ts";
+import { waveFor, wavesOf } from "../../shared/rollout/releases/waves.ts";
 import { type ObjectChange, ObjectComparer } from "./objects.ts";
 
 export interface Side {
@@ -87,7 +86,7 @@ function withWaves(groups: Preview["groups"], spokes: SpokeFacts[], side: Side):
   return groups.map((group) => {
     if (group.kind === "lost") return group;
     const byWave = Map.groupBy(group.spokes, (name) => waveOf.get(name));
-    const waves = allWaves(side).map(({ name }) => ({ name, spokes: byWave.get(name) ?? [] }));
+    const waves = wavesOf(side).map(({ name }) => ({ name, spokes: byWave.get(name) ?? [] }));
     return { ...group, waves: waves.filter((wave) => wave.spokes.length > 0) };
   });
 }

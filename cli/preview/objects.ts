@@ -52,7 +52,7 @@ function diffHunks(before: RenderedObject | undefined, after: RenderedObject): s
 
 type PrunePolicy = Pick<Policy, "prune" | "foreignAnnotations">;
 
-function isKept({ ref, manifest }: RenderedObject, { prune, foreignAnnotations = "Honor" }: PrunePolicy): boolean {
+function isKept({ ref, manifest }: RenderedObject, { prune, foreignAnnotations }: PrunePolicy): boolean {
   const choice = readPruneChoice(valueAt(manifest, ["metadata", "annotations"]), foreignAnnotations);
   return !prune || (choice === undefined ? isDataKind(ref) || deletesItsClaims(ref, manifest) : choice !== "true");
 }

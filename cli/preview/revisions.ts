@@ -1,16 +1,17 @@
+import type { Backend } from "../../shared/content/backend.ts";
+import { loadRenderable } from "../../shared/content/backend.ts";
+import { previewRenderer } from "../../shared/content/previewing.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import type { RevisionRef } from "../../shared/model/revision.ts";
 import type { SpokeFacts } from "../../shared/render/renderer.ts";
-import { findBundle, findRevision } from "../../shared/report/answers.ts";
-import { previewRenderer } from "../../shared/report/previewing.ts";
-import type { Store } from "../../shared/store/store.ts";
+import { findBundle, requireRevision } from "../../shared/report/answers.ts";
 import { isDenied } from "../fleet/denial.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { buildPreview, type Preview, type Side } from "./fleet.ts";
 
 /** Without `from`, everything in `to` is new. */
 export async function previewMove(
-  store: Store,
+  { store, renders }: Backend,
   bundle: BundleState,
   spokes: SpokeFacts[],
   { from, to }: { from?: RevisionRef; to: RevisionRef },
@@ -19,7 +20,7 @@ export async function previewMove(
   if (!policy) throw new Error(`${name} has no revision yet. \`hashgate why ${name}\` says why.`);
   const side = async (revision: RevisionRef): Promise<Side> => ({
     policy,
-    render: previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key)),
+    render: previewRenderer(renders, await loadRenderable(store, revision, bundle.followed?.key)),
   });
   return buildPreview(name, spokes, from && (await side(from)), await side(to));
 }
@@ -36,6 +37,6 @@ export async function compareRevisions(
     if (!isDenied(error)) throw error;
   });
   if (!bundle) return (await import("./as-viewer.ts")).compareAsViewer(fleet, name, from, to);
-  const move = { from: findRevision(bundle, from), to: findRevision(bundle, to ?? bundle.lastRevision) };
-  return previewMove(store, bundle, await store.spokes(namespace), move);
+  const move = { from: requireRevision(bundle, from), to: requireRevision(bundle, to ?? bundle.lastRevision) };
+  return previewMove(fleet, bundle, await store.spokes(namespace), move);
 }

@@ -8,7 +8,7 @@ import { renderAsWritten } from "../../shared/render/as-written.ts";
 import type { Content } from "../../shared/render/content.ts";
 import { finish, type RenderedObject } from "../../shared/render/object.ts";
 import { isTemplate } from "../../shared/render/template.ts";
-import { lacksReplicas, replicaWarnings } from "../../shared/rollout/changes.ts";
+import { lacksReplicas, replicaWarnings } from "../../shared/rollout/planning/changes.ts";
 import { readHubInputs } from "../../shared/sources/hub-inputs.ts";
 import { readSources, type Sources } from "../../shared/sources/read-sources.ts";
 import type { HubSession } from "../hub/requests.ts";

@@ -68,8 +68,8 @@ export const policy = z.object({
     .describe("Whether to take over objects that exist and are no Bundle's."),
   foreignAnnotations: z
     .enum(["Honor", "Ignore"])
-    .optional()
-    .describe("Whether the hook, wave and keep annotations of Helm, Argo CD and Flux count. Default: Honor."),
+    .default("Honor")
+    .describe("Whether the hook, wave and keep annotations of Helm, Argo CD and Flux count."),
   drift: z.enum(["Report", "Correct", "Ignore"]).default("Report").describe("What the audit does about hand edits."),
   dependsOn: z.array(objectName).max(50).default([]).describe("Bundles that must be healthy on a spoke first."),
   health: health.optional().describe("Health checking. On when given, or when there is a rollout or a dependant."),
@@ -79,7 +79,7 @@ export const policy = z.object({
 });
 
 /** The alarms that gate any of these waves. */
-export function alarmsOf(rollout: Rollout, waves: Wave[]): string[] {
+export function alarmsOf(rollout: Rollout, waves: WaveSpec[]): string[] {
   return [...new Set([rollout, ...waves].flatMap(({ alarms = [] }) => alarms))];
 }
 
@@ -112,4 +112,4 @@ export type Policy = z.infer<typeof policy>;
 export type Health = z.infer<typeof health>;
 export type HealthCheck = z.infer<typeof healthCheck>;
 export type Rollout = z.infer<typeof rollout>;
-export type Wave = z.infer<typeof wave>;
+export type WaveSpec = z.infer<typeof wave>;

@@ -5,7 +5,16 @@ import { condition } from "./common.ts";
 import { notifications } from "./notifications.ts";
 
 export const bundleSpec = z
-  .strictObject({ ...contentFields, ...policy.shape, notifications: notifications.optional() })
+  .strictObject({
+    ...contentFields,
+    ...policy.shape,
+    // The hash of a chart or an overlay covers this field as it was written, so here it has no default.
+    foreignAnnotations: policy.shape.foreignAnnotations
+      .unwrap()
+      .optional()
+      .describe(`${policy.shape.foreignAnnotations.description} Default: Honor.`),
+    notifications: notifications.optional(),
+  })
   .superRefine(refineGates)
   .describe("A set of manifests, and where and how it goes.");
 

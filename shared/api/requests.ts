@@ -80,15 +80,14 @@ export const controlRequest = z.discriminatedUnion("action", [
     revision: z.int().optional(),
     wave: waveName.optional(),
   }),
-  z.object({ action: z.literal("rollback"), ...asked, bundle: objectName, to: z.int().optional(), pin: z.boolean() }),
-  // An action of its own, so that a deployment from before it refuses, and does not roll the whole fleet back.
   z.object({
-    action: z.literal("rollbackPart"),
+    action: z.literal("rollback"),
     ...asked,
     bundle: objectName,
     to: z.int().optional(),
     wave: waveName.optional(),
     spoke: objectName.optional(),
+    pin: z.boolean().optional(),
   }),
   z.object({
     action: z.literal("promote"),

@@ -21,7 +21,15 @@ export const countOrPercent = z.union([
   z.string().regex(/^(100|[1-9]?[0-9])%$/, "expected a whole number, or a percentage such as 25%"),
 ]);
 
+export type CountOrPercent = z.infer<typeof countOrPercent>;
+
 /** A percentage is rounded down, so that a budget is never exceeded. */
 export function resolveCount(amount: number | string, total: number): number {
   return typeof amount === "number" ? amount : Math.floor((Number.parseInt(amount, 10) * total) / 100);
+}
+
+/** The first of these times. Undefined if none is given. */
+export function earliest(times: (number | undefined)[]): number | undefined {
+  const first = times.reduce<number>((least, ms) => Math.min(least, ms ?? least), Number.POSITIVE_INFINITY);
+  return Number.isFinite(first) ? first : undefined;
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-const alarmTroubleSchema = z.object({
+const alarmProblemSchema = z.object({
   name: z.string(),
   state: z.enum(["Firing", "Missing", "Unreadable"]),
   /** AWS's code for why it could not be read. */
@@ -9,14 +9,14 @@ const alarmTroubleSchema = z.object({
 
 /** What a rollout's step last heard from CloudWatch. */
 export const alarmReadingSchema = z.object({
-  planHash: z.string(),
+  planId: z.string(),
   /** The version of the Bundle's row that the step had read. Every commit raises that, so a reading is used once. */
   version: z.int(),
   readMs: z.number(),
   /** The alarms that are not quiet. */
-  troubles: z.array(alarmTroubleSchema),
+  problems: z.array(alarmProblemSchema),
   /** When they last changed. */
   sinceMs: z.number(),
 });
 
-export type AlarmTrouble = z.infer<typeof alarmTroubleSchema>;
+export type AlarmProblem = z.infer<typeof alarmProblemSchema>;

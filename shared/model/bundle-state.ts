@@ -7,11 +7,12 @@ import { HOUR_MS } from "../api/units.ts";
 import { alarmReadingSchema } from "./alarms.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema } from "./holds.ts";
+import { bundleStateFromV2 } from "./migrations/bundle-from-v2.ts";
 import { bundleStateFromV1 } from "./migrations/from-v1.ts";
-import { bundleStateFromV2 } from "./migrations/from-v2.ts";
-import { operationSchema, promotionSchema, scopedRollbackSchema } from "./operations.ts";
-import { outboxSchema, unsentPart } from "./outbox.ts";
+import { operationSchema } from "./operations.ts";
+import { EMPTY_OUTBOX, outboxSchema, unsentPart } from "./outbox.ts";
 import { stallReasonSchema } from "./reasons.ts";
+import { scopedRollbackSchema, waveRecordSchema } from "./releases.ts";
 import { remoteStateSchema } from "./remotes.ts";
 import { assignmentSchema, revisionSchema, signatureSchema } from "./revision.ts";
 
@@ -20,8 +21,8 @@ const executionSchema = z.object({
   name: z.string(),
   /** A requeue is left to a `working` execution. One that is `retrying` or `waiting` is replaced. */
   activity: z.enum(["working", "retrying", "waiting"]),
-  /** The revision and policy that it acts on. */
-  planHash: z.string(),
+  /** The plan that it acts on. */
+  planId: z.string(),
   /** When it last ran a step or, while it waits, when it will run the next. */
   heartbeatMs: z.number(),
   /** An estimate of the events in its Step Functions history. */
@@ -71,7 +72,7 @@ const withheldSchema = z.object({
 /** What the planner last read from the hub. */
 const fromHub = {
   planning: planningSchema.optional(),
-  /** A `Gone` row is a tombstone. It stays so that revision numbers and execution names are never used again. */
+  /** A `Gone` row is a tombstone. It stays so that revision numbers are never used again. */
   lifecycle: z.enum(["Live", "Deleting", "Gone"]),
   /** When the Bundle was found to be absent. Its tombstone keeps the history and the releases for a while. */
   goneMs: z.number().optional(),
@@ -83,7 +84,7 @@ const fromHub = {
   uid: z.string(),
   generation: z.int(),
   /** For a DeliveryWindow's `bundleSelector`. */
-  labels: z.record(z.string(), z.string()).optional(),
+  labels: z.record(z.string(), z.string()),
   /** The last good values of the `valuesFrom` entries that have `follow`. */
   followed: followedSchema.optional(),
   /** The version of each ConfigMap and Secret that the Bundle reads, by "Kind/name". */
@@ -99,9 +100,9 @@ const fromHub = {
   /** The hub's content differs from the newest revision, but not for any spoke that exists today. */
   isDormant: z.boolean(),
   /** Counts the edits by which the Bundle may have let go of objects. */
-  drops: z.int().optional(),
+  drops: z.int(),
   /** Since the last of those, nothing is pruned until the siblings that had an edit of their own are planned. */
-  awaitsSiblings: z.boolean().optional(),
+  awaitsSiblings: z.boolean(),
   /** The last `spec.notifications` that was valid, even if the rest of the Bundle was not. */
   receivers: notifications.optional(),
   stall: stallSchema.optional(),
@@ -114,29 +115,23 @@ const fromHub = {
 /** The revisions, and how far each has been released. */
 const releases = {
   lastRevision: z.int(),
-  /** The last serial that a rollout, a promotion, a scoped rollback or a rotation took, once it is past `lastRevision`. */
-  lastSerial: z.int().optional(),
+  /** The last serial that a revision, a promotion, a rollback or a rotation took. */
+  lastSerial: z.int(),
   /** The first revision since the Bundle was created or restored. Nothing recorded before it is ever pruned. */
   firstRevision: z.int(),
   /** Newest first. */
   history: z.array(revisionSchema),
   /** The contents of revisions that have left the history, newest first, each as the end of its hash. */
   trimmedContents: z.array(z.string()),
-  /** The last revision that was released to every wave. */
-  stable: assignmentSchema.optional(),
-  /** Later revisions that were released to single waves. */
-  released: z.array(z.object({ wave: z.string(), revision: assignmentSchema })),
-  /** At most one for each wave. */
-  promotions: z.array(promotionSchema).optional(),
-  rollbacks: z.array(scopedRollbackSchema).optional(),
+  /** By the wave's name. */
+  waves: z.record(z.string(), waveRecordSchema),
+  /** By the Spoke's name. */
+  spokeRollbacks: z.record(z.string(), scopedRollbackSchema),
   /** Newest first. */
-  operations: z.array(operationSchema).optional(),
-  /** Clusters that lost their Spoke while they were ahead of `stable`, by the start of their UID's hash. */
-  formerClusters: z.array(z.object({ revision: assignmentSchema, clusters: z.array(z.string()) })).optional(),
-  soak: z.object({ wave: z.string(), sinceMs: z.number() }).optional(),
+  operations: z.array(operationSchema),
+  /** Clusters that lost their Spoke while they were ahead of some wave, by the end of their UID's hash. */
+  formerClusters: z.array(z.object({ revision: assignmentSchema, clusters: z.array(z.string()) })),
   alarms: alarmReadingSchema.optional(),
-  /** Allows deleting from this many spokes that left the selector, for as long as the plan hash is the same. */
-  leavingApproval: z.object({ planHash: z.string(), spokes: z.int() }).optional(),
   /** Objects whose last manifest said not to prune them. A spoke that was behind never got that annotation. */
   keptIds: z.array(z.string()),
   pause: pauseSchema.optional(),
@@ -145,12 +140,13 @@ const releases = {
 
 /** The bookkeeping of the reconcile loop. */
 const loop = {
-  /** Goes up with every write except one that only requeues. */
+  /** The store raises it with every write, except one that only requeues or edits the outbox. */
   version: z.int(),
+  /** The store changes it with the policy, the last serial and the lifecycle. Workers drop the work of an earlier plan. */
+  planId: z.string(),
   /** The Bundle needs a reconcile while `requeues` is ahead of `handledRequeues`. */
   requeues: z.int(),
   handledRequeues: z.int(),
-  executionCount: z.int(),
   execution: executionSchema.optional(),
   /** When a retry is due that no execution is waiting for. The sweep starts it. */
   dueMs: z.number().optional(),
@@ -159,8 +155,7 @@ const loop = {
   watchedBundles: z.array(z.string()),
   /** A hash of the bucket keys that were in use at the last garbage collection. */
   collectedHash: z.string().optional(),
-  /** The `notify` function edits it without raising `version`. */
-  outbox: outboxSchema.optional(),
+  outbox: outboxSchema,
   /** What is copied to the hub. */
   status: bundleStatus,
 };
@@ -190,18 +185,26 @@ export function newBundleState({ namespace, name }: HubName): BundleState {
     uid: "",
     generation: 0,
     inputVersions: {},
+    labels: {},
     isDormant: false,
+    drops: 0,
+    awaitsSiblings: false,
     warnings: [],
     lastRevision: 0,
+    lastSerial: 0,
     firstRevision: 0,
     history: [],
     trimmedContents: [],
-    released: [],
+    waves: {},
+    spokeRollbacks: {},
+    operations: [],
+    formerClusters: [],
     keptIds: [],
     version: 0,
+    planId: "",
     requeues: 0,
     handledRequeues: 0,
-    executionCount: 0,
+    outbox: EMPTY_OUTBOX,
     reconciledMs: 0,
     watchedBundles: [],
     status: {},
@@ -210,11 +213,11 @@ export function newBundleState({ namespace, name }: HubName): BundleState {
 
 /** For a Bundle that is gone for good. It keeps the counters, so that no number is used again, and a pause. */
 export function tombstone(bundle: BundleState): BundleState {
-  const { version, requeues, handledRequeues, executionCount, execution } = bundle;
+  const { version, requeues, planId, handledRequeues, execution } = bundle;
   const { lastRevision, lastSerial, firstRevision, drops, uid, fingerprint, pause, receivers } = bundle;
   return {
     ...newBundleState(bundle),
-    ...{ version, requeues, handledRequeues, executionCount, execution },
+    ...{ version, requeues, planId, handledRequeues, execution },
     ...{ lastRevision, lastSerial, firstRevision, drops, uid, fingerprint, pause, receivers },
     outbox: unsentPart(bundle.outbox),
   };
@@ -233,12 +236,12 @@ export function withAbsence(bundle: BundleState, nowMs: number): BundleState {
     goneMs: bundle.goneMs ?? nowMs,
     stall: undefined,
     withheld: undefined,
-    awaitsSiblings: undefined,
+    awaitsSiblings: false,
     outbox: unsentPart(bundle.outbox),
   };
 }
 
-export const isGone = ({ lifecycle }: BundleState): boolean => lifecycle === "Gone";
+export const isGone = ({ lifecycle }: Pick<BundleState, "lifecycle">): boolean => lifecycle === "Gone";
 
 /** Stands in a list for a Bundle whose row cannot be decoded, so that the others go on. It is never written. */
 export function unreadableBundle(name: HubName, why: string): BundleState {
@@ -246,12 +249,4 @@ export function unreadableBundle(name: HubName, why: string): BundleState {
   return { ...newBundleState(name), lifecycle: "Live", stall: { reason: "StateUnreadable", message } };
 }
 
-export const isUnreadable = ({ stall }: BundleState): boolean => stall?.reason === "StateUnreadable";
-
-/** Why the hub may want other objects for the Bundle than its revisions hold, if it may. */
-export function whyUndecided({ lifecycle, stall, withheld, comeback }: BundleState): string | undefined {
-  if (lifecycle !== "Live") return undefined;
-  if (stall) return "is stalled";
-  if (withheld?.reason === "Pinned") return "is pinned, and has an edit waiting";
-  return withheld || comeback ? "has an edit that waits for approval" : undefined;
-}
+export const isUnreadable = ({ stall }: Pick<BundleState, "stall">): boolean => stall?.reason === "StateUnreadable";

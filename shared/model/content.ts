@@ -6,6 +6,7 @@ import { helm } from "../api/sources.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import type { Content } from "../render/content.ts";
 import type { Format } from "./format.ts";
+import { contentFromV2, unchanged } from "./migrations/from-v2.ts";
 
 /** Not walked: a manifest may be any JSON, and megabytes of it. */
 const manifestSchema = z.custom<JsonObject>((value) => isJsonObject(value as Json));
@@ -54,7 +55,6 @@ const recipeSchema = z.object({
 export const CONTENT_FORMAT: Format<Content> = {
   name: "revision",
   schema: z.object({
-    format: z.literal(1),
     hash: z.string(),
     scope: z.object({ defaultNamespace: z.string(), clusterKinds: z.array(z.string()) }),
     rules: z.object({ ignoreFields, embeddedDocuments, generatedNames }),
@@ -64,9 +64,8 @@ export const CONTENT_FORMAT: Format<Content> = {
       z.array(z.object({ value: anyJson, isSecret: z.boolean(), when, follows: z.string().optional() })),
     ),
     secrecyChanges: z.int().optional(),
-    hasRoles: z.boolean().optional(),
+    hasRoles: z.boolean(),
     recipe: recipeSchema.optional(),
   }),
-  // Version 2 only adds optional fields. A reader that dropped them would show secrets and get other hashes.
-  migrations: [(content) => content],
+  migrations: [unchanged, contentFromV2],
 };

@@ -14,7 +14,7 @@ const deliveryErrorSchema = z.object({
   reason: errorReasonSchema,
   message: z.string(),
   /** The Bundle that owns an object which this one wants. When what it claims changes, the retry comes at once. */
-  conflict: z.object({ bundle: z.string(), planHash: z.string(), olderRevision: z.int().optional() }).optional(),
+  conflict: z.object({ bundle: z.string(), planId: z.string(), olderRevision: z.int().optional() }).optional(),
 });
 
 /** What an attempt was meant to achieve. */
@@ -173,7 +173,7 @@ export const DELIVERY_FORMAT: Format<Delivery> = {
 };
 
 /** The Bundles that hold an object which this delivery wants, or are to take one of its objects. */
-export function bundlesAtStake(delivery: Delivery | undefined): string[] {
+export function bundlesSharingObjects(delivery: Delivery | undefined): string[] {
   return [delivery?.lastError?.conflict ?? [], delivery?.handovers ?? []].flat().map(({ bundle }) => bundle);
 }
 

@@ -18,8 +18,8 @@ const noticeSchema = z.object({
 export const outboxSchema = z.object({
   /** The last serial whose rollout, promotion or rollback has been noticed. */
   serial: z.int(),
-  /** What has been noticed and still holds, such as a halt. */
-  standing: z.array(z.string()),
+  /** The conditions that have been told of and still last, such as a halt. */
+  ongoing: z.array(z.string()),
   /** Oldest first. */
   notices: z.array(noticeSchema),
   /** The invocation of `notify` that is to send them. */
@@ -30,8 +30,11 @@ export const outboxSchema = z.object({
 export type Notice = z.infer<typeof noticeSchema>;
 export type Outbox = z.infer<typeof outboxSchema>;
 
+export const EMPTY_OUTBOX: Outbox = { serial: 0, ongoing: [], notices: [], failures: [] };
+
 /** What outlives its Bundle. */
-export const unsentPart = (outbox: Outbox | undefined): Outbox | undefined =>
-  outbox?.notices.length ? { ...outbox, standing: [] } : undefined;
+export function unsentPart(outbox: Outbox): Outbox {
+  return outbox.notices.length > 0 ? { ...outbox, ongoing: [] } : { ...EMPTY_OUTBOX, serial: outbox.serial };
+}
 
 export const receiverId = ({ secretName, format = "JSON" }: Receiver): string => `Secret/${secretName} (${format})`;

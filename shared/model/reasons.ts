@@ -61,26 +61,16 @@ export type KeepReason = z.infer<typeof keepReasonSchema>;
 /** Why workers leave a spoke alone although it has work. */
 export type HoldReason = "Paused" | "WindowClosed" | "DependencyNotReady";
 
-/** Why a change that no rollout admits spokes to has not begun on one. */
-export type PacingReason = "AwaitingTurn" | "ChangeHalted";
-
 /** Why a rollout stopped at a wave. */
 export type HaltReason =
   "TooManyFailures" | "TooManyUnreachable" | "NoHealthySpoke" | "EmptyWave" | "AlarmFiring" | "AlarmUnavailable";
 
+/** How far one delivery has got with the revision that it may have now. */
+export type ProgressReason =
+  ErrorReason | WaitReason | "UpToDate" | "Delivering" | "AwaitingHealth" | "Unhealthy" | "Removing" | "WaveNotOpen";
+
 /** The reason beside a spoke's state in `hashgate status`. */
-export type SpokeReason =
-  | ErrorReason
-  | HoldReason
-  | PacingReason
-  | WaitReason
-  | "RolledBack"
-  | "UpToDate"
-  | "Delivering"
-  | "AwaitingHealth"
-  | "Unhealthy"
-  | "Removing"
-  | "WaveNotOpen";
+export type SpokeReason = ProgressReason | HoldReason | "AwaitingTurn" | "ChangeHalted" | "RolledBack";
 
 /** The reason in a Bundle's conditions. */
 export type BundleReason =

@@ -10,10 +10,10 @@ export const revisionRefSchema = z.object({
 
 /** A revision as it was given to a wave or a spoke. */
 export const assignmentSchema = revisionRefSchema.extend({
-  /** Orders all the assignments of a Bundle. Absent if it equals `number`. */
-  serial: z.int().optional(),
-  /** For a rollback of one wave or spoke: the revision that it goes back from. */
-  rolledBackFrom: z.int().optional(),
+  /** Says which of a Bundle's assignments was made later. */
+  serial: z.int(),
+  /** `Rollback` is that of one wave or spoke. A rollback of the whole fleet is a revision, and is rolled out. */
+  via: z.enum(["Rollout", "Promotion", "Rollback"]),
 });
 
 export const outcomeSchema = z.enum(["InProgress", "Halted", "Succeeded", "Superseded", "RolledBack"]);
@@ -25,8 +25,11 @@ const approvalSchema = z.discriminatedUnion("subject", [
   signatureSchema.extend({ subject: z.literal("Wave"), wave: z.string() }),
   /** Pruning more objects than `maxPrune` allows. */
   signatureSchema.extend({ subject: z.literal("Prune") }),
-  /** Deleting from more spokes that left the selector than `maxPrune` allows. */
-  signatureSchema.extend({ subject: z.literal("LeavingSpokes") }),
+  /**
+   * Deleting from more spokes that left the selector than `maxPrune` allows. It covers `spokes` of them under one plan.
+   * That count falls as they are emptied, so that it cannot cover others that leave later.
+   */
+  signatureSchema.extend({ subject: z.literal("LeavingSpokes"), planId: z.string(), spokes: z.int() }),
   /** Making a revision of content that was withheld. */
   signatureSchema.extend({ subject: z.literal("Content") }),
 ]);
@@ -41,15 +44,15 @@ const changesSchema = z.object({
 
 /** One entry of a Bundle's history. */
 export const revisionSchema = revisionRefSchema.extend({
-  /** That of its own rollout. Absent if it equals `number`. */
-  serial: z.int().optional(),
+  /** The serial of its rollout. */
+  serial: z.int(),
   atMs: z.number(),
   cause: z.string(),
   sourceRef: z.string().optional(),
   changes: changesSchema.optional(),
   outcome: outcomeSchema,
-  /** The waves that it has passed, and has not been rolled back from since. */
-  passedWaves: z.array(z.string()).optional(),
+  /** The waves that it has passed, and has not been rolled back from since. `All` includes waves that are added later. */
+  passed: z.union([z.literal("All"), z.array(z.string())]),
   /** The versions of the hub's Secrets whose values it holds, by name. */
   secretVersions: z.record(z.string(), z.string()).optional(),
   /** `failure` is what caused an automatic rollback. One that a person asked for has none. */
@@ -70,10 +73,7 @@ export function revisionRef({ number, key, hash, sizeBytes }: RevisionRef): Revi
   return { number, key, hash, sizeBytes };
 }
 
-export const serialOf = ({ serial, number }: Assignment): number => serial ?? number;
-
-/** Drops what only a history entry has. */
-export function assignmentOf(assignment: Assignment): Assignment {
-  const { serial, rolledBackFrom } = assignment;
-  return { ...revisionRef(assignment), ...(serial && { serial }), ...(rolledBackFrom && { rolledBackFrom }) };
+/** What a revision's own rollout assigns. */
+export function rolloutOf(revision: Revision): Assignment {
+  return { ...revisionRef(revision), serial: revision.serial, via: "Rollout" };
 }

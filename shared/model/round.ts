@@ -2,28 +2,25 @@ import * as z from "zod";
 import { changeCauseSchema } from "./delivery.ts";
 import type { Format } from "./format.ts";
 import { roundFromV1 } from "./migrations/from-v1.ts";
-import { unchanged } from "./migrations/from-v2.ts";
+import { roundFromV2 } from "./migrations/from-v2.ts";
 
 const taskSchema = z.enum(["apply", "checkHealth", "remove"]);
 
 const workItemSchema = z.object({
   spoke: z.string(),
   task: taskSchema,
-  /** Admits the spoke to the wave's incoming revision, provided that it is still in this wave when the worker gets to it. */
-  admitInWave: z.string().optional(),
-  /** The serial of that revision, if it comes by promotion. */
-  promotion: z.int().optional(),
-  cause: changeCauseSchema.optional(),
-  /** The hash of the manifests that the step expects the spoke to be given. */
-  hash: z.string().optional(),
-  /** Of the labels and values that the step went by. If they have changed, the write has not been paced. */
+  cause: changeCauseSchema,
+  /** The hash of the manifests that the spoke is expected to get. Empty for a removal. */
+  hash: z.string(),
+  /** The serial of the promotion that the spoke is admitted to, provided that its wave still has that promotion. */
+  admitTo: z.int().optional(),
+  /** Of the Spoke's labels and values. If they have changed, the worker would make a write that was not scheduled. */
   spokeHash: z.string().optional(),
-  /** A closed window does not hold it. */
-  passesWindows: z.boolean().optional(),
+  passesWindows: z.boolean(),
 });
 
 const roundSchema = z.object({
-  planHash: z.string(),
+  planId: z.string(),
   isHealthChecked: z.boolean(),
   /** The size of the newest revision, which limits how many spokes a worker serves at once. */
   sizeBytes: z.int(),
@@ -36,4 +33,8 @@ export type WorkItem = z.infer<typeof workItemSchema>;
 /** The work that one step of a rollout hands to its workers. */
 export type Round = z.infer<typeof roundSchema>;
 
-export const ROUND_FORMAT: Format<Round> = { name: "round", schema: roundSchema, migrations: [roundFromV1, unchanged] };
+export const ROUND_FORMAT: Format<Round> = {
+  name: "round",
+  schema: roundSchema,
+  migrations: [roundFromV1, roundFromV2],
+};

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { values } from "../api/common.ts";
 import { eksCluster } from "../api/spoke.ts";
 import { serviceAccount } from "../api/spoke-grant.ts";
+import { hashJson } from "../json/hash.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema, windowSchema } from "./holds.ts";
 import { spokeStateFromV1 } from "./migrations/from-v1.ts";
@@ -88,4 +89,13 @@ export const SPOKE_STATE_FORMAT: Format<SpokeState> = {
 /** Undefined for a Spoke of the namespace's own. */
 export function grantOf(spoke: SpokeConfig | undefined): z.infer<typeof grantedAccessSchema> | undefined {
   return spoke && "grant" in spoke.access ? spoke.access.grant : undefined;
+}
+
+/** A hash of all that rendering reads of a Spoke, but its name. */
+export function spokeHash({
+  labels,
+  values,
+  capabilities,
+}: Pick<SpokeState, "labels" | "values" | "capabilities">): string {
+  return hashJson([labels, values, capabilities]).slice(-16);
 }

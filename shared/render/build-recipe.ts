@@ -1,7 +1,6 @@
 import type { BundleSpec } from "../api/bundle.ts";
 import { hashJson } from "../json/hash.ts";
-import type { Json } from "../json/json.ts";
-import { stringifyJson } from "../json/json.ts";
+import { type Json, stringifyJson } from "../json/json.ts";
 import { ManifestError } from "../manifest/error.ts";
 import { MANIFEST_NAME } from "../manifest/file-names.ts";
 import { MAX_SOURCE_BYTES } from "../manifest/limits.ts";
@@ -96,5 +95,5 @@ function buildRecipe(
   const setting = settingFor(spec, []);
   const recipe = { ...settings, sources, needsCapabilities: isChart || needed.has(KUBERNETES_VERSION) };
   const hash = hashJson([hashed, setting, definitions]);
-  return { content: { format: 1, hash, ...setting, objects: [], definitions, hasRoles: true, recipe }, warnings };
+  return { content: { hash, ...setting, objects: [], definitions, hasRoles: true, recipe }, warnings };
 }

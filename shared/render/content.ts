@@ -12,10 +12,9 @@ import { isTemplate, type Template, templatePlaceholders } from "./template.ts";
 import { type Definitions, withoutDefault } from "./values.ts";
 import { warningsAbout } from "./warnings.ts";
 
-/** What a revision stores: plain data from which any spoke can be rendered. It may contain secret values. */
+/** What a revision stores: plain data, from which any spoke's manifests can be made. It may hold secret values. */
 export interface Content extends Setting {
-  format: 1;
-  /** Changes only if some possible spoke would get different manifests. */
+  /** Changes only if some spoke that might exist would be given something else. */
   hash: string;
   /** In the order of the sources. Those that are the same on every spoke are rendered already. */
   objects: (RenderedObject | Template)[];
@@ -23,8 +22,8 @@ export interface Content extends Setting {
   definitions: Definitions;
   /** How often objects of this Bundle have become secret. It is part of every spoke's hash: see `succeeding`. */
   secrecyChanges?: number;
-  /** Absent in revisions of stored format 1, whose hooks and phases are delivered as plain objects. Not hashed. */
-  hasRoles?: boolean;
+  /** False for a revision that was made before hooks and phases existed, and delivers them as plain objects. Not hashed. */
+  hasRoles: boolean;
   /** Present if even the list of objects depends on the spoke, as with a chart. `objects` is then empty. */
   recipe?: Recipe;
 }
@@ -38,7 +37,7 @@ export function settingFor(spec: BundleSpec, sources: SourceObject[]): Setting {
   };
 }
 
-/** @throws ManifestError for an error that would affect every spoke. */
+/** @throws ManifestError for a fault that no spoke could escape. */
 export function buildContent(
   spec: BundleSpec,
   files: SourceFile[],
@@ -64,7 +63,7 @@ export function contentFrom(
     total.add(result.size, source.origin);
     return result;
   });
-  // A spoke-specific patch may still rename an object, so the renderer checks those objects for duplicates.
+  // A patch that waits for the spoke may still rename an object, so the renderer judges those.
   const mayBeRenamed = ({ object }: Prepared): boolean => isTemplate(object) && object.patches.length > 0;
   const distinct = new Set(withoutCopies(all.filter((each) => !mayBeRenamed(each))));
   const prepared = all.filter((each) => mayBeRenamed(each) || distinct.has(each));
@@ -77,7 +76,6 @@ export function contentFrom(
 
   return {
     content: {
-      format: 1,
       hash: hashObjectList(prepared.map(hashLine)),
       ...setting,
       objects,

@@ -6,9 +6,9 @@ export const MASK = "***";
 
 export type MaskedObject = Pick<RenderedObject, "manifest" | "secretPaths" | "secretKeyPaths">;
 
-/** The maps in which a key holds a secret value. Revisions of format 1 have them only among `secretPaths`. */
-export function mapsWithSecretKeys({ manifest, secretPaths = [], secretKeyPaths }: MaskedObject): Path[] {
-  return (secretKeyPaths ?? secretPaths).map(pointerSegments).filter((path) => isJsonObject(valueAt(manifest, path)));
+/** The maps in which a key holds a secret value. */
+export function mapsWithSecretKeys({ manifest, secretKeyPaths = [] }: MaskedObject): Path[] {
+  return secretKeyPaths.map(pointerSegments).filter((path) => isJsonObject(valueAt(manifest, path)));
 }
 
 export function keysWithin(value: Json | undefined): string[] {

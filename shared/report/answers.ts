@@ -1,4 +1,6 @@
 import type { ViewRequest } from "../api/view.ts";
+import { type Backend, loadRenderable } from "../content/backend.ts";
+import { previewRenderer } from "../content/previewing.ts";
 import type { JsonObject } from "../json/json.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
 import { inventoryRef } from "../model/delivery.ts";
@@ -6,10 +8,9 @@ import type { Revision } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { masked, maskedForViewer } from "../render/mask.ts";
 import type { RenderedObject } from "../render/object.ts";
-import { targetRevision } from "../rollout/assignments.ts";
-import { activeRollback } from "../rollout/rollback.ts";
-import { isSelected } from "../rollout/waves.ts";
-import type { Store } from "../store/store.ts";
+import { targetRevision } from "../rollout/releases/assignments.ts";
+import { activeRollback } from "../rollout/releases/rollback.ts";
+import { isSelected } from "../rollout/releases/waves.ts";
 import {
   type BundleReport,
   type BundleSummary,
@@ -21,14 +22,12 @@ import {
   revisionReport,
   type SpokeReport,
 } from "./bundle-report.ts";
-import { previewRenderer } from "./previewing.ts";
 import { type BundleView, readBundleView } from "./view.ts";
 
 // What `status`, `why`, `history` and `render` print. An answer holds no secret value and no hash of one, so the
 // `view` function can hand it to someone who may read neither the table nor the bucket.
 
-export interface Scope {
-  store: Store;
+export interface Scope extends Backend {
   namespace: string;
   /** The answer is for someone who may not read the bucket, and so must see no digest of a secret value either. */
   isViewer?: boolean;
@@ -60,7 +59,7 @@ async function findSpoke({ store, namespace }: Scope, name = ""): Promise<SpokeS
   return spoke;
 }
 
-export function findRevision({ name, history }: BundleState, number: number): Revision {
+export function requireRevision({ name, history }: BundleState, number: number): Revision {
   const revision = history.find((each) => each.number === number);
   if (revision) return revision;
   throw new NoAnswer(`${name} has no revision ${number}. \`hashgate history ${name}\` lists those that are kept.`);
@@ -74,13 +73,13 @@ async function summaries({ store, namespace }: Scope): Promise<BundleSummary[]> 
 }
 
 export async function readReport(
-  { store }: Scope,
+  scope: Scope,
   bundle: BundleState,
 ): Promise<{ view: BundleView; report: BundleReport }> {
   // The siblings only tell of a planner that died on one of them, which is minutes old when it is known.
   const [view, all] = await Promise.all([
-    readBundleView(store, bundle, Date.now),
-    store.recentBundles(bundle.namespace),
+    readBundleView(scope, bundle, Date.now),
+    scope.store.recentBundles(bundle.namespace),
   ]);
   return { view, report: bundleReport(view, all) };
 }
@@ -93,7 +92,7 @@ async function history(
   scope: Scope,
   { name }: Subject,
 ): Promise<{ revisions: RevisionReport[]; operations: OperationReport[] }> {
-  const { history: revisions, operations = [] } = await findBundle(scope, name);
+  const { history: revisions, operations } = await findBundle(scope, name);
   return { revisions: revisions.map(revisionReport), operations: operations.map(operationReport) };
 }
 
@@ -142,7 +141,7 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
   const [newest] = bundle.history;
   if (!newest) throw new NoAnswer(`${name} has no revision yet. \`hashgate why ${name}\` says why.`);
   const target = targetRevision(bundle, spoke, (await store.delivery(bundle, spoke.name).read())?.admitted);
-  const revision = asked ? findRevision(bundle, asked) : (target ?? newest);
+  const revision = asked ? requireRevision(bundle, asked) : (target ?? newest);
   const warnings = bundle.stall ? [`The hub's last edit is not in this: ${bundle.stall.message}`] : [];
   if (!isSelected(bundle, spoke.labels)) {
     warnings.push(`${name} does not select ${spoke.name}. This is what it would get.`);
@@ -151,7 +150,7 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
       `This is revision ${revision.number}. The rollout of revision ${newest.number} has not reached ${spoke.name}.`,
     );
   }
-  const renderSpoke = previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key));
+  const renderSpoke = previewRenderer(scope.renders, await loadRenderable(store, revision, bundle.followed?.key));
   const { hash, objects, error, warnings: more } = await renderSpoke(spoke);
   if (error) throw new NoAnswer(error);
   return {

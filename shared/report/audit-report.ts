@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { AUDIT_FINDINGS_FORMAT, AUDIT_SPOKES_FORMAT, type SpokeAudit } from "../model/audit.ts";
-import { batchRanges } from "../rollout/next-step.ts";
+import { batchRanges } from "../rollout/next-action.ts";
 import { auditKey } from "../store/keys.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,3 +1,4 @@
+import { type PendingApproval, pendingApproval } from "../rollout/pending-approval.ts";
 import { findBundle, readReport, type Scope, type Subject } from "./answers.ts";
 import {
   type BundleReport,
@@ -8,7 +9,6 @@ import {
   type SpokeReport,
 } from "./bundle-report.ts";
 import { heldRevision } from "./held-revision.ts";
-import { type PendingApproval, pendingApproval } from "./pending-approval.ts";
 import { type Stage, stagesOf } from "./stages.ts";
 
 export interface BoardDelivery extends SpokeReport {
@@ -27,14 +27,14 @@ export interface Board extends BundleReport {
 
 export async function readBoard(scope: Scope, { name }: Subject): Promise<Board> {
   const { view, report } = await readReport(scope, await findBundle(scope, name));
-  const { bundle, selected, leaving } = view.snapshot;
-  const held = new Map([...selected, ...leaving].map((progress) => [progress.spoke.name, heldRevision(progress)]));
+  const { bundle } = view.snapshot;
+  const held = new Map(view.everyone.map((progress) => [progress.spoke.name, heldRevision(progress)]));
   return {
     ...report,
     deliveries: report.deliveries.map((delivery) => ({ ...delivery, heldRevision: held.get(delivery.name) })),
     stages: stagesOf(view),
     history: bundle.history.map(revisionReport),
-    operations: (bundle.operations ?? []).map(operationReport),
-    approval: pendingApproval(view),
+    operations: bundle.operations.map(operationReport),
+    approval: pendingApproval(view.decision),
   };
 }

@@ -5,16 +5,15 @@ import type { InventorySummary } from "../model/inventory.ts";
 import type { Operation } from "../model/operations.ts";
 import type { SpokeReason } from "../model/reasons.ts";
 import type { Approval, Revision } from "../model/revision.ts";
-import { promotionTo, releasedRevision } from "../rollout/assignments.ts";
-import type { BundleContext } from "../rollout/context.ts";
-import type { ProgressState } from "../rollout/delivery-progress.ts";
-import { describeDeadPlanner, describePlanning } from "../rollout/planning.ts";
-import { findRevision } from "../rollout/revisions.ts";
-import type { SpokeProgress } from "../rollout/spoke-progress.ts";
-import { allWaves } from "../rollout/waves.ts";
+import { describeDeadPlanner, describePlanning } from "../rollout/planning/planning.ts";
+import { promotedTo, releasedTo } from "../rollout/releases/assignments.ts";
+import { namedWavesOf } from "../rollout/releases/waves.ts";
+import type { BundleContext } from "../rollout/spokes/context.ts";
+import type { ProgressState } from "../rollout/spokes/delivery-progress.ts";
 import { describeDegradation, describeDrift } from "./bundle-status.ts";
 import { BEING_PLANNED, type Headline, statusHeadline } from "./headline.ts";
 import { spokeNotes } from "./notes.ts";
+import type { ShownDelivery } from "./spoke-summary.ts";
 import type { BundleView } from "./view.ts";
 
 // What the commands print with `-o json`, and make their text from. These shapes are promised; the stored ones are not.
@@ -62,7 +61,9 @@ export interface BundleReport extends BundleSummary {
   isBusy: boolean;
 }
 
-export interface RevisionReport extends Pick<Revision, "outcome" | "cause" | "sourceRef" | "changes" | "passedWaves"> {
+export interface RevisionReport extends Pick<Revision, "outcome" | "cause" | "sourceRef" | "changes"> {
+  /** Only for a revision that has passed some waves, and not all. */
+  passedWaves?: string[];
   revision: number;
   at: string;
   /** `wave` is absent for a large prune, "(leaving)" for spokes that left the selector, and "(content)" for withheld content. */
@@ -93,30 +94,25 @@ function driftLines(summary: InventorySummary | undefined): string[] {
   return [...firstDrifts.map(describeDrift), ...more];
 }
 
-function lastWriteReport(
-  bundle: BundleState,
-  { atMs, ...write }: NonNullable<Delivery["lastWrite"]>,
-): SpokeReport["lastWrite"] {
-  // Rows of format 1 name only the revision.
-  const cause = write.cause === `revision ${write.revision}` ? findRevision(bundle, write.revision)?.cause : undefined;
-  return { at: isoTime(atMs), ...write, cause: cause ?? write.cause };
+function lastWriteReport({ atMs, ...write }: NonNullable<Delivery["lastWrite"]>): SpokeReport["lastWrite"] {
+  return { at: isoTime(atMs), ...write };
 }
 
-function spokeReport(bundle: BundleState, progress: SpokeProgress): SpokeReport {
+function spokeReport(bundle: BundleState, progress: ShownDelivery): SpokeReport {
   const { spoke, wave, state, reason, message, target, delivery, dueMs } = progress;
   const summary = inventoryRef(delivery)?.summary;
   return {
     name: spoke.name,
-    wave,
+    wave: wave?.name ?? "",
     state,
     reason,
     message,
-    targetRevision: target?.number,
+    targetRevision: target?.revision.number,
     appliedRevision: appliedRevision(delivery),
     attempts: delivery?.lastError?.attempts,
     verifiedAt: spoke.auditedMs === undefined ? undefined : isoTime(spoke.auditedMs),
     nextTryAt: dueMs === undefined || state === "ready" ? undefined : isoTime(dueMs),
-    lastWrite: delivery?.lastWrite && lastWriteReport(bundle, delivery.lastWrite),
+    lastWrite: delivery?.lastWrite && lastWriteReport(delivery.lastWrite),
     drift: bundle.policy?.drift === "Ignore" ? [] : driftLines(summary),
     degraded: describeDegradation(bundle, progress),
     notes: spokeNotes(progress),
@@ -129,18 +125,20 @@ function isInFirstRetries(delivery: Delivery | undefined): boolean {
 }
 
 /** `siblings` are all the namespace's Bundles, since a planner that died on any of them may have left this one's edit. */
-export function bundleReport({ snapshot, decision, status }: BundleView, siblings: BundleState[]): BundleReport {
-  const { bundle, selected, leaving, nowMs } = snapshot;
-  const everyone = [...selected, ...leaving];
-  const byWave = Map.groupBy(selected, ({ wave }) => wave);
-  const waves = (bundle.policy?.rollout?.waves.length ? allWaves(bundle) : []).map((wave): WaveReport => {
+export function bundleReport(
+  { snapshot, decision, selected, everyone, status }: BundleView,
+  siblings: BundleState[],
+): BundleReport {
+  const { bundle, nowMs } = snapshot;
+  const byWave = Map.groupBy(selected, ({ wave }) => wave.name);
+  const waves = namedWavesOf(bundle).map((wave): WaveReport => {
     const members = byWave.get(wave.name) ?? [];
     return {
       name: wave.name,
       ready: members.filter(({ state }) => state === "ready").length,
       total: members.length,
-      revision: releasedRevision(decision.bundle, wave)?.number,
-      promoting: promotionTo(decision.bundle, wave)?.revision.number,
+      revision: releasedTo(decision.bundle, wave)?.number,
+      promoting: promotedTo(decision.bundle, wave)?.number,
     };
   });
   return {
@@ -167,8 +165,9 @@ export function revisionReport({
   sourceRef,
   changes,
   approvals,
-  passedWaves,
+  passed,
 }: Revision): RevisionReport {
+  const passedWaves = passed === "All" || passed.length === 0 ? undefined : passed;
   const signed = approvals.map((approval) => ({
     by: approval.by,
     at: isoTime(approval.atMs),

@@ -1,5 +1,6 @@
 import type { BundleStatus } from "../api/bundle.ts";
 import type { Condition } from "../api/common.ts";
+import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
 import type { BundleState, Stall } from "../model/bundle-state.ts";
 import { appliedHash, inventoryRef } from "../model/delivery.ts";
@@ -7,17 +8,15 @@ import { whyUnread } from "../model/holds.ts";
 import type { Drift } from "../model/inventory.ts";
 import { receiverId } from "../model/outbox.ts";
 import { withoutDigestsInMessages } from "../render/digests.ts";
-import { spokesLackingRotation } from "../rollout/change-history.ts";
-import type { Decision } from "../rollout/decide.ts";
-import { hasOpenOperation } from "../rollout/operations.ts";
-import type { Snapshot } from "../rollout/snapshot.ts";
-import type { SpokeProgress } from "../rollout/spoke-progress.ts";
-import { someNames } from "../rollout/waves.ts";
-import { withdrawalWarnings } from "../rollout/withdrawn-versions.ts";
+import { spokesLackingRotation } from "../rollout/outcomes.ts";
+import { withdrawalWarnings } from "../rollout/planning/withdrawn-versions.ts";
+import { hasOpenOperation } from "../rollout/releases/operations.ts";
 import { overduePollWarnings } from "../sources/poll-record.ts";
 import { BEING_PLANNED, bundleHeadline, type Headline } from "./headline.ts";
 import { listInterventions } from "./interventions.ts";
 import { spokeNotes } from "./notes.ts";
+import type { Shown } from "./shown.ts";
+import type { ShownDelivery, ShownSpoke } from "./spoke-summary.ts";
 
 // The `status` of a Bundle on the hub.
 
@@ -30,7 +29,7 @@ export function describeDrift({ id, kind, fields, managers, advice }: Drift & { 
 }
 
 /** What the last audit found unhealthy in what the spoke still holds. */
-export function describeDegradation({ policy }: BundleState, { delivery }: SpokeProgress): string | undefined {
+export function describeDegradation({ policy }: BundleState, { delivery }: ShownDelivery): string | undefined {
   const health = policy?.health?.monitor ? delivery?.health : undefined;
   return health?.hash === appliedHash(delivery) ? health?.degraded : undefined;
 }
@@ -52,8 +51,8 @@ function buildConditions({ status, generation }: BundleState, headline: Headline
 
 type Failures = NonNullable<BundleStatus["failures"]>;
 
-function listFailures(everyone: SpokeProgress[], degraded: Failures, drifted: SpokeProgress[]): Failures | undefined {
-  const isRetrying = ({ state, delivery, reason }: SpokeProgress): boolean =>
+function listFailures(everyone: ShownDelivery[], degraded: Failures, drifted: ShownDelivery[]): Failures | undefined {
+  const isRetrying = ({ state, delivery, reason }: ShownDelivery): boolean =>
     state === "progressing" && delivery?.lastError?.reason === reason;
   const errors = [
     ...everyone.filter(({ state }) => state === "failed"),
@@ -70,7 +69,7 @@ function listFailures(everyone: SpokeProgress[], degraded: Failures, drifted: Sp
 }
 
 /** Says so if a rotation has nothing under way, and yet has not arrived everywhere. */
-function rotationWarnings(bundle: BundleState, selected: SpokeProgress[]): string[] {
+function rotationWarnings(bundle: BundleState, selected: ShownSpoke[]): string[] {
   if (!hasOpenOperation(bundle, { kind: "Rotation" })) return [];
   const stuck = spokesLackingRotation(bundle, selected).filter(({ state }) => state !== "progressing");
   const [first] = stuck;
@@ -80,7 +79,7 @@ function rotationWarnings(bundle: BundleState, selected: SpokeProgress[]): strin
   ];
 }
 
-function listWarnings(bundle: BundleState, { selected, holds, nowMs }: Snapshot): BundleStatus["warnings"] {
+function listWarnings({ snapshot: { holds, nowMs }, decision: { bundle }, selected }: Shown): BundleStatus["warnings"] {
   const { warnings, followed, pin, policy, outbox, receivers = [] } = bundle;
   const unread = whyUnread([...holds.windows, ...selected.flatMap(({ spoke }) => spoke.ownerWindows ?? [])]);
   const bySpoke = selected.flatMap((progress) =>
@@ -93,7 +92,7 @@ function listWarnings(bundle: BundleState, { selected, holds, nowMs }: Snapshot)
   const keepsAll = policy?.deletionPolicy === "Delete" && !policy.prune;
   const unpruned = keepsAll ? ["deletionPolicy: Delete deletes nothing while spec.prune is false"] : [];
   const named = ["EventBridge", "Kubernetes", "SNS", ...receivers.map(receiverId)];
-  const untold = (outbox?.failures ?? [])
+  const untold = outbox.failures
     .filter(({ destination }) => named.includes(destination))
     .map(
       ({ destination, message, sinceMs }) =>
@@ -114,11 +113,11 @@ function listWarnings(bundle: BundleState, { selected, holds, nowMs }: Snapshot)
   return shown.length > 0 ? shown : undefined;
 }
 
-export function buildBundleStatus(snapshot: Snapshot, decision: Decision): BundleStatus {
-  const { bundle, waveState } = decision;
-  const { selected, leaving, nowMs } = snapshot;
-  const everyone = [...selected, ...leaving];
-  const hasDrifted = ({ delivery }: SpokeProgress): boolean => (inventoryRef(delivery)?.summary.driftCount ?? 0) > 0;
+export function buildBundleStatus(shown: Shown): BundleStatus {
+  const { snapshot, decision, selected, everyone } = shown;
+  const { bundle, rollout } = decision;
+  const { nowMs } = snapshot;
+  const hasDrifted = ({ delivery }: ShownDelivery): boolean => (inventoryRef(delivery)?.summary.driftCount ?? 0) > 0;
   const drifted = bundle.policy?.drift === "Ignore" ? [] : selected.filter(hasDrifted);
   const degraded = selected.flatMap((progress) => {
     const message = describeDegradation(bundle, progress);
@@ -127,16 +126,16 @@ export function buildBundleStatus(snapshot: Snapshot, decision: Decision): Bundl
   const monitored = bundle.policy?.health?.monitor && { degraded: degraded.length };
   const counts = { ready: 0, progressing: 0, waiting: 0, failed: 0, unreachable: 0 };
   for (const { state } of everyone) counts[state]++;
-  const headline = bundleHeadline(snapshot, decision);
+  const headline = bundleHeadline(shown);
   const deletion = bundle.lifecycle === "Deleting" ? "the Bundle is being deleted; " : "";
   return {
     observedGeneration: bundle.generation,
     revision: bundle.history[0]?.number,
-    wave: waveState.state === "Done" ? undefined : waveState.wave,
+    wave: rollout?.wave.name,
     spokes: { total: everyone.length, ...counts, drifted: drifted.length, ...monitored },
     failures: withoutDigestsInMessages(listFailures(everyone, degraded, drifted)),
-    interventions: listInterventions(bundle, snapshot),
-    warnings: withoutDigestsInMessages(listWarnings(bundle, snapshot)),
+    interventions: listInterventions(shown),
+    warnings: withoutDigestsInMessages(listWarnings(shown)),
     conditions: buildConditions(bundle, { ...headline, message: deletion + headline.message }, nowMs),
   };
 }

@@ -1,20 +1,19 @@
 import type { BundleStatus } from "../api/bundle.ts";
+import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { BundleReason } from "../model/reasons.ts";
-import { hasPromotionEnded } from "../rollout/advance.ts";
-import { promotionTo, waveRollback } from "../rollout/assignments.ts";
-import type { Decision } from "../rollout/decide.ts";
-import { describeBroughtBack } from "../rollout/manual-rollbacks.ts";
-import { CHANGE_NAMES, type HaltedChange } from "../rollout/pacing.ts";
-import { bundlePause } from "../rollout/pauses.ts";
-import { withheldRevision } from "../rollout/revisions.ts";
-import { activeRollback } from "../rollout/rollback.ts";
-import type { Snapshot } from "../rollout/snapshot.ts";
-import { isRevisionChange } from "../rollout/spoke-change.ts";
-import type { SpokeProgress } from "../rollout/spoke-progress.ts";
-import type { OpenWave, WaveState } from "../rollout/wave-state.ts";
-import { someNames } from "../rollout/waves.ts";
+import { describeBroughtBack } from "../rollout/releases/manual-rollbacks.ts";
+import { withheldRevision } from "../rollout/releases/revisions.ts";
+import { activeRollback } from "../rollout/releases/rollback.ts";
+import type { HaltedChange } from "../rollout/scheduler/budgets.ts";
+import type { WaveStatus } from "../rollout/scheduler/schedule.ts";
+import { isAdmitted } from "../rollout/spokes/assess.ts";
+import { isRevisionChange } from "../rollout/spokes/causes.ts";
+import { describePause } from "./holds.ts";
+import type { Shown } from "./shown.ts";
+import { approveCommand, CHANGE_NAMES, type ShownDelivery } from "./spoke-summary.ts";
+import { describeStop } from "./wave-summary.ts";
 
 /** A Bundle's state in one line. `Held` means that it waits on purpose, for a person or a time, and then none of its conditions is true. */
 export interface Headline {
@@ -29,84 +28,80 @@ export const BEING_PLANNED: Headline = {
   message: "a change is being planned",
 };
 
-const approveCommand = (bundle: string, revision: number | undefined): string =>
-  `\`hashgate approve ${bundle} --revision ${revision}\``;
-
-function waveHeadline(bundle: BundleState, waveState: WaveState, number: number | undefined): Headline | undefined {
-  const revision = `revision ${number}`;
-  const approve = approveCommand(bundle.name, number);
-  switch (waveState.state) {
-    case "Held": {
-      const { wave: name, reason } = waveState;
+function waveHeadline(bundle: BundleState, status: WaveStatus): Headline | undefined {
+  const { wave, revision } = status;
+  switch (status.state) {
+    case "Held":
+    case "RolledBack": {
+      const message = `revision ${revision.number} is held in wave ${wave.name}: ${describeStop(bundle.name, status)}`;
+      if (status.state === "Held") return { state: "Held", reason: status.reason, message };
       // After an automatic rollback the hub's content is not delivered, so a pipeline that waits for Ready must fail.
-      const state = reason === "RolledBack" && waveRollback(bundle, { name })?.failure ? "Stalled" : "Held";
-      return { state, reason, message: `${revision} is held in wave ${name}: ${waveState.message}` };
+      return { state: status.rollback.failure ? "Stalled" : "Held", reason: "RolledBack", message };
     }
     case "Halted": {
-      const message = `${revision} halted in wave ${waveState.wave}: ${waveState.message}`;
-      return { state: "Stalled", reason: waveState.reason, message };
+      const message = `revision ${revision.number} halted in wave ${wave.name}: ${describeStop(bundle.name, status)}`;
+      return { state: "Stalled", reason: status.reason, message };
     }
     case "AwaitingApproval": {
-      const broughtBack = bundle.history[0]?.bringsBack?.find(({ wave }) => wave === waveState.wave);
+      const broughtBack = bundle.history[0]?.bringsBack?.find((each) => each.wave === wave.name);
       const since = broughtBack ? `, since ${describeBroughtBack(broughtBack)}` : "";
-      const message = `wave ${waveState.wave} of ${revision} waits for ${approve}${since}`;
+      const message = `wave ${wave.name} of revision ${revision.number} waits for ${approveCommand(bundle.name, revision.number)}${since}`;
       return { state: "Held", reason: "AwaitingApproval", message };
     }
-    case "Soaking": {
-      const message = `wave ${waveState.wave} soaks until ${kubernetesTime(waveState.untilMs)}`;
-      return { state: "Reconciling", reason: "Soaking", message };
-    }
-    default:
+    case "Soaking":
+      return {
+        state: "Reconciling",
+        reason: "Soaking",
+        message: `wave ${wave.name} soaks until ${kubernetesTime(status.untilMs)}`,
+      };
+    case "Rolling":
       return undefined;
   }
 }
 
-/** A change that is no rollout has failed over budget. */
-function haltedChangeHeadline({ selected }: Snapshot, { cause, failed: [first] }: HaltedChange): Headline {
+function haltedChangeHeadline({ selected }: Shown, { cause, failed: [first] }: HaltedChange): Headline {
   const kept = selected.filter(({ reason }) => reason === "ChangeHalted");
   const others = kept.length > 0 ? `; it is kept from ${someNames(kept)}` : "";
-  const message = `${CHANGE_NAMES[cause]} failed on ${first?.spoke.name}: ${first?.message}${others}`;
+  const message = `${CHANGE_NAMES[cause]} failed on ${first?.spoke.name}: ${first?.progress.detail}${others}`;
   return { state: "Stalled", reason: "SpokesFailed", message };
 }
 
-function promotionHeadline({ bundle, selected }: Snapshot, state: OpenWave): Headline {
-  const number = promotionTo(bundle, { name: state.wave })?.revision.number;
-  const members = selected.filter(({ wave }) => wave === state.wave);
+function promotionHeadline({ decision, selected }: Shown, status: WaveStatus): Headline {
+  const members = selected.filter(({ wave }) => wave === status.wave);
   const isMoving = members.some(({ state }) => state === "progressing");
-  const message = `revision ${number} is being promoted to wave ${state.wave}`;
+  const message = `revision ${status.revision.number} is being promoted to wave ${status.wave.name}`;
   return (
-    waveHeadline(bundle, state, number) ??
+    waveHeadline(decision.bundle, status) ??
     (isMoving ? undefined : spokesHeadline(members)) ?? { state: "Reconciling", reason: "Progressing", message }
   );
 }
 
 /** The newest revision may be held for weeks, and that must not hide a rotation, an edit or a rollback behind it. */
-function behindHold({ selected }: Snapshot, hold: Headline, progressing: Headline): Headline {
+function behindHold({ selected }: Shown, hold: Headline, progressing: Headline): Headline {
   const changing = selected.filter(
-    ({ change, isAdmitted }) => change && !(isAdmitted && isRevisionChange(change.cause)),
+    (spoke) => spoke.change && !(isAdmitted(spoke) && isRevisionChange(spoke.change.cause)),
   );
   if (changing.some(({ state }) => state === "progressing")) return progressing;
-  const trouble = spokesHeadline(changing.filter(({ change }) => change?.cause === "Rollback"));
-  return trouble?.reason === "SpokesFailed" || trouble?.reason === "AwaitingApproval" ? trouble : hold;
+  const ofRollback = spokesHeadline(changing.filter(({ change }) => change?.cause === "Rollback"));
+  return ofRollback?.reason === "SpokesFailed" || ofRollback?.reason === "AwaitingApproval" ? ofRollback : hold;
 }
 
 /** What is wrong comes first, then promotions, and then the newest revision. */
-function rolloutHeadline(decision: Decision, snapshot: Snapshot, progressing: Headline): Headline | undefined {
-  const { bundle, waveState, promotionStates, needsLeavingApproval } = decision;
+function rolloutHeadline(shown: Shown, progressing: Headline): Headline | undefined {
+  const { bundle, rollout, promotions, halts, leaving, needsLeavingApproval } = shown.decision;
   if (needsLeavingApproval) {
     const approve = approveCommand(bundle.name, bundle.lastRevision);
-    const message = `${snapshot.leaving.length} spokes left the selector. Deleting from them waits for ${approve}`;
+    const message = `${leaving.length} spokes left the selector. Deleting from them waits for ${approve}`;
     return { state: "Held", reason: "AwaitingApproval", message };
   }
-  if (hasPromotionEnded(snapshot.bundle, bundle)) return progressing;
-  const ofPromotions = promotionStates.map((state) => promotionHeadline(snapshot, state));
-  const ofWave = waveHeadline(bundle, waveState, bundle.lastRevision);
-  const isHeld = waveState.state === "Held" || waveState.state === "AwaitingApproval";
-  const ofNewest = ofWave && isHeld ? behindHold(snapshot, ofWave, progressing) : ofWave;
-  // A revision that has failed in a passed wave is mended by the next one, so that one's approval is what to show.
-  const isKept = !isHeld && snapshot.selected.some(({ reason }) => reason === "ChangeHalted");
-  const halted = snapshot.haltedChanges.find(({ cause }) => cause === "Rotation" || cause === "SpokeEdit" || isKept);
-  const all = [...ofPromotions, ofNewest, halted && haltedChangeHeadline(snapshot, halted)];
+  const ofPromotions = promotions.map((status) => promotionHeadline(shown, status));
+  const ofWave = rollout && waveHeadline(bundle, rollout);
+  const isHeld = rollout?.state === "Held" || rollout?.state === "RolledBack" || rollout?.state === "AwaitingApproval";
+  const ofNewest = ofWave && isHeld ? behindHold(shown, ofWave, progressing) : ofWave;
+  // A revision that has failed in a passed wave is fixed by the next one, so that one's approval is what to show.
+  const isKept = !isHeld && shown.selected.some(({ reason }) => reason === "ChangeHalted");
+  const halted = halts.find(({ cause }) => cause === "Rotation" || cause === "SpokeEdit" || isKept);
+  const all = [...ofPromotions, ofNewest, halted && haltedChangeHeadline(shown, halted)];
   const stalled = all.find((headline) => headline?.state === "Stalled");
   // What waits for approval may be the fix.
   if (stalled && ofWave?.reason === "AwaitingApproval")
@@ -115,11 +110,11 @@ function rolloutHeadline(decision: Decision, snapshot: Snapshot, progressing: He
 }
 
 /** The most serious thing that keeps a spoke from being ready. */
-function spokesHeadline(everyone: SpokeProgress[]): Headline | undefined {
+function spokesHeadline(everyone: ShownDelivery[]): Headline | undefined {
   const about = (
     state: Headline["state"],
     reason: BundleReason,
-    matches: (progress: SpokeProgress) => boolean,
+    matches: (spoke: ShownDelivery) => boolean,
   ): Headline | undefined => {
     const [first, ...others] = everyone.filter(matches);
     const more = others.length > 0 ? ` and ${others.length} more` : "";
@@ -160,12 +155,13 @@ export function describeWithheld(bundle: BundleState): string | undefined {
   return `what the hub holds waits for ${approveCommand(bundle.name, revision)}, since ${bundle.withheld?.message}`;
 }
 
-export function bundleHeadline(snapshot: Snapshot, decision: Decision): Headline {
-  const { stall, withheld, comeback } = decision.bundle;
+export function bundleHeadline(shown: Shown): Headline {
+  const { bundle } = shown.decision;
+  const { stall, withheld, comeback } = bundle;
   if (stall) return { state: "Stalled", ...stall };
   if (withheld?.approval) return BEING_PLANNED;
-  const message = describeWithheld(decision.bundle);
-  const headline = revisionsHeadline(snapshot, decision);
+  const message = describeWithheld(bundle);
+  const headline = revisionsHeadline(shown);
   if (message === undefined) return headline;
   // The rollback that it would undo may still be on its way, or have failed.
   const isAtRest = comeback !== undefined || headline.state === "Ready" || headline.state === "Held";
@@ -175,25 +171,26 @@ export function bundleHeadline(snapshot: Snapshot, decision: Decision): Headline
 }
 
 /** How the revisions that the Bundle has are doing on its spokes. */
-function revisionsHeadline(snapshot: Snapshot, decision: Decision): Headline {
-  const { bundle, waveState, work } = decision;
-  const everyone = [...snapshot.selected, ...snapshot.leaving];
+function revisionsHeadline(shown: Shown): Headline {
+  const { snapshot, decision, everyone } = shown;
+  const { bundle, rollout, work, dependencyCycle } = decision;
+  const { missingKey, unrendered } = snapshot.hashes;
   const ready = everyone.filter(({ state }) => state === "ready").length;
-  const pause = bundlePause(bundle, snapshot.holds, snapshot.nowMs)?.message;
-  if (snapshot.missingKey) {
+  const pause = decision.pause && describePause(decision.pause);
+  if (missingKey) {
     const remedy = `\`hashgate backfill ${bundle.name}\` puts it back if the hub still has that content. Otherwise push, or roll back.`;
     return {
       state: "Stalled",
       reason: "StorageMissing",
-      message: `${snapshot.missingKey} is missing from the bucket. ${remedy}`,
+      message: `${missingKey} is missing from the bucket. ${remedy}`,
     };
   }
-  if (snapshot.dependencyCycle) {
-    const message = `dependsOn forms a cycle: ${snapshot.dependencyCycle.join(" -> ")}`;
+  if (dependencyCycle) {
+    const message = `dependsOn forms a cycle: ${dependencyCycle.join(" -> ")}`;
     return { state: "Stalled", reason: "DependencyCycle", message };
   }
-  if (snapshot.unrendered > 0) {
-    const message = `the manifests of ${snapshot.unrendered} of ${everyone.length} spokes are being rendered`;
+  if (unrendered > 0) {
+    const message = `the manifests of ${unrendered} of ${everyone.length} spokes are being rendered`;
     return { state: "Reconciling", reason: "Progressing", message };
   }
   if (everyone.length === 0)
@@ -211,15 +208,18 @@ function revisionsHeadline(snapshot: Snapshot, decision: Decision): Headline {
     reason: bundle.lifecycle === "Deleting" ? "Deleting" : "Progressing",
     message: `${ready} of ${everyone.length} spokes are ready at revision ${bundle.lastRevision}${waits}`,
   };
-  // Someone who has just mended a failure and runs `--wait` must get the retry's outcome, not the old failure.
-  if (everyone.some(({ isRetryPending, hold }) => isRetryPending && !hold) && !decision.needsLeavingApproval) {
+  // Someone who has just fixed a failure and runs `--wait` must get the retry's outcome, not the old failure.
+  if (
+    everyone.some(({ progress, hold, blocker }) => progress.isRetryPending && !hold && !blocker) &&
+    !decision.needsLeavingApproval
+  ) {
     return progressing;
   }
-  const isMoving = everyone.some(({ state }) => state === "progressing") || work.some(({ admitInWave }) => admitInWave);
+  const isMoving = everyone.some(({ state }) => state === "progressing") || work.some(({ admitTo }) => admitTo);
   return (
-    rolloutHeadline(decision, snapshot, progressing) ??
+    rolloutHeadline(shown, progressing) ??
     (isMoving ? progressing : spokesHeadline(everyone)) ??
-    (waveState.state === "Done" && ready === everyone.length ? allReadyHeadline(bundle, ready, pause) : progressing)
+    (!rollout && ready === everyone.length ? allReadyHeadline(bundle, ready, pause) : progressing)
   );
 }
 

@@ -1,12 +1,13 @@
+import { type Backend, loadRenderable } from "../content/backend.ts";
+import { previewRenderer } from "../content/previewing.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import { appliedHash, type Delivery, inventoryRef } from "../model/delivery.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import type { RenderedObject } from "../render/object.ts";
-import { targetRevision } from "../rollout/assignments.ts";
-import type { SpokeProgress } from "../rollout/spoke-progress.ts";
-import type { Store } from "../store/store.ts";
-import { previewRenderer } from "./previewing.ts";
+import { targetRevision } from "../rollout/releases/assignments.ts";
+import { requireRevision } from "./answers.ts";
+import type { ShownDelivery } from "./spoke-summary.ts";
 
 // What a spoke was given, as opposed to what it is to hold. A revision that changes nothing for a spoke is never
 // written to it, so the hashes decide, and not the number that was last written.
@@ -23,25 +24,25 @@ function writtenRevision(delivery: Delivery | undefined): number | undefined {
   return delivery?.contents.state === "Removed" ? undefined : inventoryRef(delivery)?.revision;
 }
 
-export function heldRevision({ delivery, target, change }: SpokeProgress): number | undefined {
+export function heldRevision({ delivery, target, change }: ShownDelivery): number | undefined {
   const written = writtenRevision(delivery);
   const holdsTarget = written !== undefined && target && (!change || change.cause === "Recheck");
-  return holdsTarget ? target.number : written;
+  return holdsTarget ? target.revision.number : written;
 }
 
 export async function renderHeld(
-  store: Store,
+  backend: Backend,
   bundle: BundleState,
   revision: RevisionRef,
   spoke: SpokeState,
 ): Promise<Omit<Held, "isExact"> & { hash: string }> {
-  const render = previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key));
+  const render = previewRenderer(backend.renders, await loadRenderable(backend.store, revision, bundle.followed?.key));
   const { objects, hash, error } = await render(spoke);
   return { revision: revision.number, objects: error ? undefined : objects, hash };
 }
 
 export async function readHeld(
-  store: Store,
+  backend: Backend,
   bundle: BundleState,
   spoke: SpokeState,
   delivery: Delivery | undefined,
@@ -49,12 +50,12 @@ export async function readHeld(
   const written = writtenRevision(delivery);
   if (written === undefined) return undefined;
   const load = async (revision: RevisionRef): Promise<Held> => {
-    const { hash, ...held } = await renderHeld(store, bundle, revision, spoke);
+    const { hash, ...held } = await renderHeld(backend, bundle, revision, spoke);
     return { ...held, isExact: hash === appliedHash(delivery) };
   };
   const target = targetRevision(bundle, spoke, delivery?.admitted);
   const asTarget = target && (await load(target));
   if (asTarget?.isExact || asTarget?.revision === written) return asTarget;
-  const kept = [...bundle.history, bundle.stable].find((revision) => revision?.number === written);
+  const kept = requireRevision(bundle, written);
   return kept ? load(kept) : { revision: written, isExact: false };
 }

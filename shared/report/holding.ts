@@ -29,7 +29,7 @@ export async function readHolding(scope: Scope, { name, spoke: spokeName }: Subj
   const { store } = scope;
   const [bundle, [spoke]] = await Promise.all([findBundle(scope, name), findSpokes(scope, spokeName)]);
   const delivery = spoke && (await store.delivery(bundle, spoke.name).read());
-  const held = spoke && (await readHeld(store, bundle, spoke, delivery));
+  const held = spoke && (await readHeld(scope, bundle, spoke, delivery));
   const inventory = inventoryRef(delivery);
   if (!spoke || !held || !inventory) return { objects: [] };
   const objects = new Map<string, HeldObject>();

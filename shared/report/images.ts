@@ -1,5 +1,6 @@
 import { pMapIterable } from "p-map";
 import { errorMessage } from "../api/error-message.ts";
+import type { Backend } from "../content/backend.ts";
 import { valueAt } from "../json/pointer.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
 import type { SpokeState } from "../model/spoke.ts";
@@ -7,8 +8,7 @@ import { imagesIn } from "../render/images.ts";
 import { masked } from "../render/mask.ts";
 import type { RenderedObject } from "../render/renderer.ts";
 import { MASK } from "../render/secret-keys.ts";
-import { isSelected } from "../rollout/waves.ts";
-import type { Store } from "../store/store.ts";
+import { isSelected } from "../rollout/releases/waves.ts";
 import { findBundle, NoAnswer, type Scope, type Subject } from "./answers.ts";
 import { bundleSummary } from "./bundle-report.ts";
 import { type Held, readHeld, renderHeld } from "./held-revision.ts";
@@ -47,23 +47,23 @@ export function imagesOf(object: RenderedObject): string[] {
 type HeldReader = (spoke: SpokeState, index: number) => Promise<Held | undefined>;
 
 /** A Bundle at rest needs none of its deliveries read. */
-async function heldReader(store: Store, bundle: BundleState, spokes: SpokeState[]): Promise<HeldReader> {
+async function heldReader(backend: Backend, bundle: BundleState, spokes: SpokeState[]): Promise<HeldReader> {
   const [newest] = bundle.history;
   if (newest && uniformState(bundle, bundleSummary(bundle, { siblings: [], nowMs: Date.now() }))) {
     return async (spoke) =>
       isSelected(bundle, spoke.labels)
-        ? { ...(await renderHeld(store, bundle, newest, spoke)), isExact: true }
+        ? { ...(await renderHeld(backend, bundle, newest, spoke)), isExact: true }
         : undefined;
   }
-  const rows = await store.deliveryRows(spokes.map(({ name }) => ({ bundle, spoke: name })));
+  const rows = await backend.store.deliveryRows(spokes.map(({ name }) => ({ bundle, spoke: name })));
   return async (spoke, index) => {
     const delivery = rows[index]?.last;
-    return delivery?.isOrphaned ? undefined : readHeld(store, bundle, spoke, delivery);
+    return delivery?.isOrphaned ? undefined : readHeld(backend, bundle, spoke, delivery);
   };
 }
 
-async function bundleImages(store: Store, bundle: BundleState, spokes: SpokeState[]): Promise<ImageUse[]> {
-  const read = await heldReader(store, bundle, spokes);
+async function bundleImages(backend: Backend, bundle: BundleState, spokes: SpokeState[]): Promise<ImageUse[]> {
+  const read = await heldReader(backend, bundle, spokes);
   const readings = pMapIterable(spokes, async (spoke, index) => ({ spoke, held: await read(spoke, index) }), {
     concurrency: PARALLEL_RENDERS,
   });
@@ -109,7 +109,7 @@ export async function readImages(scope: Scope, { name, spoke }: Subject): Promis
   const uses: ImageUse[][] = [];
   for (const bundle of bundles.filter((each) => !isGone(each)))
     uses.push(
-      await bundleImages(store, bundle, spokes).catch((error: unknown) => [unreadImages(bundle, spokes, error)]),
+      await bundleImages(scope, bundle, spokes).catch((error: unknown) => [unreadImages(bundle, spokes, error)]),
     );
   return uses.flat();
 }

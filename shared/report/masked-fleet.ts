@@ -2,14 +2,15 @@ import pMap from "p-map";
 import type { Policy } from "../api/bundle-policy.ts";
 import type { HubName } from "../api/names.ts";
 import type { SecretKeys } from "../api/view.ts";
+import { loadRenderable } from "../content/backend.ts";
+import { previewRenderer } from "../content/previewing.ts";
 import { APIS_FORMAT } from "../model/renders.ts";
 import { withoutDigestsInMessages } from "../render/digests.ts";
 import { maskedForViewer } from "../render/mask.ts";
 import type { RenderedObject } from "../render/object.ts";
 import type { SpokeFacts } from "../render/values.ts";
-import { isSelected } from "../rollout/waves.ts";
-import { findRevision, type Scope, type Subject } from "./answers.ts";
-import { previewRenderer } from "./previewing.ts";
+import { isSelected } from "../rollout/releases/waves.ts";
+import { requireRevision, type Scope, type Subject } from "./answers.ts";
 import { unprunedObjects } from "./unpruned.ts";
 
 /** What one revision gives each spoke, without secret values. Objects and renderings are listed once, and named by index. */
@@ -40,7 +41,7 @@ export type SecretKeysReader = (bundle: HubName) => Promise<SecretKeys>;
 
 /** For a viewer's `diff`, which compares with this on its own machine. So its files never meet a real secret value. */
 export async function readMaskedFleet(
-  { store, namespace }: Scope,
+  { store, renders, namespace }: Scope,
   readSecretKeys: SecretKeysReader,
   { name, revision: asked }: Subject,
 ): Promise<MaskedFleet> {
@@ -60,9 +61,9 @@ export async function readMaskedFleet(
   if (bundle?.lifecycle !== "Live") return fleet;
   // Two revisions are compared without the hub.
   if (!asked) fleet.secretKeys = await readSecretKeys({ namespace, name });
-  const revision = asked ? findRevision(bundle, asked) : bundle.history[0];
+  const revision = asked ? requireRevision(bundle, asked) : bundle.history[0];
   if (!revision) return fleet;
-  const render = previewRenderer(store.renders, await store.renderable(revision, bundle.followed?.key));
+  const render = previewRenderer(renders, await loadRenderable(store, revision, bundle.followed?.key));
   const unpruned = await unprunedObjects(store, bundle);
   const [placeObject, placeRendering] = [indexInto(fleet.objects), indexInto(fleet.renderings)];
   const place = (object: RenderedObject): number => placeObject(`${object.id} ${object.hash}`, object);

@@ -3,12 +3,13 @@ import { DEFAULT_HUB_NAMESPACE } from "../api/names.ts";
 import { shellWord } from "../api/shell.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { Notice } from "../model/outbox.ts";
-import { serialOf } from "../model/revision.ts";
-import { isRollback, promotionTo, releasedRevision } from "../rollout/assignments.ts";
-import { findRevision, lastSerial, withheldRevision } from "../rollout/revisions.ts";
-import { allWaves } from "../rollout/waves.ts";
+import { pendingApproval } from "../rollout/pending-approval.ts";
+import { isRollback, promotedTo, releasedTo, scopedRollbacks } from "../rollout/releases/assignments.ts";
+import { findRevision } from "../rollout/releases/revisions.ts";
+import { namedWavesOf, wavesOf } from "../rollout/releases/waves.ts";
 import { statusHeadline } from "./headline.ts";
 import type { BundleView } from "./view.ts";
+import { describeStop } from "./wave-summary.ts";
 
 // Which transitions one reconcile shows, in words for people. Each message ends with the command to run next.
 
@@ -17,7 +18,7 @@ export type Finding = Pick<Notice, "reason" | "revision" | "wave" | "message">;
 export interface Findings {
   found: Finding[];
   serial: number;
-  standing: string[];
+  ongoing: string[];
 }
 
 const MAX_DETAIL_LENGTH = 600;
@@ -33,16 +34,18 @@ function beginnings(bundle: BundleState, sinceSerial: number): Finding[] {
     const { number: revision, cause, rollback } = entry;
     const what = rollback ? `Revision ${revision}: ${cause}` : `Revision ${revision} is rolling out: ${cause}`;
     const message = saying(bundle, what, rollback?.failure ? "why" : "status");
-    return { serial: serialOf(entry), reason: rollback ? "RolledBack" : "RolloutStarted", revision, message } as const;
+    return { serial: entry.serial, reason: rollback ? "RolledBack" : "RolloutStarted", revision, message } as const;
   });
-  const ofPromotions = (bundle.promotions ?? []).map(({ wave, revision }) => {
+  const ofPromotions = wavesOf(bundle).flatMap(({ name: wave }) => {
+    const revision = promotedTo(bundle, { name: wave });
+    if (!revision) return [];
     const message = saying(bundle, `Revision ${revision.number} is being promoted to wave ${wave}`, "status");
-    return { serial: serialOf(revision), reason: "RolloutStarted", revision: revision.number, wave, message } as const;
+    return { serial: revision.serial, reason: "RolloutStarted", revision: revision.number, wave, message } as const;
   });
-  const ofRollbacks = (bundle.rollbacks ?? []).map(({ wave, spoke, revision, by, failure }) => {
-    const what = `${spoke ? `Spoke ${spoke}` : `Wave ${wave}`} goes back from revision ${revision.rolledBackFrom} to ${revision.number}`;
+  const ofRollbacks = scopedRollbacks(bundle).map(({ wave, spoke, revision, from, by, failure }) => {
+    const what = `${spoke ? `Spoke ${spoke}` : `Wave ${wave}`} goes back from revision ${from} to ${revision.number}`;
     const message = saying(bundle, `${what}, ${failure ? `after ${failure}` : `by ${by}`}`, failure ? "why" : "status");
-    return { serial: serialOf(revision), reason: "RolledBack", revision: revision.number, wave, message } as const;
+    return { serial: revision.serial, reason: "RolledBack", revision: revision.number, wave, message } as const;
   });
   return [...ofRevisions, ...ofPromotions, ...ofRollbacks]
     .filter(({ serial }) => serial > sinceSerial)
@@ -50,12 +53,11 @@ function beginnings(bundle: BundleState, sinceSerial: number): Finding[] {
     .map(({ serial: _serial, ...finding }) => finding);
 }
 
-function passings({ snapshot: { bundle: before, selected } }: BundleView, after: BundleState): Finding[] {
-  const waves = after.policy?.rollout?.waves.length ? allWaves(after) : [];
-  const passed = waves.flatMap((wave): Finding[] => {
-    const [old, fresh] = [releasedRevision(before, wave), releasedRevision(after, wave)];
+function passings({ snapshot: { bundle: before }, selected }: BundleView, after: BundleState): Finding[] {
+  const passed = namedWavesOf(after).flatMap((wave): Finding[] => {
+    const [old, fresh] = [releasedTo(before, wave), releasedTo(after, wave)];
     const isNews = fresh && fresh.number > (old?.number ?? 0) && !isRollback(after, fresh);
-    if (!isNews || !selected.some((progress) => progress.wave === wave.name)) return [];
+    if (!isNews || !selected.some((progress) => progress.wave.name === wave.name)) return [];
     const message = saying(after, `Revision ${fresh.number} has passed wave ${wave.name}`, "status");
     return [{ reason: "WavePassed", revision: fresh.number, wave: wave.name, message }];
   });
@@ -77,25 +79,29 @@ function passings({ snapshot: { bundle: before, selected } }: BundleView, after:
 
 /** What needs a person now. Each has a key that stays the same while it holds, whatever its words become. */
 function conditions({ decision, status }: BundleView): (Finding & { key: string })[] {
-  const { bundle, waveState, promotionStates } = decision;
+  const { bundle, rollout, promotions } = decision;
   const { lastRevision: newest, history } = bundle;
   const headline = statusHeadline(status);
   const finding = (reason: Finding["reason"], about: unknown[], message: string, more: Partial<Finding> = {}) => ({
     ...{ key: [reason, ...about].join(" "), reason, revision: history[0]?.number, message, ...more },
   });
-  const halts = [waveState, ...promotionStates].flatMap((state) => {
-    if (state.state !== "Halted") return [];
-    const { wave } = state;
-    const revision = promotionStates.includes(state) ? promotionTo(bundle, { name: wave })?.revision.number : newest;
-    const message = saying(bundle, `Revision ${revision} halted in wave ${wave}: ${state.message}`, "why");
+  const halts = [...new Set([rollout, ...promotions])].flatMap((status) => {
+    if (status?.state !== "Halted") return [];
+    const [wave, revision] = [status.wave.name, status.revision.number];
+    const message = saying(
+      bundle,
+      `Revision ${revision} halted in wave ${wave}: ${describeStop(bundle.name, status)}`,
+      "why",
+    );
     return [finding("Halted", [revision, wave], message, { revision, wave })];
   });
-  const wave = waveState.state === "AwaitingApproval" ? waveState.wave : undefined;
-  const revision = wave ? newest : Number(/--revision (\d+)/.exec(headline.message)?.[1] ?? newest);
-  const isWithheld = revision === withheldRevision(bundle);
-  const other = isWithheld
-    ? `What the hub holds waits for approval, since ${bundle.withheld?.message}`
-    : "Deleting so much waits for approval";
+  const wave = rollout?.state === "AwaitingApproval" ? rollout.wave.name : undefined;
+  const pending = pendingApproval(decision);
+  const revision = wave ? newest : (pending?.revision ?? newest);
+  const other =
+    pending?.subject === "Content"
+      ? `What the hub holds waits for approval, since ${bundle.withheld?.message}`
+      : "Deleting so much waits for approval";
   const waiting = wave ? `Revision ${revision} waits for approval of wave ${wave}` : other;
   const approval = finding(
     "AwaitingApproval",
@@ -128,45 +134,38 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
 const reasonIn = (key: string): string => key.split(" ")[0] ?? "";
 
 /** A retry or a pause hides a halt or a stall for a while. They are over only once the Bundle has come to rest without them. */
-function stillStands(key: string, status: BundleStatus, newest: number): boolean {
+function isStillOngoing(key: string, status: BundleStatus, newest: number): boolean {
   const { state, reason } = statusHeadline(status);
   const isUndecided = state === "Reconciling" || state === "Stalled" || reason === "Paused";
   if (reasonIn(key) === "AwaitingApproval") return isUndecided && Number(key.split(" ")[1]) >= newest;
   return isUndecided && /^(Halted|Stalled)$/.test(reasonIn(key));
 }
 
-/** For a row from before there were notices. What its status already says is no news. */
-function startingPoint({ history, reconciledMs, status }: BundleState, view: BundleView): Omit<Findings, "found"> {
-  const seen = history.find(({ atMs }) => atMs <= reconciledMs);
-  const isSame = reconciledMs > 0 && statusHeadline(status).reason === statusHeadline(view.status).reason;
-  return { serial: seen ? serialOf(seen) : 0, standing: isSame ? conditions(view).map(({ key }) => key) : [] };
-}
-
-const MAX_STANDING = 20;
+const MAX_ONGOING = 20;
 
 /** `after` is the state that is about to be committed. */
 export function findNotices(view: BundleView, after: BundleState): Findings {
   const before = view.snapshot.bundle;
-  const known = before.outbox ?? startingPoint(before, view);
+  const known = before.outbox;
   const current = conditions(view);
-  const kept = known.standing.filter((key) => stillStands(key, view.status, after.lastRevision));
-  const standing = [...new Set([...kept, ...current.map(({ key }) => key)])].slice(-MAX_STANDING);
-  const troubles = (keys: string[]): string[] =>
+  const kept = known.ongoing.filter((key) => isStillOngoing(key, view.status, after.lastRevision));
+  const ongoing = [...new Set([...kept, ...current.map(({ key }) => key)])].slice(-MAX_ONGOING);
+  const problems = (keys: string[]): string[] =>
     [...new Set(keys.map(reasonIn))].filter((reason) => reason !== "AwaitingApproval");
-  const ended = troubles(known.standing).filter((reason) => !troubles(standing).includes(reason));
+  const ended = problems(known.ongoing).filter((reason) => !problems(ongoing).includes(reason));
   const recovery = saying(after, `It is no longer ${ended.join(" or ").toLowerCase()}`, "status");
   return {
-    serial: lastSerial(after),
-    standing,
+    serial: after.lastSerial,
+    ongoing,
     found: [
       ...beginnings(before, known.serial),
       ...passings(view, after),
       ...(ended.length > 0
         ? [{ reason: "Recovered" as const, revision: after.history[0]?.number, message: recovery }]
         : []),
-      ...current.filter(({ key }) => !known.standing.includes(key)).map(({ key: _key, ...finding }) => finding),
+      ...current.filter(({ key }) => !known.ongoing.includes(key)).map(({ key: _key, ...finding }) => finding),
       // A rollback that this very reconcile makes comes after the halt that caused it.
-      ...beginnings(after, lastSerial(before)),
+      ...beginnings(after, before.lastSerial),
     ],
   };
 }

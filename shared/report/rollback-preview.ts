@@ -1,21 +1,24 @@
 import type { RollbackMove, RollbackPreview } from "../api/requests.ts";
+import { type Backend, loadRenderer } from "../content/backend.ts";
+import { readingOnly } from "../content/spoke-hashes.ts";
 import { hashJson } from "../json/hash.ts";
 import type { Json } from "../json/json.ts";
 import { expand, valueAt } from "../json/pointer.ts";
 import { isSecretKind } from "../manifest/objects.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { RevisionRef } from "../model/revision.ts";
+import type { SpokeState } from "../model/spoke.ts";
 import type { RenderedObject } from "../render/object.ts";
 import { withPrivateValues } from "../render/private-values.ts";
 import { type Rendering, type SpokeFacts, tryRender } from "../render/renderer.ts";
-import { fallbackRevision } from "../rollout/releases.ts";
-import { findRevision } from "../rollout/revisions.ts";
-import type { RollbackScope } from "../rollout/scoped-rollback.ts";
-import { highestRevisionIn } from "../rollout/scoped-rollback.ts";
+import { decide } from "../rollout/decide.ts";
+import { findRevision } from "../rollout/releases/revisions.ts";
+import { namedWavesOf, waveFlag, wavesOf } from "../rollout/releases/waves.ts";
+import { isInScope, planRollback, type RollbackPlan, withPlannedRollback } from "../rollout/rollback-plan.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
-import { allWaves, waveFlag } from "../rollout/waves.ts";
-import { loadSpokeHashes, readingOnly, type SpokeHashes } from "../store/spoke-hashes.ts";
-import type { Store } from "../store/store.ts";
+import type { Goal } from "../rollout/spokes/up-to-date.ts";
+import { renderHashes } from "../snapshot/render-hashes.ts";
+import type { BundleView } from "./view.ts";
 
 /** Of each wave and revision. A Spoke's own values are never secret, so spokes differ little in this. */
 const SPOKES_SEARCHED = 50;
@@ -49,46 +52,59 @@ function editedHubSecrets(bundle: BundleState, from: number[], to: RevisionRef):
     .map(([name]) => name);
 }
 
-/** Says what going back to `to` would do: in the scope, or else in every wave. */
+/** One spoke before the rollback, and what the scheduler gives it afterwards. */
+interface Move {
+  spoke: SpokeState;
+  before?: Goal;
+  after?: Goal;
+}
+
+async function findRestoredSecrets(backend: Backend, { bundle, hashes }: Snapshot, changed: Move[]): Promise<string[]> {
+  // A rollback must not wait for Helm.
+  if (hashes.unrendered > 0) return [];
+  const render = async ({ revision }: Goal, spoke: SpokeFacts): Promise<Rendering> =>
+    tryRender(await loadRenderer(backend, revision, bundle.followed?.key, spoke), spoke);
+  const found: string[] = [];
+  for (const [, moves] of Map.groupBy(changed, ({ before }) => before?.revision.key)) {
+    for (const { spoke, before, after } of moves.slice(0, SPOKES_SEARCHED)) {
+      if (before && after) found.push(...restoredSecrets(await render(before, spoke), await render(after, spoke)));
+    }
+  }
+  return found;
+}
+
+/** Says what a rollback would do, by making it in memory and asking the scheduler. */
 export async function previewRollback(
-  store: Store,
-  snapshot: Snapshot,
-  to: RevisionRef,
-  scope: RollbackScope | undefined,
+  backend: Backend,
+  { snapshot, decision }: BundleView,
+  plan: RollbackPlan,
 ): Promise<RollbackPreview> {
-  const { bundle, selected } = snapshot;
-  const render = async (revision: RevisionRef, spoke: SpokeFacts): Promise<Rendering> =>
-    tryRender(await store.renderer(revision, bundle.followed?.key, spoke), spoke);
-  // A rollback must not wait for Helm. A spoke that has not been rendered counts as changed.
-  const hashes = async (revision: RevisionRef, spokes: SpokeFacts[]): Promise<SpokeHashes> =>
-    loadSpokeHashes(store, await store.renderable(revision, bundle.followed?.key), spokes, readingOnly(Date.now));
+  const { bundle } = decision;
+  const { to, scope } = plan;
+  const rolledBack = withPlannedRollback(bundle, plan, { by: "preview", atMs: snapshot.nowMs });
+  const then = await renderHashes(backend, { ...snapshot, bundle: rolledBack }, snapshot.nowMs, readingOnly(Date.now));
+  const plans = new Map(decide(then).selected.map((each) => [each.spoke.name, each]));
+
   const moves: RollbackMove[] = [];
   const secretObjects = new Set<string>();
-  for (const wave of scope ? [scope.wave] : allWaves(bundle)) {
-    const members = selected.filter((each) =>
-      scope?.spoke ? each.spoke.name === scope.spoke : each.wave === wave.name,
-    );
+  const inScope = decision.selected.filter((each) => isInScope(scope, each));
+  for (const wave of wavesOf(bundle)) {
+    const members = inScope
+      .filter((each) => each.wave === wave)
+      .map(({ spoke, target }): Move => {
+        // A rollback of the fleet is a revision, which may have to pass the wave's gates first.
+        const after = plans.get(spoke.name);
+        return { spoke, before: target, after: scope ? after?.target : after?.next };
+      });
     if (members.length === 0) continue;
-    let changedSpokes = 0;
-    for (const [, same] of Map.groupBy(members, ({ target }) => target?.key)) {
-      const [target, spokes] = [same[0]?.target, same.map(({ spoke }) => spoke)];
-      const [held, restored] = [target && (await hashes(target, spokes)), await hashes(to, spokes)];
-      const isRendered = (spoke: SpokeFacts): boolean => Boolean(held?.of(spoke) && restored.of(spoke));
-      const changed = spokes.filter((spoke) => !isRendered(spoke) || held?.of(spoke) !== restored.of(spoke));
-      changedSpokes += changed.length;
-      for (const spoke of changed.slice(0, SPOKES_SEARCHED).filter(isRendered)) {
-        for (const id of target ? restoredSecrets(await render(target, spoke), await render(to, spoke)) : [])
-          secretObjects.add(id);
-      }
-    }
-    const from = [...new Set(members.flatMap(({ target }) => target?.number ?? []))].sort((a, b) => b - a);
-    const highest = highestRevisionIn(snapshot, { wave });
-    const canGoBack = !scope && changedSpokes === 0 && highest && fallbackRevision(bundle, wave, highest);
-    const instead =
-      canGoBack && bundle.policy?.rollout?.waves.length
-        ? `hashgate rollback ${bundle.name} ${waveFlag(wave)}`
-        : undefined;
-    moves.push({ wave: wave.name, spoke: scope?.spoke, from, to: to.number, changedSpokes, instead });
+    const changed = members.filter(({ before, after }) => before?.hash !== after?.hash);
+    for (const id of await findRestoredSecrets(backend, then, changed)) secretObjects.add(id);
+
+    const from = [...new Set(members.flatMap(({ before }) => before?.revision.number ?? []))].sort((a, b) => b - a);
+    const isUntouched = !scope && changed.length === 0 && namedWavesOf(bundle).length > 0;
+    const canGoBackAlone = isUntouched && "to" in planRollback(decision, { wave: wave.name });
+    const instead = canGoBackAlone ? `hashgate rollback ${bundle.name} ${waveFlag(wave)}` : undefined;
+    moves.push({ wave: wave.name, spoke: scope?.spoke, from, to: to.number, changedSpokes: changed.length, instead });
   }
   const from = moves.flatMap((move) => (move.changedSpokes > 0 ? move.from : []));
   return {

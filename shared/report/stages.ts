@@ -1,16 +1,19 @@
-import type { Wave } from "../api/bundle-policy.ts";
-import { promotionTo, releasedRevision } from "../rollout/assignments.ts";
+import type { Decision } from "../rollout/decide.ts";
+import { promotionRefusal } from "../rollout/promotion-refusal.ts";
+import { nextRevisionFor, releasedTo } from "../rollout/releases/assignments.ts";
+import { type Wave, wavesOf } from "../rollout/releases/waves.ts";
 import { planRollback } from "../rollout/rollback-plan.ts";
-import type { SpokeProgress } from "../rollout/spoke-progress.ts";
-import type { OpenWave } from "../rollout/wave-state.ts";
-import { allWaves } from "../rollout/waves.ts";
+import type { Gate } from "../rollout/scheduler/gates.ts";
+import type { WaveStatus } from "../rollout/scheduler/schedule.ts";
+import { holdOn } from "../rollout/spokes/assess.ts";
 import { isoTime } from "./bundle-report.ts";
-import { promotionRefusal } from "./promotable.ts";
+import type { ShownSpoke } from "./spoke-summary.ts";
 import type { BundleView } from "./view.ts";
+import { describeStop, isStopped } from "./wave-summary.ts";
 
-interface Standing {
+interface StageState {
   /** `Queued` waits for the waves before it. `Failing` has passed, and has failed spokes. */
-  state: OpenWave["state"] | "Passed" | "Failing" | "Queued";
+  state: Exclude<Gate["state"], "RolledBack"> | "Passed" | "Failing" | "Queued";
   message?: string;
   soaking?: { since: string; until: string };
   /** When a window opens, or a pause ends. */
@@ -18,7 +21,7 @@ interface Standing {
 }
 
 /** One wave of the pipeline. A Bundle without waves has one for all its spokes. */
-export interface Stage extends Pick<Wave, "name" | "soak" | "approval">, Standing {
+export interface Stage extends Pick<Wave, "name" | "soak" | "approval">, StageState {
   /** The revision that it has passed with, or was rolled back to. */
   revision?: number;
   /** The revision that it is getting, or waits for. */
@@ -29,48 +32,46 @@ export interface Stage extends Pick<Wave, "name" | "soak" | "approval">, Standin
   fallback?: number;
 }
 
-function ofOpenWave(open: OpenWave): Standing {
-  const { state, dueMs } = open;
-  if (open.state === "Soaking") {
-    return { state, soaking: { since: isoTime(open.sinceMs), until: isoTime(open.untilMs) } };
+function ofStatus(bundle: string, status: WaveStatus): StageState {
+  if (status.state === "Soaking") {
+    return { state: "Soaking", soaking: { since: isoTime(status.sinceMs), until: isoTime(status.untilMs) } };
   }
-  const heldUntil = state === "Held" && dueMs !== undefined ? isoTime(dueMs) : undefined;
-  return { state, message: "message" in open ? open.message : undefined, heldUntil };
+  const state = status.state === "RolledBack" ? "Held" : status.state;
+  const heldUntil = state === "Held" && status.dueMs !== undefined ? isoTime(status.dueMs) : undefined;
+  return { state, message: isStopped(status) ? describeStop(bundle, status) : undefined, heldUntil };
 }
 
 /** No revision is on its way through the wave, but its spokes may still be changing. */
-function ofMembers(members: SpokeProgress[], otherwise: Standing["state"]): Standing {
+function ofMembers(members: ShownSpoke[], otherwise: StageState["state"]): StageState {
   if (members.some(({ state }) => state === "progressing")) return { state: "Rolling" };
   const failed = members.find(({ state }) => state === "failed");
   if (failed) return { state: "Failing", message: `${failed.spoke.name}: ${failed.message}` };
-  const held = members.find(({ state, hold }) => state === "waiting" && hold);
+  const held = members.find((member) => member.state === "waiting" && holdOn(member));
   if (!held || otherwise === "Queued") return { state: otherwise };
-  const heldUntil = held.heldUntilMs === undefined ? undefined : isoTime(held.heldUntilMs);
+  const heldUntil = held.hold?.untilMs === undefined ? undefined : isoTime(held.hold.untilMs);
   return { state: "Held", message: `${held.spoke.name}: ${held.message}`, heldUntil };
 }
 
-function stageOf(view: BundleView, wave: Wave, members: SpokeProgress[]): Stage {
-  const { bundle, waveState, promotionStates } = view.decision;
+function stageOf(decision: Decision, wave: Wave, members: ShownSpoke[]): Stage {
+  const { bundle, rollout, promotions } = decision;
   const { name, soak, approval } = wave;
-  const revision = releasedRevision(bundle, wave)?.number;
-  const incoming = promotionTo(bundle, wave)?.revision.number ?? bundle.lastRevision;
-  const open = [...promotionStates, ...(waveState.state === "Done" ? [] : [waveState])].find(
-    (state) => state.wave === name,
-  );
-  const isBehind = revision !== incoming && waveState.state !== "Done";
-  const rollback = planRollback(view.snapshot, { wave: name });
+  const revision = releasedTo(bundle, wave)?.number;
+  const incoming = nextRevisionFor(bundle, wave)?.number;
+  const status = [...promotions, rollout].find((each) => each?.wave === wave);
+  const isBehind = revision !== incoming && rollout !== undefined;
+  const rollback = planRollback(decision, { wave: name });
   return {
     ...{ name, soak, approval, revision },
-    ...(open ? ofOpenWave(open) : ofMembers(members, isBehind ? "Queued" : "Passed")),
-    incoming: open || isBehind ? incoming : undefined,
-    promotable: bundle.history.filter((each) => !promotionRefusal(view, each, wave)).map(({ number }) => number),
+    ...(status ? ofStatus(bundle.name, status) : ofMembers(members, isBehind ? "Queued" : "Passed")),
+    incoming: status || isBehind ? incoming : undefined,
+    promotable: bundle.history.filter((each) => !promotionRefusal(decision, each, wave)).map(({ number }) => number),
     fallback: "to" in rollback ? rollback.to.number : undefined,
   };
 }
 
-export function stagesOf(view: BundleView): Stage[] {
-  const byWave = Map.groupBy(view.snapshot.selected, ({ wave }) => wave);
-  return allWaves(view.snapshot.bundle)
-    .filter(({ name, spokeSelector }) => spokeSelector || byWave.has(name))
-    .map((wave) => stageOf(view, wave, byWave.get(wave.name) ?? []));
+export function stagesOf({ decision, selected }: BundleView): Stage[] {
+  const byWave = Map.groupBy(selected, ({ wave }) => wave);
+  return wavesOf(decision.bundle)
+    .filter((wave) => wave.spokeSelector || byWave.has(wave))
+    .map((wave) => stageOf(decision, wave, byWave.get(wave) ?? []));
 }

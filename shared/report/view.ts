@@ -1,26 +1,27 @@
 import type { BundleStatus } from "../api/bundle.ts";
+import type { Backend } from "../content/backend.ts";
+import { readingOnly } from "../content/spoke-hashes.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import { type Decision, decide } from "../rollout/decide.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
-import type { Effort } from "../store/spoke-hashes.ts";
-import type { Store } from "../store/store.ts";
+import { loadRows } from "../snapshot/load-rows.ts";
+import { renderHashes } from "../snapshot/render-hashes.ts";
 import { buildBundleStatus } from "./bundle-status.ts";
-import { readSnapshot } from "./snapshot.ts";
+import { type Shown, show } from "./shown.ts";
 
-/** The read model. The step acts on it and publishes its status, and the commands print it, so they cannot disagree. */
-export interface BundleView {
-  snapshot: Snapshot;
-  decision: Decision;
+/** Where a Bundle stands, in words. A reconcile publishes its status and the commands print it, so they cannot disagree. */
+export interface BundleView extends Shown {
   status: BundleStatus;
 }
 
-export async function readBundleView(
-  store: Store,
-  bundle: BundleState,
-  now: () => number,
-  effort?: Effort,
-): Promise<BundleView> {
-  const snapshot = await readSnapshot(store, bundle, now, effort);
-  const decision = decide(snapshot);
-  return { snapshot, decision, status: buildBundleStatus(snapshot, decision) };
+export function describeDecision(snapshot: Snapshot, decision: Decision): BundleView {
+  const shown = show(snapshot, decision);
+  return { ...shown, status: buildBundleStatus(shown) };
+}
+
+/** For those who only read: what a reconcile would find and decide now. It starts no render. */
+export async function readBundleView(backend: Backend, bundle: BundleState, now: () => number): Promise<BundleView> {
+  const rows = await loadRows(backend.store, bundle);
+  const snapshot = await renderHashes(backend, rows, now(), readingOnly(now));
+  return describeDecision(snapshot, decide(snapshot));
 }

@@ -1,17 +1,17 @@
 import type { BundleState } from "../model/bundle-state.ts";
 import type { Assignment } from "../model/revision.ts";
-import { hasJustReadAlarms } from "./alarms.ts";
-import { isRollback, promotionTo } from "./assignments.ts";
 import type { Decision } from "./decide.ts";
-import { fallbackRevision } from "./releases.ts";
-import { lastGoodRevision, withRollback } from "./rollback.ts";
-import { highestRevisionIn, withScopedRollback } from "./scoped-rollback.ts";
+import { isRollback } from "./releases/assignments.ts";
+import { fallbackRevision, lastGoodRevision, withRollback } from "./releases/rollback.ts";
+import { withScopedRollback } from "./releases/scoped-rollback.ts";
+import { type Wave, wavesOf } from "./releases/waves.ts";
+import { highestRevisionIn } from "./rollback-plan.ts";
+import { hasJustReadAlarms } from "./scheduler/alarms.ts";
+import type { HaltedChange } from "./scheduler/budgets.ts";
+import type { WaveStatus } from "./scheduler/schedule.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { isStanding } from "./snapshot.ts";
-import { isRevisionChange } from "./spoke-change.ts";
-import type { SpokeProgress } from "./spoke-progress.ts";
-import type { WaveState } from "./wave-state.ts";
-import { allWaves } from "./waves.ts";
+import type { Assessment } from "./spokes/assess.ts";
+import { isRevisionChange } from "./spokes/causes.ts";
 
 // `onFailure: Rollback`.
 
@@ -19,77 +19,76 @@ import { allWaves } from "./waves.ts";
 interface Blame {
   revision: Assignment;
   failure: string;
-  /** It failed in a promotion to this wave, which says nothing against it in the others. */
-  promotedTo?: string;
+  /** It failed in a person's promotion to this wave, which says nothing against it in the others. */
+  onlyIn?: Wave;
 }
 
-/** Waiting for another Bundle's object or for a deletion says nothing against the revision. Nor does another change. */
-function isRevisionsFault({ state, reason, change }: SpokeProgress): boolean {
+/** Waiting for another Bundle's object or for a deletion is not the revision's fault. Nor is the failure of another change. */
+function isRevisionsFault({ progress: { reason }, change }: Assessment): boolean {
   const isOtherChange = change && !isRevisionChange(change.cause) && change.cause !== "Recheck";
-  return state === "failed" && reason !== "Conflict" && reason !== "AwaitingRemoval" && !isOtherChange;
+  return reason !== "Conflict" && reason !== "AwaitingRemoval" && !isOtherChange;
 }
 
-const describeFailed = (failed: SpokeProgress | undefined): string | undefined =>
-  failed && `${failed.spoke.name}: ${failed.message}`;
+const failureOn = ({ spoke, progress }: Assessment): string => `${spoke.name}: ${progress.detail}`;
 
-/** Why the revision that `spokes` are admitted to is to blame for a halt, if it is. */
-function describeHalt(bundle: BundleState, spokes: SpokeProgress[], state: WaveState): string | undefined {
-  if (state.state !== "Halted") return undefined;
-  if (state.reason === "AlarmFiring") {
-    // An alarm that fires before any spoke has the revision is about something else.
-    const isDelivered = spokes.some(({ delivery, incoming }) => delivery?.admitted?.number === incoming?.number);
-    return isDelivered && hasJustReadAlarms(bundle) ? `wave ${state.wave}: ${state.message}` : undefined;
+function blameForHalt({ bundle, selected }: Decision, status: WaveStatus): Blame | undefined {
+  if (status.state !== "Halted") return undefined;
+  const { wave, revision } = status;
+  const onlyIn = revision.via === "Promotion" ? wave : undefined;
+  const isAfterIt = (spoke: Assessment): boolean => spoke.next.revision.serial === revision.serial;
+  if (status.reason === "TooManyFailures") {
+    const blamed = status.spokes.find((spoke) => isAfterIt(spoke) && isRevisionsFault(spoke));
+    return blamed && { revision, failure: failureOn(blamed), onlyIn };
   }
-  const failed = spokes.find((progress) => progress.isAdmitted && isRevisionsFault(progress));
-  return state.reason === "TooManyFailures" ? describeFailed(failed) : undefined;
+  if (status.reason !== "AlarmFiring" || !hasJustReadAlarms(bundle)) return undefined;
+  // An alarm that fires before any spoke has the revision is about something else.
+  const isDelivered = selected.some(
+    (spoke) => isAfterIt(spoke) && spoke.delivery?.admitted?.number === revision.number,
+  );
+  return isDelivered
+    ? { revision, failure: `wave ${wave.name}: the alarm ${status.alarm.name} is in ALARM`, onlyIn }
+    : undefined;
 }
 
-function findBlames({ bundle, selected, haltedChanges }: Snapshot, { waveState, promotionStates }: Decision): Blame[] {
-  const [newest] = bundle.history;
-  const inPromotions = promotionStates.map((state) => ({
-    revision: promotionTo(bundle, { name: state.wave })?.revision,
-    failure: describeHalt(
-      bundle,
-      selected.filter(({ wave }) => wave === state.wave),
-      state,
-    ),
-    promotedTo: state.wave,
-  }));
-  const unpromoted = selected.filter(({ wave }) => !promotionTo(bundle, { name: wave }));
-  // Spokes that were paused or away can fail a revision after their wave has passed.
-  const inPassedWaves = haltedChanges.map(({ failed }) => {
-    const blamed = failed.find((progress) => isRevisionsFault(progress) && !progress.isAheadOfWave);
-    return { revision: blamed?.target, failure: describeFailed(blamed) };
-  });
-  return [...inPromotions, { revision: newest, failure: describeHalt(bundle, unpromoted, waveState) }, ...inPassedWaves]
-    .filter((blame): blame is Blame => blame.revision !== undefined && blame.failure !== undefined)
-    .filter(({ revision }) => !isRollback(bundle, revision));
+/** Spokes that were paused or away can fail a revision after their wave has passed. */
+function blameForCatchUp({ failed }: HaltedChange): Blame | undefined {
+  const blamed = failed.find((spoke) => isRevisionsFault(spoke) && !spoke.isAheadOfWave);
+  return blamed?.target && { revision: blamed.target.revision, failure: failureOn(blamed) };
 }
 
 /** Each wave that has the revision goes back to what it had before. If that is the same everywhere, one revision restores it. */
-function rolledBack(snapshot: Snapshot, { revision: from, failure, promotedTo }: Blame): BundleState | undefined {
-  const { bundle, nowMs } = snapshot;
+function rolledBack(
+  decision: Decision,
+  { revision: from, failure, onlyIn }: Blame,
+  nowMs: number,
+): BundleState | undefined {
+  const { bundle } = decision;
   const signature = { by: "onFailure", atMs: nowMs };
-  const waves = allWaves(bundle).map((wave) => {
-    const held = highestRevisionIn(snapshot, { wave });
-    const hasRevision = held?.number === from.number && (promotedTo ?? wave.name) === wave.name;
-    return { wave, hasRevision, to: hasRevision ? fallbackRevision(bundle, wave, from) : held };
+  const moves = wavesOf(bundle).map((wave) => {
+    const current = highestRevisionIn(decision, { wave });
+    const hasRevision = current?.number === from.number && (onlyIn ?? wave) === wave;
+    return { wave, hasRevision, to: hasRevision ? fallbackRevision(bundle, wave, from) : current };
   });
-  const good = from.number === bundle.lastRevision && !promotedTo ? lastGoodRevision(bundle) : undefined;
-  if (good && waves.every(({ to = good }) => to.hash === good.hash))
+  const good = from.number === bundle.lastRevision && !onlyIn ? lastGoodRevision(bundle) : undefined;
+  if (good && moves.every(({ to = good }) => to.hash === good.hash))
     return withRollback(bundle, good, signature, failure);
-  const next = waves.reduce(
-    (rest, { wave, hasRevision, to }) =>
-      hasRevision && to ? withScopedRollback(rest, { wave, from, to }, signature, failure) : rest,
-    bundle,
-  );
+
+  let next = bundle;
+  for (const { wave, hasRevision, to } of moves) {
+    if (hasRevision && to) next = withScopedRollback(next, { wave, from, to }, signature, failure);
+  }
   return next === bundle ? undefined : next;
 }
 
-/** A rollback is never rolled back. */
-export function automaticRollback(snapshot: Snapshot, decision: Decision): BundleState | undefined {
-  if (snapshot.bundle.policy?.rollout?.onFailure !== "Rollback" || isStanding(snapshot)) return undefined;
-  return findBlames(snapshot, decision)
-    .map((blame) => rolledBack(snapshot, blame))
-    .find(Boolean);
+/** The Bundle's row after an automatic rollback, if one is called for. A rollback is never rolled back. */
+export function automaticRollback({ hashes, nowMs }: Snapshot, decision: Decision): BundleState | undefined {
+  const { bundle, rollout, promotions, halts, pause, dependencyCycle } = decision;
+  if (bundle.policy?.rollout?.onFailure !== "Rollback" || pause || dependencyCycle || hashes.unrendered > 0)
+    return undefined;
+  const ofWaves = [...promotions, ...(rollout ? [rollout] : [])].map((status) => blameForHalt(decision, status));
+  for (const blame of [...ofWaves, ...halts.map(blameForCatchUp)]) {
+    const next = blame && !isRollback(bundle, blame.revision) && rolledBack(decision, blame, nowMs);
+    if (next) return next;
+  }
+  return undefined;
 }

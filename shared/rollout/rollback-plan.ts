@@ -1,78 +1,106 @@
-import type { Wave } from "../api/bundle-policy.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { RevisionRef } from "../model/revision.ts";
-import { spokeRollback } from "./assignments.ts";
-import { fallbackRevision, hasPassed } from "./releases.ts";
-import { lastGoodRevision } from "./rollback.ts";
-import type { RollbackScope } from "./scoped-rollback.ts";
-import { highestRevisionIn, MAX_SCOPED_ROLLBACKS } from "./scoped-rollback.ts";
-import type { Snapshot } from "./snapshot.ts";
-import { allWaves, waveFor } from "./waves.ts";
+import type { Assignment, Revision, RevisionRef, Signature } from "../model/revision.ts";
+import { highest, promotedTo, releasedTo, spokeRollback } from "./releases/assignments.ts";
+import { findRevision, hasPassed } from "./releases/revisions.ts";
+import { fallbackRevision, lastGoodRevision, withRollback } from "./releases/rollback.ts";
+import { MAX_SPOKE_ROLLBACKS, type RollbackScope, withScopedRollback } from "./releases/scoped-rollback.ts";
+import { type Wave, wavesOf } from "./releases/waves.ts";
+import type { Schedule } from "./scheduler/schedule.ts";
+import type { Assessment } from "./spokes/assess.ts";
 
 /** What a person asks of `hashgate rollback`. */
-export interface RollbackWish {
+export interface RollbackRequest {
   to?: number;
   wave?: string;
   spoke?: string;
 }
 
 /** Without a scope, it is a rollback of the whole fleet. */
-export type RollbackPlan = { to: RevisionRef; scope?: RollbackScope & { from: RevisionRef } } | { refusal: string };
+export interface RollbackPlan {
+  to: Revision;
+  scope?: RollbackScope & { from: RevisionRef };
+}
 
-export function findWave(bundle: BundleState, name: string | undefined): Wave | { refusal: string } {
-  const waves = allWaves(bundle);
+export interface Refusal {
+  refusal: string;
+}
+
+/** Without a scope, every spoke is in it. */
+export function isInScope(scope: RollbackScope | undefined, { spoke, wave }: Assessment): boolean {
+  return !scope || (scope.spoke ? spoke.name === scope.spoke : wave.name === scope.wave.name);
+}
+
+/** The highest revision that the wave, or that one spoke, has been given. */
+export function highestRevisionIn(
+  { bundle, selected }: Schedule,
+  { wave, spoke }: RollbackScope,
+): Assignment | undefined {
+  const members = selected.filter((each) => isInScope({ wave, spoke }, each));
+  const assigned = spoke ? [] : [releasedTo(bundle, wave), promotedTo(bundle, wave)];
+  return highest([...assigned, ...members.map(({ target }) => target?.revision)]);
+}
+
+export function findWave(bundle: BundleState, name: string | undefined): Wave | Refusal {
+  const waves = wavesOf(bundle);
   const wave = name === undefined && waves.length === 1 ? waves[0] : waves.find((each) => each.name === name);
   const what = name === undefined ? "name a wave with --wave" : `${bundle.name} has no wave ${name}`;
   return wave ?? { refusal: `${what}. Its waves are ${waves.map((each) => each.name).join(", ")}` };
 }
 
-function findScope({ bundle, selected }: Snapshot, { wave, spoke }: RollbackWish): RollbackScope | { refusal: string } {
+function findScope({ bundle, selected }: Schedule, { wave, spoke }: RollbackRequest): RollbackScope | Refusal {
+  if (wave !== undefined && spoke !== undefined) return { refusal: "name either a wave or a spoke" };
   if (spoke !== undefined) {
-    const labels = selected.find((progress) => progress.spoke.name === spoke)?.spoke.labels;
-    return labels ? { wave: waveFor(bundle, labels), spoke } : { refusal: `${bundle.name} selects no Spoke ${spoke}` };
+    const member = selected.find((each) => each.spoke.name === spoke);
+    return member ? { wave: member.wave, spoke } : { refusal: `${bundle.name} selects no Spoke ${spoke}` };
   }
-  if (!bundle.policy?.rollout) return { refusal: `${bundle.name} has no waves. Roll back all of it, or one --spoke` };
+  if (!wavesOf(bundle)[0]?.isGated)
+    return { refusal: `${bundle.name} has no waves. Roll back all of it, or one --spoke` };
   const found = findWave(bundle, wave);
   return "refusal" in found ? found : { wave: found };
 }
 
-export function planRollback(snapshot: Snapshot, wish: RollbackWish): RollbackPlan {
-  const { bundle } = snapshot;
-  const { name, history, stable } = bundle;
-  const lacks = (what: string): RollbackPlan => ({
+export function planRollback(scheduled: Schedule, request: RollbackRequest): RollbackPlan | Refusal {
+  const { bundle } = scheduled;
+  const { name } = bundle;
+  const lacks = (what: string): Refusal => ({
     refusal: `${what}. \`hashgate history ${name}\` lists those that are kept.`,
   });
-  const named = [...history, stable].find((revision) => revision !== undefined && revision.number === wish.to);
-  if (wish.to !== undefined && !named) return lacks(`${name} has no revision ${wish.to}`);
-  if (wish.wave === undefined && wish.spoke === undefined) {
+  const named = request.to === undefined ? undefined : findRevision(bundle, request.to);
+  if (request.to !== undefined && !named) return lacks(`${name} has no revision ${request.to}`);
+  if (request.wave === undefined && request.spoke === undefined) {
     const to = named ?? lastGoodRevision(bundle);
     return to ? { to } : lacks(`${name} has no earlier revision that is known to be good. Name one with --to`);
   }
-  const scope = findScope(snapshot, wish);
+
+  const scope = findScope(scheduled, request);
   if ("refusal" in scope) return scope;
-  const where = scope.spoke ? `spoke ${scope.spoke}` : `wave ${scope.wave.name}`;
-  const from = highestRevisionIn(snapshot, scope);
+  const { wave, spoke } = scope;
+  const where = spoke ? `spoke ${spoke}` : `wave ${wave.name}`;
+  const from = highestRevisionIn(scheduled, scope);
   if (!from) return { refusal: `${where} has not been given a revision of ${name} yet` };
-  const to = named ?? fallbackRevision(bundle, scope.wave, from);
+  const to = named ?? fallbackRevision(bundle, wave, from);
   if (!to) return lacks(`no revision before ${from.number} is known to be good for ${where}`);
   if (to.number >= from.number) {
     return {
       refusal: `${where} has revision ${from.number}, and a rollback only goes back. \`hashgate promote\` goes forward`,
     };
   }
-  if (bundle.policy?.rollout && !hasPassed(bundle, to, scope.wave)) {
-    return {
-      refusal: `revision ${to.number} has not passed wave ${scope.wave.name}, so it is nothing to go back to there`,
-    };
+  if (wave.isGated && !hasPassed(to, wave) && to.number !== releasedTo(bundle, wave)?.number) {
+    return { refusal: `revision ${to.number} has not passed wave ${wave.name}, so it is nothing to go back to there` };
   }
-  if (
-    (bundle.rollbacks?.length ?? 0) >= MAX_SCOPED_ROLLBACKS &&
-    scope.spoke &&
-    !spokeRollback(bundle, { name: scope.spoke })
-  ) {
-    return {
-      refusal: `${name} has ${MAX_SCOPED_ROLLBACKS} rollbacks in force, which is the limit. Roll back a --wave`,
-    };
+  const isOneMore = spoke !== undefined && !spokeRollback(bundle, { name: spoke });
+  if (isOneMore && Object.keys(bundle.spokeRollbacks).length >= MAX_SPOKE_ROLLBACKS) {
+    return { refusal: `${name} has ${MAX_SPOKE_ROLLBACKS} rollbacks in force, which is the limit. Roll back a --wave` };
   }
   return { to, scope: { ...scope, from } };
+}
+
+/** The Bundle's row once the plan is carried out. A command commits it, and a preview only schedules it. */
+export function withPlannedRollback(
+  bundle: BundleState,
+  { to, scope }: RollbackPlan,
+  signature: Signature,
+): BundleState {
+  if (scope) return withScopedRollback(bundle, { ...scope, to }, signature);
+  return to.hash === bundle.history[0]?.hash ? bundle : withRollback(bundle, to, signature);
 }

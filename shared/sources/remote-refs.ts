@@ -3,7 +3,7 @@ import type { Remote, Tools } from "../api/tools.ts";
 import { hashJson } from "../json/hash.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
 import type { RemoteState } from "../model/remotes.ts";
-import { withoutDowngrade } from "../rollout/withdrawn-versions.ts";
+import { withoutDowngrade } from "../rollout/planning/withdrawn-versions.ts";
 import { type HubInputs, objectVersion, textValues } from "./hub-inputs.ts";
 
 /** A ref with its credentials. */

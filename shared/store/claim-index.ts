@@ -2,7 +2,9 @@ import { hash } from "node:crypto";
 import pMap from "p-map";
 import type { ObjectRef } from "../manifest/identity.ts";
 import { MIB } from "../manifest/limits.ts";
-import { type BundleState, whyUndecided } from "../model/bundle-state.ts";
+import type { BundleState } from "../model/bundle-state.ts";
+import { whyUndecided } from "../model/outline.ts";
+import { assignmentsIn } from "../model/releases.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import { CLAIMANTS_FORMAT } from "../model/small-records.ts";
 import type { Content } from "../render/content.ts";
@@ -16,9 +18,6 @@ import type { Row, Table } from "./storage.ts";
 const ANYTHING = "anything";
 /** The slot of Bundles that have had an edit which made no revision. While one has, nobody knows what it wants. */
 const UNDECIDED = "undecided";
-/** The row of this slot says that every Bundle is listed. Tables of format 1 have none. */
-const COMPLETE = "complete";
-
 const MAX_SLOTS = 200;
 const MAX_REVISION_BYTES = 2 * MIB;
 
@@ -27,9 +26,8 @@ const slotOf = ({ namespace, name }: ObjectRef): string => hash("sha256", `${nam
 
 /** Every revision that the Bundle's claim on some spoke can come from, by key. */
 function claimedRevisions(bundle: BundleState | undefined): Map<string, RevisionRef> {
-  const { history = [], stable, released = [], promotions = [], rollbacks = [] } = bundle ?? {};
-  const assigned = [...released, ...promotions, ...rollbacks].map(({ revision }) => revision);
-  return new Map([history[0], stable, ...assigned].flatMap((revision) => (revision ? [[revision.key, revision]] : [])));
+  const revisions = bundle ? [...bundle.history.slice(0, 1), ...assignmentsIn(bundle)] : [];
+  return new Map(revisions.map((revision) => [revision.key, revision]));
 }
 
 export interface Claimants {
@@ -41,7 +39,6 @@ export interface Claimants {
 
 interface Sources {
   content(revision: RevisionRef): Promise<Content>;
-  bundles(namespace: string): Promise<BundleState[]>;
 }
 
 /**
@@ -64,8 +61,6 @@ export class ClaimIndex {
     const slots = new Set(objects.map(slotOf));
     // Only a cluster knows a kind's scope, so a manifest with any namespace may stand for an object that has none.
     if (objects.some((ref) => !ref.namespace) || slots.size > MAX_SLOTS) return undefined;
-    // Not in the same request, whose rows are read in any order.
-    if (!(await this.#isComplete(namespace))) return undefined;
     const rows = await this.#read(namespace, [UNDECIDED, ANYTHING, ...slots]);
     const [undecided, ...named] = rows.map((row) => (row ? decodeRow(CLAIMANTS_FORMAT, row) : []));
     return { named: new Set(named.flat()), onceUndecided: new Set(undecided) };
@@ -73,27 +68,17 @@ export class ClaimIndex {
 
   /** Must have returned before `next` is written. */
   async announce(last: BundleState | undefined, next: BundleState): Promise<void> {
-    if (whyUndecided(next) && !(last && whyUndecided(last))) await this.#list(next, new Set([UNDECIDED]));
+    if (!(last && whyUndecided(last))) await this.listIfUndecided(next);
     const known = claimedRevisions(last);
     const added = [...claimedRevisions(next).values()].filter(({ key }) => !known.has(key));
     if (added.length === 0) return;
     const listed = await this.#slotsOf(last?.history.slice(0, 1) ?? [], []);
     await this.#list(next, (await this.#slotsOf(added, [ANYTHING])).difference(listed));
-    if (known.size > 0 || (await this.#isComplete(next.namespace))) return;
-    // The first Bundle of a new namespace. An upgraded one is left to the sweep, which has more time.
-    const bundles = await this.#sources.bundles(next.namespace);
-    if (bundles.every(({ history }) => history.length === 0)) await this.#markComplete(next.namespace);
   }
 
-  /** Lists these Bundles, which must be all of the namespace's, unless that has been done before. */
-  async complete(namespace: string, bundles: BundleState[]): Promise<void> {
-    // A row that has become unreadable was never announced.
-    for (const bundle of bundles.filter(whyUndecided)) await this.#list(bundle, new Set([UNDECIDED]));
-    if (await this.#isComplete(namespace)) return;
-    const list = async (bundle: BundleState): Promise<void> =>
-      this.#list(bundle, await this.#slotsOf([...claimedRevisions(bundle).values()], [ANYTHING]));
-    await pMap(bundles, list, { concurrency: 2 });
-    await this.#markComplete(namespace);
+  /** For the sweep. A row that has become unreadable, or was stalled by an earlier release, was never announced. */
+  async listIfUndecided(bundle: BundleState): Promise<void> {
+    if (whyUndecided(bundle)) await this.#list(bundle, new Set([UNDECIDED]));
   }
 
   /** `ifMissing` stands for the slots of a revision that is not in the bucket. */
@@ -117,15 +102,6 @@ export class ClaimIndex {
         .preload(rows[index])
         .update((names = []) => (names.includes(name) ? undefined : [...names, name]));
     await pMap(slots, add, { concurrency: 16 });
-  }
-
-  async #isComplete(namespace: string): Promise<boolean> {
-    const [mark] = await this.#read(namespace, [COMPLETE]);
-    return mark !== undefined;
-  }
-
-  async #markComplete(namespace: string): Promise<void> {
-    await this.#row(namespace, COMPLETE).update((mark) => (mark ? undefined : []));
   }
 
   #read(namespace: string, slots: string[]): Promise<(Row | undefined)[]> {

@@ -8,7 +8,8 @@ const MAX_WRITE_ATTEMPTS = 20;
 /** Returns the new value, `null` to delete the row, or `undefined` to leave it. It is called again after a conflict. */
 type Change<T> = (current: T | undefined) => T | null | undefined;
 
-type BeforeWrite<T> = (last: T | undefined, next: T) => Promise<void>;
+/** Returns the value that is then written. */
+type BeforeWrite<T> = (last: T | undefined, next: T) => Promise<T>;
 
 /** By stamp. A worker reads its Bundle's row once for each spoke, and checking a row costs more than reading it. */
 const lastDecoded = new LRUCache<string, { body: string; value: unknown }>({ max: 64 });
@@ -65,9 +66,9 @@ export class RowHandle<T> {
     throw new Error(`the row ${this.#key.partition} ${this.#key.sort} kept changing`);
   }
 
-  async #write(value: T | null): Promise<boolean> {
+  async #write(changed: T | null): Promise<boolean> {
     const expected = this.#seen?.stamp;
-    if (value !== null && this.#beforeWrite) await this.#beforeWrite(this.last, value);
+    const value = changed !== null && this.#beforeWrite ? await this.#beforeWrite(this.last, changed) : changed;
     const stamp = randomUUID();
     const isWritten =
       value === null

@@ -1,6 +1,5 @@
 import { LRUCache } from "lru-cache";
 import type { HubName } from "../api/names.ts";
-import type { Tools } from "../api/tools.ts";
 import { MINUTE_MS, SECOND_MS } from "../api/units.ts";
 import { hashJson, hashPieces } from "../json/hash.ts";
 import { BUNDLE_STATE_FORMAT, type BundleState, isGone } from "../model/bundle-state.ts";
@@ -22,18 +21,17 @@ import {
 } from "../model/small-records.ts";
 import { SPOKE_STATE_FORMAT, type SpokeState } from "../model/spoke.ts";
 import type { Content } from "../render/content.ts";
-import type { Renderer, SpokeFacts } from "../render/renderer.ts";
 import { memoryFor, sizeOf } from "../render/size.ts";
 import type { FollowedValues } from "../render/values.ts";
 import { Blobs } from "./blobs.ts";
-import { decodeListedBundle } from "./bundle-rows.ts";
+import { decodeListedBundle, withVersion } from "./bundle-rows.ts";
 import { ClaimIndex } from "./claim-index.ts";
 import { Directory } from "./directory.ts";
 import { expiringAfter } from "./expiry.ts";
+import { buildIndexes } from "./indexes-from-v1.ts";
 import { joinedReads } from "./joined-reads.ts";
 import * as keys from "./keys.ts";
 import { TableWithLargeRows } from "./large-rows.ts";
-import { type Renderable, Renders } from "./renders.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
 import { type Bucket, type Row, type RowKey, type Table, withoutWrites } from "./storage.ts";
 
@@ -51,12 +49,11 @@ export interface DeliveryContext {
 
 /** Typed access to the table and the bucket. One instance lives as long as its process, so that its caches are used. */
 export class Store extends Blobs {
-  readonly tools: Tools;
-  readonly renders: Renders;
   readonly directory: Directory;
   readonly claimIndex: ClaimIndex;
   readonly #table: Table;
   readonly #readJoined: Table["getMany"];
+  readonly #upgrades = new Map<string, Promise<void>>();
   /** Holds only objects that never change under their key. Concurrent reads of one key share a request. */
   readonly #immutable = new LRUCache<string, Promise<unknown>>({ maxSize: CACHE_BYTES, max: 500 });
   /** Most spokes of a batch store the same inventory, and it is written once. */
@@ -71,24 +68,34 @@ export class Store extends Blobs {
     ignoreFetchAbort: true,
   });
 
-  constructor(table: Table, bucket: Bucket, tools: Tools) {
+  constructor(table: Table, bucket: Bucket) {
     super(bucket);
     this.#table = new TableWithLargeRows(table, bucket);
     this.#readJoined = joinedReads(this.#table);
-    this.directory = new Directory(this.#table, this);
+    this.directory = new Directory(this.#table);
     this.claimIndex = new ClaimIndex(this.#table, this.#readJoined, this);
-    this.tools = tools;
-    this.renders = new Renders(this, tools);
   }
 
   /** A store that keeps nothing in the bucket. */
   forPreview(): Store {
-    return new Store(this.#table, withoutWrites(this.bucket), this.tools);
+    return new Store(this.#table, withoutWrites(this.bucket));
+  }
+
+  /** A function calls this before it relies on the namespace's directory or claim index. It reads once in each process. */
+  async upgrade(namespace: string): Promise<void> {
+    const upgrading = this.#upgrades.get(namespace) ?? buildIndexes(this.#table, this, namespace);
+    this.#upgrades.set(namespace, upgrading);
+    await upgrading.catch((error: unknown) => {
+      this.#upgrades.delete(namespace);
+      throw error;
+    });
   }
 
   bundle(bundle: HubName): RowHandle<BundleState> {
     return new RowHandle(this.#table, keys.bundleKey(bundle), BUNDLE_STATE_FORMAT, async (last, next) => {
-      await Promise.all([this.directory.announce(last, next), this.claimIndex.announce(last, next)]);
+      const versioned = withVersion(last, next);
+      await Promise.all([this.directory.announce(last, versioned), this.claimIndex.announce(last, versioned)]);
+      return versioned;
     });
   }
 
@@ -224,17 +231,6 @@ export class Store extends Blobs {
   content({ key, sizeBytes }: RevisionRef): Promise<Content> {
     const read = async (): Promise<Content> => this.#rememberContent(key, unpackContent(await this.bytes(key), key));
     return this.#cached(key, read, sizeBytes);
-  }
-
-  async renderable(revision: RevisionRef, followedKey: string | undefined): Promise<Renderable> {
-    // A rollback has the key, and so the renders, of the revision that it restores.
-    const { bundle, revision: number } = keys.readBlobKey(revision.key);
-    return { bundle, number, content: await this.content(revision), followed: await this.followedValues(followedKey) };
-  }
-
-  /** It is good for this spoke alone. */
-  async renderer(revision: RevisionRef, followedKey: string | undefined, spoke: SpokeFacts): Promise<Renderer> {
-    return this.renders.renderer(await this.renderable(revision, followedKey), spoke);
   }
 
   async followedValues(key: string | undefined): Promise<FollowedValues | undefined> {

@@ -4,10 +4,9 @@ import { AccessRefused, NoResponseError, SignInThrottled } from "../kubernetes/a
 import { Cluster } from "../kubernetes/cluster.ts";
 import { ApiStatusError } from "../kubernetes/resources.ts";
 import type { EndpointRecord } from "../model/small-records.ts";
-import type { AccessError, SpokeState } from "../model/spoke.ts";
-import { grantOf } from "../model/spoke.ts";
+import { type AccessError, grantOf, type SpokeState } from "../model/spoke.ts";
 import { buildSpokeStatus } from "../report/spoke-status.ts";
-import { errorForTeam } from "../rollout/offers.ts";
+import { errorForTeam } from "../rollout/planning/offers.ts";
 import type { RowHandle } from "../store/row-handle.ts";
 import { confirmGrant } from "./granted-spokes.ts";
 import type { Ports } from "./ports.ts";

@@ -3,7 +3,7 @@ import { selects } from "../api/selector.ts";
 import { hashJson } from "../json/hash.ts";
 import { NO_HOLDS } from "../model/holds.ts";
 import { grantOf, type SpokeState } from "../model/spoke.ts";
-import { type Offer, withOffers } from "../rollout/offers.ts";
+import { type Offer, withOffers } from "../rollout/planning/offers.ts";
 import { recallPause, rememberPause } from "./former-pauses.ts";
 import type { Ports } from "./ports.ts";
 

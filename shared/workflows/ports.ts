@@ -4,8 +4,8 @@ import type { Metric } from "../api/metrics.ts";
 import type { Notification, NotifyRequest } from "../api/notifications.ts";
 import type { EksCluster } from "../api/spoke.ts";
 import type { Clock } from "../apply/attempt/request.ts";
+import type { Backend } from "../content/backend.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
-import type { Store } from "../store/store.ts";
 
 export interface Executions {
   /** The execution's name is `directive.job.run`. Starting one that exists is not an error. */
@@ -36,12 +36,11 @@ export type SpokeAccess = { eks: EksCluster; endpoint?: { server: string; ca: st
 export type LogFields = Record<string, string | number | boolean | undefined>;
 
 /** The outside world, as one invocation of a function sees it. */
-export interface Ports extends Clock {
+export interface Ports extends Clock, Backend {
   /** The hub namespaces that the deployment serves. */
   namespaces: string[];
   /** The hub namespaces whose SpokeGrants this one takes. */
   spokesFrom(namespace: string): string[];
-  store: Store;
   executions: Executions;
   messengers: Messengers;
   /** Connects on first use. Whoever made the ports closes it. */

@@ -62,14 +62,14 @@ async function plan(bytes: Buffer): Promise<void> {
   const edit = async (number: number, last?: RevisionRef): Promise<RevisionRef> => {
     const spec = bundleSpec.parse({ sources: [], spokeSelector: {}, defaultNamespace: `edit-${number}` });
     const { content } = buildContent(spec, [{ name: "all", bytes, isSecret: false }], []);
-    const renderers = [rendererFor(content), ...(last ? [await store.renderer(last, undefined)] : [])];
+    const renderers = [rendererFor(content), ...(last ? [rendererFor(await store.content(last))] : [])];
     for (const name of ["one", "two", "three"]) {
       for (const renderer of renderers) renderer.hashFor({ name, labels: {}, values: {} });
     }
     return store.putContent({ namespace: "hashgate", name: "large" }, number, content);
   };
   const last = await edit(3, await edit(2, await edit(1)));
-  await new Store(new MemoryTable(), bucket).renderer(last);
+  rendererFor(await new Store(new MemoryTable(), bucket).content(last));
 }
 
 export function limits(): void {

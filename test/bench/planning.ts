@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { reconcileOnce } from "../../shared/workflows/step/reconcile-once.ts";
+import { reconcileOnce } from "../../shared/workflows/reconcile/reconcile-once.ts";
 import { plannerFor } from "../support/memory/planner.ts";
 import { MANIFESTS, median, ROUNDS, table, times } from "./measure.ts";
 

@@ -1,13 +1,13 @@
 import { afterAll, expect, it } from "vitest";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { bundleSpec } from "../../shared/api/bundle.ts";
+import { previewRenderer } from "../../shared/content/previewing.ts";
+import { Renders } from "../../shared/content/renders.ts";
 import { buildRevision } from "../../shared/render/build-recipe.ts";
 import { masked } from "../../shared/render/mask.ts";
 import { imagesOf } from "../../shared/report/images.ts";
-import { previewRenderer } from "../../shared/report/previewing.ts";
 import { runTool } from "../../shared/sources/tools/render.ts";
 import { Blobs } from "../../shared/store/blobs.ts";
-import { Renders } from "../../shared/store/renders.ts";
 import { withoutWrites } from "../../shared/store/storage.ts";
 import { spoke } from "../support/bundle-content.ts";
 import { chartFiles, removeScratch } from "../support/hosts.ts";

@@ -5,6 +5,7 @@ import { readFiles } from "../../cli/input/files.ts";
 import { isChartOrOverlay, readTree } from "../../cli/input/trees.ts";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { bundleSpec } from "../../shared/api/bundle.ts";
+import { backendOf } from "../../shared/content/backend.ts";
 import { ManifestError } from "../../shared/manifest/error.ts";
 import { unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { buildRevision } from "../../shared/render/build-recipe.ts";
@@ -55,7 +56,7 @@ async function outcome(readSource: () => Promise<object>, more: object, values: 
     const spec = bundleSpec.parse({ sources: [], spokeSelector: {}, ...more });
     const { content } = buildRevision("app", spec, [await readSource()], []);
     const tools = { render: (request) => runTool(localPrograms(), { ...request, isOnce: true }) };
-    const { renders } = new Store(new MemoryTable(), new MemoryBucket(), tools);
+    const { renders } = backendOf(new Store(new MemoryTable(), new MemoryBucket()), tools);
     const renderable = {
       bundle: { namespace: "hashgate", name: "app" },
       number: 1,

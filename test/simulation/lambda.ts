@@ -1,5 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
+import type { Backend } from "../../shared/content/backend.ts";
+import { backendOf } from "../../shared/content/backend.ts";
 import { type KubeApi, type KubeRequest, type KubeResponse, NoResponseError } from "../../shared/kubernetes/api.ts";
 import type { Bucket, Table } from "../../shared/store/storage.ts";
 import { Store } from "../../shared/store/store.ts";
@@ -69,7 +71,7 @@ export class Invocation {
     const { clock, warm } = this.world;
     const process = warm.splice(0).find(({ startMs }) => startMs + MINUTE_MS > clock.nowMs) ?? new Process(this);
     process.invocation = this;
-    const result = await Promise.race([work(this.#ports(process.store)), this.#death.promise]);
+    const result = await Promise.race([work(this.#ports(process.backend)), this.#death.promise]);
     if (this.#callsUnderWay === 0) warm.push(process);
     return result;
   }
@@ -150,7 +152,7 @@ export class Invocation {
     };
   }
 
-  #ports(store: Store): Ports {
+  #ports(backend: Backend): Ports {
     const world = this.world;
     const { clock, dice, machines } = world;
     return {
@@ -158,7 +160,7 @@ export class Invocation {
         return world.namespaces;
       },
       spokesFrom: (namespace) => (world.hasTeam && namespace === NEIGHBOUR ? [NAMESPACE] : []),
-      store,
+      ...backend,
       executions: {
         start: (machine, directive) =>
           this.call({ label: `start ${directive.job.run}`, effect: async () => machines.start(machine, directive) }),
@@ -208,13 +210,13 @@ export class Invocation {
 }
 
 /**
- * A warm sandbox, whose Store keeps its caches from one invocation to the next. It serves for a simulated minute,
+ * A warm sandbox, which keeps its caches from one invocation to the next. It serves for a simulated minute,
  * since the caches expire by the real clock.
  */
 export class Process {
   invocation: Invocation;
   readonly startMs: number;
-  readonly store: Store;
+  readonly backend: Backend;
 
   constructor(invocation: Invocation) {
     this.invocation = invocation;
@@ -240,6 +242,6 @@ export class Process {
       list: (prefix) => call(`bucket list ${prefix}`, () => bucket.list(prefix)),
       remove: (keys) => call(`bucket remove ${keys.map((key) => key.slice(0, 50))}`, () => bucket.remove(keys)),
     };
-    this.store = new Store(slowTable, slowBucket, chartTools(call, invocation.world.charts));
+    this.backend = backendOf(new Store(slowTable, slowBucket), chartTools(call, invocation.world.charts));
   }
 }

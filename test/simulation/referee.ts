@@ -7,6 +7,7 @@ import type { BundleState } from "../../shared/model/bundle-state.ts";
 import type { Revision } from "../../shared/model/revision.ts";
 import type { SpokeState } from "../../shared/model/spoke.ts";
 import { createRenderer } from "../../shared/render/renderer.ts";
+import { scopedRollbacks } from "../../shared/rollout/releases/assignments.ts";
 import { bundleKey, spokeKey } from "../../shared/store/keys.ts";
 import type { Row } from "../../shared/store/storage.ts";
 import { BAD, BUNDLES, type Contents, describe, HOME, NAMESPACE, PLANTED, versionOf } from "./intent.ts";
@@ -220,12 +221,13 @@ export class Referee {
       this.#canaryUntilMs.set(name, this.#world.clock.nowMs);
   }
 
-  #onBundle({ name, history, lifecycle, firstRevision, stall, rollbacks = [] }: BundleState): void {
+  #onBundle(bundle: BundleState): void {
+    const { name, history, lifecycle, firstRevision, stall } = bundle;
     const record = this.records.get(name);
     if (!record) return;
-    for (const { revision } of rollbacks) {
+    for (const { revision, from } of scopedRollbacks(bundle)) {
       const made = record.revisions.find(({ number }) => number === revision.number);
-      if (made) record.restored.set(revision.serial, { ...made, number: revision.rolledBackFrom + 0.5 });
+      if (made) record.restored.set(revision.serial, { ...made, number: from + 0.5 });
     }
     record.isLive = lifecycle === "Live" && (history[0]?.number ?? -1) >= firstRevision;
     record.stalledMs = stall ? Math.min(record.stalledMs, this.#world.clock.nowMs) : Number.POSITIVE_INFINITY;

@@ -1,4 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
+import { scopedRollbacks } from "../../shared/rollout/releases/assignments.ts";
 import type { World } from "./world.ts";
 
 // The Bundle of a ring schedule, its spokes' controllers, and the checks on what each spoke is given.
@@ -119,7 +120,8 @@ export class RingReferee {
     if (table === "bundles") this.#onBundle(value);
   }
 
-  #onBundle({ history: [newest], rollbacks = [], lastRevision, lastSerial = 0 }): void {
+  #onBundle(bundle): void {
+    const [newest] = bundle.history;
     const { rolledBackMs } = this.#story;
     const isNew = (serial: number) => serial > this.#lastSerial;
     if (newest && !this.releaseIn.has(newest.number)) {
@@ -129,11 +131,11 @@ export class RingReferee {
       );
       if (newest.rollback) for (const spoke of RING_SPOKES) rolledBackMs.set(spoke, this.#world.clock.nowMs);
     }
-    for (const { wave, spoke, revision } of rollbacks.filter((each) => isNew(each.revision.serial))) {
+    for (const { wave, spoke, revision } of scopedRollbacks(bundle).filter((each) => isNew(each.revision.serial))) {
       this.#world.trace(`rollback of ${wave ?? spoke} to revision ${revision.number}`);
       for (const name of WAVES[wave] ?? [spoke]) rolledBackMs.set(name, this.#world.clock.nowMs);
     }
-    this.#lastSerial = Math.max(lastRevision, lastSerial);
+    this.#lastSerial = bundle.lastSerial;
   }
 
   #isBad(spoke: string, { release, size }: Held): boolean {

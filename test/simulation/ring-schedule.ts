@@ -118,8 +118,8 @@ export class RingSchedule {
       () => this.#push(dice.pick([RING_SPOKES, WAVES.prod, WAVES.prod.slice(1)])),
       () => this.#rotate(),
       () => this.#resize(dice.pick([RING_SPOKES, WAVES.prod]), `${dice.pick(["bad", "large"])}-${world.story.length}`),
-      () => this.#rollBack({ action: "rollbackPart", wave: dice.pick(["dev", "staging", "prod", "prod"]) }),
-      () => this.#rollBack({ action: "rollbackPart", spoke: dice.pick(RING_SPOKES) }),
+      () => this.#rollBack({ action: "rollback", wave: dice.pick(["dev", "staging", "prod", "prod"]) }),
+      () => this.#rollBack({ action: "rollback", spoke: dice.pick(RING_SPOKES) }),
       () => this.#rollBack({ action: "rollback", pin: false }),
       () => this.#pause(),
       () => this.#freeze(),
@@ -227,7 +227,7 @@ export class RingSchedule {
   #rotateAndRollBackInFreeze(): void {
     this.#freeze(0, 30 * MINUTE_MS);
     this.#world.later(3 * MINUTE_MS, () => this.#rotate());
-    this.#world.later(5 * MINUTE_MS, () => this.#rollBack({ action: "rollbackPart", wave: "prod" }));
+    this.#world.later(5 * MINUTE_MS, () => this.#rollBack({ action: "rollback", wave: "prod" }));
   }
 
   /** Returns when it ends. */

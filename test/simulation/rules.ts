@@ -27,12 +27,12 @@ export const RULES: Record<string, Rule> = {
     edits: [["await attempt.saveProgress();", ""]],
   },
   "requeue counter": {
-    file: "shared/workflows/step/reconcile-once.ts",
+    file: "shared/workflows/reconcile/commit.ts",
     edits: [["(failIfRequeued && current.requeues !== before.requeues)", "false"]],
   },
   "release to a wave": {
-    file: "shared/rollout/assignments.ts",
-    edits: [["if (!bundle.policy?.rollout) return [bundle.history[0]];", "return [bundle.history[0]];"]],
+    file: "shared/rollout/releases/assignments.ts",
+    edits: [["newest && !wave.isGated ? rolloutOf", "newest ? rolloutOf"]],
   },
   "row before hub": {
     file: "shared/workflows/plan/sync-bundle.ts",
@@ -44,21 +44,21 @@ export const RULES: Record<string, Rule> = {
   },
   "dormant edits": {
     whyUnseen: "every edit of a schedule changes some spoke, or none that could ever exist",
-    file: "shared/rollout/bundle-change.ts",
+    file: "shared/rollout/planning/bundle-change.ts",
     edits: [["isDormant: content.hash !== bundle.history[0]?.hash", "isDormant: false"]],
   },
   "one execution": {
     file: "shared/workflows/deliver/work-order.ts",
-    edits: [[" || bundle.execution?.name !== executionName || planHash(bundle) !== round.planHash", ""]],
+    edits: [[" || bundle.execution?.name !== executionName || bundle.planId !== round.planId", ""]],
   },
   "dismissal before the snapshot": {
-    file: "shared/workflows/step/reconcile-once.ts",
+    file: "shared/workflows/reconcile/reconcile-once.ts",
     edits: [["!caller && hasOpenRound(bundle)", "false"]],
     firstSeed: 40_735,
   },
   "unique names": {
-    file: "shared/rollout/next-step.ts",
-    edits: [["-${executionCount + 1}-${nonce}", "-${executionCount + 1}"]],
+    file: "shared/rollout/next-action.ts",
+    edits: [["-${lastRevision}-${nonce}", "-${lastRevision}"]],
   },
   "late writes": {
     file: "shared/workflows/lease.ts",
@@ -70,28 +70,30 @@ export const RULES: Record<string, Rule> = {
   },
   "a failure stands": {
     whyUnseen: "budgets are counted only among spokes that have had no error, and this rule is about those that have",
-    file: "shared/rollout/delivery-progress.ts",
-    edits: [["if (error) return errorCondition({", "if (error && !delivery.lease) return errorCondition({"]],
+    file: "shared/rollout/spokes/delivery-progress.ts",
+    edits: [
+      ["if (error) return errorCondition(error);", "if (error && !delivery.lease) return errorCondition(error);"],
+    ],
   },
   "siblings first": {
     whyUnseen:
       "the referee goes by revisions, so an object that is deleted and made again before its new Bundle is planned is no fault to it",
-    file: "shared/rollout/bundle-change.ts",
+    file: "shared/rollout/planning/bundle-change.ts",
     edits: [["awaitsSiblings: true", "awaitsSiblings: false"]],
   },
   "no collection under a lease": {
-    file: "shared/workflows/step/clean-up.ts",
+    file: "shared/workflows/reconcile/garbage.ts",
     edits: [
       ["if (deliveries.some((delivery) => isLeased(delivery, snapshot.nowMs))) return undefined;", ""],
       [" && !mayBeWritten", ""],
     ],
   },
   "a removal admits to nothing": {
-    file: "shared/workflows/deliver/record-change.ts",
-    edits: [['if (task === "remove") return', "if (false) return"]],
+    file: "shared/workflows/deliver/record.ts",
+    edits: [['if (task === "remove") return { ...delivery, change: undefined };', ""]],
   },
   "former clusters": {
-    file: "shared/workflows/deliver/write-spoke.ts",
+    file: "shared/workflows/deliver/visit.ts",
     edits: [["formerRevision(bundle, clusterUID)", "undefined"]],
   },
   "claims of every hub namespace": {
@@ -107,7 +109,7 @@ export const RULES: Record<string, Rule> = {
     edits: [["if (slots.size === 0) return;", "return;"]],
   },
   "a record of planning": {
-    file: "shared/rollout/planning.ts",
+    file: "shared/rollout/planning/planning.ts",
     edits: [["if (planning?.fingerprint !== fingerprint) return", "return"]],
   },
   "a hook's mark": {
@@ -146,44 +148,49 @@ export const RULES: Record<string, Rule> = {
     edits: [["[...remaining.finalizing, ...remaining.refused]", "[]"]],
   },
   "alarm gate": {
-    file: "shared/rollout/alarms.ts",
-    edits: [["isOpen: isFresh && !worst, halt: isHalting ? haltFor(worst) : undefined", "isOpen: true"]],
+    file: "shared/rollout/scheduler/alarms.ts",
+    edits: [["isOpen: isFresh && !worst, problem: isFresh || wasHalted ? worst : undefined", "isOpen: true"]],
   },
   "promotion only after the earlier waves": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/promotion.ts",
-    edits: [["!hasPassed(bundle, revision, earlier)", "false"]],
+    file: "shared/rollout/releases/promotions.ts",
+    edits: [["!hasPassed(revision, earlier)", "false"]],
   },
   "every change takes turns": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/pacing.ts",
-    edits: [["capacity-- <= 0", "false"]],
+    file: "shared/rollout/scheduler/turns.ts",
+    edits: [["freeTurns(turns, taken) > 0", "true"]],
   },
   "every change has a budget": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/pacing.ts",
-    edits: [["if (halt) {", "if (false) {"]],
+    file: "shared/rollout/scheduler/turns.ts",
+    edits: [["if (halt) return", "if (false) return"]],
+  },
+  "a rollout keeps to wave order": {
+    firstSeed: RING_SEED,
+    file: "shared/rollout/scheduler/wave-order.ts",
+    edits: [["first === wave ? undefined : first", "undefined"]],
   },
   "closed windows hold": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/windows.ts",
+    file: "shared/rollout/holds/windows.ts",
     edits: [["if (!closure) return undefined;", "return undefined;"]],
   },
   "a timed hold wakes its Bundle": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/next-step.ts",
+    file: "shared/rollout/next-action.ts",
     edits: [[" && !isTimed", ""]],
   },
   "a higher revision holds": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/assignments.ts",
+    file: "shared/rollout/releases/assignments.ts",
     edits: [
       ["spokeRollback(bundle, spoke)?.revision, ...admitted]", "spokeRollback(bundle, spoke)?.revision, admitted[1]]"],
     ],
   },
   "renders before decisions": {
-    file: "shared/report/rendered-hashes.ts",
-    edits: [["unrendered: new Set(waiting).size", "unrendered: 0"]],
+    file: "shared/snapshot/render-hashes.ts",
+    edits: [["new Set([...this.#loaded.values()].flat().flatMap(({ waiting }) => waiting)).size", "0"]],
     firstSeed: 15,
   },
   "an unknown claim defers a prune": {
@@ -195,7 +202,7 @@ export const RULES: Record<string, Rule> = {
     edits: [['if (hasNothingToRemember || bundle.lifecycle === "Deleting") return', "return"]],
   },
   "a lost rollback holds its Bundle": {
-    file: "shared/rollout/comeback.ts",
+    file: "shared/rollout/planning/comeback.ts",
     edits: [["if (stored.comeback?.doubt) return undefined;", "return undefined;"]],
   },
   "unread windows are closed": {
@@ -205,8 +212,8 @@ export const RULES: Record<string, Rule> = {
   },
   "only what was held passes a window": {
     firstSeed: RING_SEED,
-    file: "shared/rollout/held-before.ts",
-    edits: [["&& hasHeld(delivery, hash);", "&& !!delivery && hasCompleted(delivery, revision);"]],
+    file: "shared/rollout/spokes/assess.ts",
+    edits: [[" && hasHeld(delivery, hash);", ";"]],
   },
   "a rollback runs hooks that never passed": {
     firstSeed: RELEASE_SEED,

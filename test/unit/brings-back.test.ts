@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { hashJson } from "../../shared/json/hash.ts";
-import { containsChange } from "../../shared/rollout/brings-back.ts";
+import { containsChange } from "../../shared/rollout/planning/brings-back.ts";
 
 const object = (manifest: object, id = "Deployment.apps/shop/web") => ({ id, manifest, hash: hashJson(manifest) });
 const web = (container: object, metadata: object = {}) =>

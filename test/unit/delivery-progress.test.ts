@@ -1,17 +1,15 @@
 import { describe, expect, it } from "vitest";
 import { hashJson } from "../../shared/json/hash.ts";
 import { newDelivery } from "../../shared/model/delivery.ts";
-import { claimHash } from "../../shared/rollout/claims.ts";
-import { bundleContext } from "../../shared/rollout/context.ts";
-import { applyProgress, attemptSettingsHash, removalProgress } from "../../shared/rollout/delivery-progress.ts";
-import { planHash } from "../../shared/rollout/revisions.ts";
-import { whyOutdated } from "../../shared/rollout/up-to-date.ts";
-import { appliedDelivery, bundleState, inventory, revision, spokeState } from "../support/states.ts";
+import { claimHash } from "../../shared/rollout/spokes/claims.ts";
+import { bundleContext } from "../../shared/rollout/spokes/context.ts";
+import { applyProgress, attemptSettingsHash, removalProgress } from "../../shared/rollout/spokes/delivery-progress.ts";
+import { whyOutdated } from "../../shared/rollout/spokes/up-to-date.ts";
+import { appliedDelivery, assignment, bundleState, inventory, NOW, revision, spokeState } from "../support/states.ts";
 
-const NOW = 1_000_000;
 const spoke = spokeState("eu-1");
-const goal = { revision: revision(2), hash: "hash-2" };
-const contextFor = (spec = {}, fields = {}) => bundleContext(bundleState(spec, fields), [], NOW);
+const goal = { revision: assignment(2), hash: "hash-2" };
+const contextFor = (spec = {}, fields = {}) => bundleContext({ bundle: bundleState(spec, fields), siblings: [] }, NOW);
 
 /** A sibling that was rolled back to revision 1, and whose revision 3 has not passed its wave. */
 const other = (fields = {}) =>
@@ -19,22 +17,27 @@ const other = (fields = {}) =>
     { rollout: { waves: [{ name: "all" }] } },
     {
       name: "other",
-      lastRevision: 3,
       history: [revision(3)],
-      stable: { ...revision(1), serial: 2, rolledBackFrom: 2 },
+      waves: { all: { released: assignment(1, { serial: 2, via: "Rollback" }) } },
       ...fields,
     },
   );
 
+const released = { waves: { all: { released: assignment(3) } } };
+
 describe("gate 3", () => {
-  const summary = { hasUnpruned: true };
+  const summary = { ...inventory().summary, hasUnpruned: true };
 
   it.each([
     [undefined, appliedDelivery(), {}],
     [undefined, appliedDelivery({ lateWriteUntilMs: NOW + 1 }), {}],
     ["HashChanged", newDelivery("eu-1"), {}],
     ["HashChanged", appliedDelivery({ contents: { state: "Applying", inventory: inventory() } }), {}],
-    ["HashChanged", appliedDelivery({ contents: { state: "Applied", hash: "hash-1", inventory: inventory() } }), {}],
+    [
+      "HashChanged",
+      appliedDelivery({ contents: { state: "Applied", hash: "hash-1", atMs: 0, inventory: inventory() } }),
+      {},
+    ],
     ["ClusterRebuilt", appliedDelivery({}, { clusterUID: "former" }), {}],
     ["RecheckRequested", appliedDelivery({ recheck: { id: "1", cause: "backfill" } }), {}],
     ["HandoverChanged", appliedDelivery({ handovers: [{ bundle: "gone", claimHash: "old" }] }), {}],
@@ -48,7 +51,7 @@ describe("gate 3", () => {
 
   it.each([
     ["nothing has changed", {}, {}, undefined],
-    ["its wave has left the revision that it was rolled back to", { stable: revision(3) }, {}, "HandoverChanged"],
+    ["its wave has left the revision that it was rolled back to", released, {}, "HandoverChanged"],
     [
       "the cluster has another version",
       {},
@@ -57,7 +60,7 @@ describe("gate 3", () => {
     ],
   ])("judges what was left for another Bundle when %s", (_, otherFields, spokeFields, expected) => {
     const delivery = appliedDelivery({ handovers: [{ bundle: "other", claimHash: claimHash(other(), spoke) }] });
-    const context = bundleContext(bundleState(), [other(otherFields)], NOW);
+    const context = bundleContext({ bundle: bundleState(), siblings: [other(otherFields)] }, NOW);
     expect(whyOutdated(context, spokeState("eu-1", spokeFields), delivery, goal)).toBe(expected);
   });
 });
@@ -78,7 +81,7 @@ describe("a delivery's progress", () => {
   });
   const withHealth = (state: string, fields = {}) =>
     appliedDelivery({
-      health: { state, hash: "hash-2", checksHash: hashJson([]), sinceMs: NOW, checkedMs: NOW, ...fields },
+      health: { state, message: "", hash: "hash-2", checksHash: hashJson([]), sinceMs: NOW, checkedMs: NOW, ...fields },
     });
   const lease = { owner: "other", sinceMs: NOW, untilMs: NOW + 60_000 };
   const health = { health: {} };
@@ -151,9 +154,10 @@ describe("a delivery's progress", () => {
   });
 
   it("retries a conflict at once when the owner's wave has left the revision that wanted the object", () => {
-    const delivery = withError({ conflict: { bundle: "other", planHash: planHash(other()), olderRevision: 1 } });
-    const taskBeside = (owner) => applyProgress(bundleContext(bundleState(), [owner], NOW), spoke, delivery, goal).task;
-    expect([taskBeside(other()), taskBeside(other({ stable: revision(3) }))]).toEqual([undefined, "apply"]);
+    const delivery = withError({ conflict: { bundle: "other", planId: "plan", olderRevision: 1 } });
+    const taskBeside = (owner) =>
+      applyProgress(bundleContext({ bundle: bundleState(), siblings: [owner] }, NOW), spoke, delivery, goal).task;
+    expect([taskBeside(other()), taskBeside(other(released))]).toEqual([undefined, "apply"]);
   });
 
   it("removes at once, and once more when a late write can no longer land", () => {

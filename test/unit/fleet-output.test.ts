@@ -5,10 +5,10 @@ import { formatYaml } from "../../cli/output/yaml.ts";
 import { buildPreview } from "../../cli/preview/fleet.ts";
 import { printMarkdown } from "../../cli/preview/print.ts";
 import { policy } from "../../shared/api/bundle-policy.ts";
+import { previewRenderer } from "../../shared/content/previewing.ts";
+import { Renders } from "../../shared/content/renders.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import type { SpokeReport } from "../../shared/report/bundle-report.ts";
-import { previewRenderer } from "../../shared/report/previewing.ts";
-import { Renders } from "../../shared/store/renders.ts";
 import { configMap, contentOf, spoke, yamlOf } from "../support/bundle-content.ts";
 
 it("shows 3,000 spokes in a few lines, failures first", () => {

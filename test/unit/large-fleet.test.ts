@@ -1,8 +1,10 @@
 import { expect, it, vi } from "vitest";
-import { readSnapshot } from "../../shared/report/snapshot.ts";
+import { backendOf } from "../../shared/content/backend.ts";
+import { loadRows } from "../../shared/snapshot/load-rows.ts";
+import { renderHashes } from "../../shared/snapshot/render-hashes.ts";
 import { Store } from "../../shared/store/store.ts";
 import { handleDeliver } from "../../shared/workflows/deliver/handler.ts";
-import { plannerFor } from "../support/memory/planner.ts";
+import { NO_TOOLS, plannerFor } from "../support/memory/planner.ts";
 
 const manifest =
   '{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {url: "${hashgate:spoke.values.url}"}}';
@@ -52,10 +54,11 @@ it("keeps each spoke's hash of a large object that varies, so that a later recon
   const inline = manifest.replace("data: {", `data: {filler: ${"x".repeat(100_000)}, `);
   planner.put("Bundle", "app", { spec: { sources: [{ inline }], spokeSelector: {} } });
   await planner.plan("Bundle", "app");
-  const cold = new Store(planner.table, planner.bucket);
-  const bundle = await cold.bundle({ namespace: "hashgate", name: "app" }).read();
+  const cold = backendOf(new Store(planner.table, planner.bucket), NO_TOOLS);
+  const rows = await loadRows(cold.store, await cold.store.bundle({ namespace: "hashgate", name: "app" }).read());
   const withoutTime = { mayRender: false, hasTimeLeft: () => false };
-  expect((await readSnapshot(cold, bundle, Date.now, withoutTime)).unrendered).toBe(0);
+  const unrendered = async () => (await renderHashes(cold, rows, Date.now(), withoutTime)).hashes.unrendered;
+  expect(await unrendered()).toBe(0);
   await planner.bucket.remove(await planner.bucket.list("bundles/hashgate/app/hashes/"));
-  expect((await readSnapshot(cold, bundle, Date.now, withoutTime)).unrendered).toBe(19);
+  expect(await unrendered()).toBe(19);
 });

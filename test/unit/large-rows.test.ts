@@ -3,10 +3,10 @@ import { expect, it } from "vitest";
 import { bundleSpec } from "../../shared/api/bundle.ts";
 import { policy } from "../../shared/api/bundle-policy.ts";
 import { isUnreadable } from "../../shared/model/bundle-state.ts";
-import { formerRevision, withFormerClusters } from "../../shared/rollout/former-clusters.ts";
+import { formerRevision, withFormerClusters } from "../../shared/rollout/spokes/former-clusters.ts";
 import { Store } from "../../shared/store/store.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
-import { appliedDelivery, bundleState, revision } from "../support/states.ts";
+import { appliedDelivery, assignment, bundleState, revision } from "../support/states.ts";
 
 const longName = () => `a${randomBytes(126).toString("hex")}`;
 const times = (count: number, make: (index: number) => unknown) =>
@@ -15,7 +15,7 @@ const times = (count: number, make: (index: number) => unknown) =>
 function withLostSpokes(bundle, revisions: number, clustersEach: number) {
   const lost = (number: number) =>
     times(clustersEach, (index) =>
-      appliedDelivery({ admitted: revision(number) }, { clusterUID: `${number}-${index}` }),
+      appliedDelivery({ admitted: assignment(number) }, { clusterUID: `${number}-${index}` }),
     );
   return times(revisions, (index) => index + 2).reduce(
     (rest, number) => withFormerClusters(rest, lost(number)),
@@ -38,7 +38,7 @@ function largestBundle() {
     revision(300 - index, {
       sizeBytes: 2 ** 30,
       changes: { count: 15, created: ids(), changed: ids(), removed: ids() },
-      passedWaves: waves.map(({ name }) => name),
+      passed: waves.map(({ name }) => name),
       approvals: waves.map(({ name }) => ({ subject: "Wave", wave: name, by: "a".repeat(200), atMs: 1 })),
     }),
   );
@@ -48,8 +48,6 @@ function largestBundle() {
       spec.sources.map(({ configMap }) => [`ConfigMap/${configMap.name}`, "12345678.1"]),
     ),
     history,
-    stable: history.at(-1),
-    lastRevision: 300,
     keptIds: times(200, longName),
   };
   return withLostSpokes(bundleState({}, fields), 7, 5000);

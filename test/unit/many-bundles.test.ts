@@ -1,12 +1,13 @@
 import { expect, it, vi } from "vitest";
+import { backendOf } from "../../shared/content/backend.ts";
 import { packTree } from "../../shared/manifest/tree/tree.ts";
-import { readSnapshot } from "../../shared/report/snapshot.ts";
+import { loadRows } from "../../shared/snapshot/load-rows.ts";
 import { RefPoll } from "../../shared/sources/remote-refs.ts";
 import { Store } from "../../shared/store/store.ts";
 import { claimsFromTable } from "../../shared/workflows/deliver/claims.ts";
 import { planBundle } from "../../shared/workflows/plan/plan-bundle.ts";
 import { syncBundle } from "../../shared/workflows/plan/sync-bundle.ts";
-import { plannerFor } from "../support/memory/planner.ts";
+import { NO_TOOLS, plannerFor } from "../support/memory/planner.ts";
 
 const namespace = "hashgate";
 const textOf = (...names: string[]) =>
@@ -32,7 +33,7 @@ async function fleetOf(count: number, dependsOn = ["app-0"]) {
     (await claims.others()).find(({ bundle }) => bundle.name === name).refs.map((ref) => ref.name);
   /** As a process that has just started finds them. */
   const claimants = async (name: string, objectNamespace = "default") => {
-    const ports = { ...planner.ports, store: new Store(planner.table, planner.bucket) };
+    const ports = { ...planner.ports, ...backendOf(new Store(planner.table, planner.bucket), NO_TOOLS) };
     const ref = { apiVersion: "v1", kind: "ConfigMap", namespace: objectNamespace, name };
     const others = await claimsFromTable(ports, await read("app-1"), spoke, "cluster").others([ref]);
     return others.map(({ bundle }) => bundle.name);
@@ -71,7 +72,7 @@ it("plans the Bundle that an object moves to before the one that it leaves, and 
   await fleet.plan("ConfigMap", "app-1");
   expect(await fleet.claimed("app-2")).toContain("app-1-extra");
   expect(await fleet.claimants("app-1-extra")).toEqual(["app-2"]);
-  expect((await fleet.read("app-1")).awaitsSiblings).toBeUndefined();
+  expect((await fleet.read("app-1")).awaitsSiblings).toBe(false);
 });
 
 const specOf = (name: string, more = {}) => ({ sources: [{ configMap: { name } }], spokeSelector: {}, ...more });
@@ -119,7 +120,7 @@ it("plans the Bundle that one commit moves an object to, before its own turn to 
       return { archive: packTree(tree).toString("base64") };
     },
   };
-  Object.assign(fleet.ports, { store: new Store(fleet.table, fleet.bucket, tools), now: () => nowMs++ });
+  Object.assign(fleet.ports, backendOf(fleet.store, tools), { now: () => nowMs++ });
   for (const path of ["a", "b"]) {
     const sources = [{ git: { url: "https://git.example.test/all.git", path } }];
     fleet.put("Bundle", path, { spec: { sources, spokeSelector: {} } });
@@ -163,16 +164,9 @@ it.each([
   expect(await fleet.claimants("anything")).toEqual(["varying"]);
 });
 
-it("asks every Bundle about an object without a namespace, and about any until an upgraded table has its index", async () => {
+it("asks every Bundle about an object without a namespace", async () => {
   const fleet = await fleetOf(4);
-  const everyone = ["app-0", "app-2", "app-3"];
-  expect(await fleet.claimants("app-2", "")).toEqual(everyone);
-  for (const { key, stamp } of await fleet.table.query(`claims#${namespace}`)) await fleet.table.remove(key, stamp);
-  fleet.edit("app-3", "app-3", "app-3-extra", "new");
-  await fleet.plan("ConfigMap", "app-3");
-  expect(await fleet.claimants("app-2")).toEqual(everyone);
-  await fleet.store.claimIndex.complete(namespace, await fleet.store.bundles(namespace));
-  expect([await fleet.claimants("app-2"), await fleet.claimants("app-3")]).toEqual([["app-2"], ["app-3"]]);
+  expect(await fleet.claimants("app-2", "")).toEqual(["app-0", "app-2", "app-3"]);
 });
 
 it("sees a change that lands after its announcement was read", async () => {
@@ -185,17 +179,17 @@ it("sees a change that lands after its announcement was read", async () => {
   expect(await fleet.claimed("app-2")).toEqual([]);
 });
 
-it("finds dependants and claims in a table that has no directory, and once it has been made", async () => {
+it("builds the directory and the claim index for a table of format 1, which has neither", async () => {
   const fleet = await fleetOf(3);
-  for (const { key, stamp } of await fleet.table.query(`directory#${namespace}`)) await fleet.table.remove(key, stamp);
-  const store = new Store(fleet.table, fleet.bucket);
-  for (const isMade of [false, true]) {
-    if (isMade) await store.directory.complete(namespace, await store.bundles(namespace));
-    expect(await fleet.table.query(`directory#${namespace}`)).toHaveLength(isMade ? 4 : 0);
-    const { siblings, health } = await readSnapshot(store, await fleet.read("app-0"), Date.now);
-    expect([siblings.map(({ name }) => name), Boolean(health)]).toEqual([["app-1", "app-2"], true]);
-    expect(await store.directory.outlines(namespace)).toHaveLength(3);
+  for (const partition of [`directory#${namespace}`, `claims#${namespace}`]) {
+    for (const { key, stamp } of await fleet.table.query(partition)) await fleet.table.remove(key, stamp);
   }
+  const store = new Store(fleet.table, fleet.bucket);
+  await store.upgrade(namespace);
+  const { siblings } = await loadRows(store, await fleet.read("app-0"));
+  expect(siblings.map(({ name }) => name)).toEqual(["app-1", "app-2"]);
+  expect(await store.directory.outlines(namespace)).toHaveLength(3);
+  expect(await fleet.claimants("app-2")).toEqual(["app-2"]);
 });
 
 it("lists the hub's Bundles twice for 40 that each drop an object at once", async () => {

@@ -1,12 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { repositoryId } from "../../shared/api/pushes.ts";
 import { HOUR_MS, MINUTE_MS } from "../../shared/api/units.ts";
+import { backendOf } from "../../shared/content/backend.ts";
 import { packTree, unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { BUNDLE_STATE_FORMAT } from "../../shared/model/bundle-state.ts";
 import { decode } from "../../shared/model/format.ts";
 import { readBundleView } from "../../shared/report/view.ts";
 import { RefPoll } from "../../shared/sources/remote-refs.ts";
-import { Store } from "../../shared/store/store.ts";
 import { planBundle } from "../../shared/workflows/plan/plan-bundle.ts";
 import { planPushes } from "../../shared/workflows/plan/plan-pushes.ts";
 import { pollKnownRefs } from "../../shared/workflows/plan/poll-refs.ts";
@@ -37,8 +37,8 @@ async function fleetWith(source: object, labelOf = (version: string) => `${versi
       return { archive: packTree(new Map(files)).toString("base64") };
     },
   };
-  const store = new Store(planner.table, planner.bucket, tools);
-  const ports = Object.assign(planner.ports, { store, now: () => host.nowMs });
+  const { store } = planner.ports;
+  const ports = Object.assign(planner.ports, backendOf(store, tools), { now: () => host.nowMs });
   const read = (name = "app") => store.bundle({ namespace, name }).read();
   const fleet = {
     ...planner,
@@ -56,7 +56,7 @@ async function fleetWith(source: object, labelOf = (version: string) => `${versi
     /** As the hub has them. */
     published: async () => (await read()).status.warnings ?? [],
     /** As `hashgate status` works them out. */
-    shown: async () => (await readBundleView(store, await read(), ports.now)).status.warnings ?? [],
+    shown: async () => (await readBundleView(ports, await read(), ports.now)).status.warnings ?? [],
   };
   await fleet.edit(source);
   return fleet;
@@ -122,7 +122,12 @@ describe("a range of versions", () => {
   it("does not go down in a row that was stored in format 2", async () => {
     const fleet = await fleetWith(ranged());
     const row = await fleet.read();
-    const value = { ...row, remotes: row.remotes.map(({ accepted: _, ...remote }) => remote) };
+    const value = {
+      ...row,
+      released: [],
+      outbox: undefined,
+      remotes: row.remotes.map(({ accepted: _, ...remote }) => remote),
+    };
     const migrated = decode(BUNDLE_STATE_FORMAT, JSON.stringify({ format: 2, value }), "row");
     await fleet.ports.store.bundle(row).update(() => migrated);
     await fleet.poll("1.1.0");
@@ -161,7 +166,7 @@ describe("polling", () => {
     const fleet = await fleetWith({ git: { url } });
     await fleet.edit({ git: { url: `${url}-huge` } }, "huge");
     Object.assign(fleet.host, { highest: "1.3.0", killsFunction: (each) => each.endsWith("huge") });
-    const poll = new RefPoll(fleet.ports.store.tools, fleet.ports.now);
+    const poll = new RefPoll(fleet.ports.tools, fleet.ports.now);
     await pollKnownRefs(fleet.ports, namespace, poll);
     await expect(planBundle(fleet.ports, { namespace, name: "huge" }, { poll })).rejects.toThrow("out of memory");
     await planBundle(fleet.ports, { namespace, name: "app" }, { poll });

@@ -1,38 +1,34 @@
 import { expect, it } from "vitest";
-import { decide } from "../../shared/rollout/decide.ts";
-import { planHash } from "../../shared/rollout/revisions.ts";
-import { bundleState, revision, snapshot, spokeState } from "../support/states.ts";
+import { outcomeOf, snapshotOf } from "../support/snapshots.ts";
+import { bundleState, revision } from "../support/states.ts";
 
-const bundle = bundleState(
-  { deletionPolicy: "Delete" },
-  {
-    history: [revision(2, { approvals: [{ subject: "Prune", by: "an earlier prune", atMs: 0 }] })],
-  },
-);
+const signature = { by: "alice", atMs: 0 };
+const forEight = { ...signature, subject: "LeavingSpokes", planId: "plan", spokes: 8 };
 
-function decideWith(leavingCount: number, fields: object = {}) {
-  const leaving = Array.from({ length: leavingCount }, (_, index) => ({
-    spoke: spokeState(`spoke-${index}`),
-    task: "remove",
-  }));
-  return decide(snapshot({ ...bundle, ...fields }, { leaving }));
+function whenLeaving(count: number, approval = { ...signature, subject: "Prune" }, deletionPolicy = "Delete") {
+  const spec = { deletionPolicy, spokeSelector: { matchLabels: { ring: "other" } } };
+  const bundle = bundleState(spec, { history: [revision(2, { approvals: [approval] })] });
+  return outcomeOf(snapshotOf(bundle, { left: "ready ".repeat(count) }));
 }
 
-const leavingApproval = { planHash: planHash(bundle), spokes: 8 };
-
-it("deletes from five spokes that leave, and asks about six", () => {
-  expect(decideWith(5).work).toHaveLength(5);
-  expect(decideWith(6)).toMatchObject({ needsLeavingApproval: true, work: [] });
-});
-
-it("takes an approval for the spokes that were waiting, and for no more", () => {
-  expect(decideWith(8, { leavingApproval }).work).toHaveLength(8);
-  expect(decideWith(9, { leavingApproval }).needsLeavingApproval).toBe(true);
-  const policy = { ...bundle.policy, spokeSelector: { matchLabels: { a: "b" } } };
-  expect(decideWith(8, { leavingApproval, policy }).needsLeavingApproval).toBe(true);
+it.each([
+  ["five spokes without asking", 5, undefined, 5],
+  ["none of six, although an earlier prune was approved", 6, undefined, 0],
+  ["the eight that were approved", 8, forEight, 8],
+  ["none if more have left since", 9, forEight, 0],
+  ["none if the Bundle was edited since", 8, { ...forEight, planId: "earlier" }, 0],
+])("deletes from %s", (_title, count, approval, removals) => {
+  const { decision, status } = whenLeaving(count, approval);
+  expect(decision.work.map(({ task }) => task)).toEqual(Array(removals).fill("remove"));
+  expect(status).toBe(removals > 0 ? "Reconciling Progressing" : "Held AwaitingApproval");
 });
 
 it("uses the approval up", () => {
-  expect(decideWith(2, { leavingApproval }).bundle.leavingApproval.spokes).toBe(2);
-  expect(decideWith(0, { leavingApproval }).bundle.leavingApproval).toBeUndefined();
+  const left = (count: number) => whenLeaving(count, forEight).bundle.history[0].approvals[0].spokes;
+  expect([left(2), left(0)]).toEqual([2, 0]);
+});
+
+it("only orphans with deletionPolicy Orphan", () => {
+  const { work, decision } = whenLeaving(6, undefined, "Orphan");
+  expect([work, decision.toOrphan.length]).toEqual(["", 6]);
 });

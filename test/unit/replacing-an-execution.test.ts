@@ -2,8 +2,8 @@ import { expect, it, vi } from "vitest";
 import { NoResponseError } from "../../shared/kubernetes/api.ts";
 import { KUBECONFIG_FORMAT } from "../../shared/model/small-records.ts";
 import { handleDeliver } from "../../shared/workflows/deliver/handler.ts";
-import { reconcileOnce } from "../../shared/workflows/step/reconcile-once.ts";
-import { needsReconcile } from "../../shared/workflows/step/requeue.ts";
+import { reconcileOnce } from "../../shared/workflows/reconcile/reconcile-once.ts";
+import { needsReconcile } from "../../shared/workflows/reconcile/requeue.ts";
 import { configMap, yamlOf } from "../support/bundle-content.ts";
 import { plannerFor } from "../support/memory/planner.ts";
 

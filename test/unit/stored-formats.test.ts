@@ -6,8 +6,7 @@ import { DELIVERY_FORMAT } from "../../shared/model/delivery.ts";
 import { decode, encode } from "../../shared/model/format.ts";
 import { HOLDS_FORMAT } from "../../shared/model/holds.ts";
 import { ownerLabel, sharingManager } from "../../shared/model/marks.ts";
-import { attemptSettingsHash } from "../../shared/rollout/delivery-progress.ts";
-import { planHash } from "../../shared/rollout/revisions.ts";
+import { attemptSettingsHash } from "../../shared/rollout/spokes/delivery-progress.ts";
 import * as keys from "../../shared/store/keys.ts";
 import { Store } from "../../shared/store/store.ts";
 import { exportedFormats } from "../released/formats.ts";
@@ -55,19 +54,20 @@ describe.each(RELEASES)("what $commit stored", ({ commit, hasSample }) => {
 
   it("keeps every revision's content whole", () => {
     for (const { place, text } of records.filter(({ formatName }) => formats[formatName] === CONTENT_FORMAT)) {
-      expect(unpackContent(gzipSync(text), place), place).toEqual(JSON.parse(text).value);
+      const { format: _, ...content } = JSON.parse(text).value;
+      expect(unpackContent(gzipSync(text), place), place).toMatchObject(content);
     }
   });
 
   it("keeps the hashes that tie rows to each other", () => {
     const [bundle] = opened("bundles#hashgate rolling");
-    expect(bundle.execution.planHash).toBe(planHash(bundle));
+    expect(bundle.execution.planId).toBe(bundle.planId);
     const [[rival], [owner]] = ["bundles#hashgate rival", "bundles#hashgate owner"].map(opened);
     const spoke = opened("spokes#").find((each) => each.name === "prod");
     const delivery = opened("#rival#").find((each) => each.spoke === "prod");
     expect(delivery.lastError).toMatchObject({
       settingsHash: attemptSettingsHash(rival, spoke, delivery, 1),
-      conflict: { bundle: "owner", planHash: planHash(owner) },
+      conflict: { bundle: "owner", planId: owner.planId },
     });
   });
 

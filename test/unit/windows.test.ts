@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
-import { windowCheck } from "../../shared/rollout/windows.ts";
+import { describeWindow } from "../../shared/report/holds.ts";
+import { windowCheck } from "../../shared/rollout/holds/windows.ts";
 
 const NIGHTS = { type: "Allow", schedule: "0 2 * * 1-4", duration: "3h" };
 const BERLIN = { type: "Allow", schedule: "0 2 * * *", duration: "2h", timeZone: "Europe/Berlin" };
@@ -59,7 +60,7 @@ it.each([
 it("takes the time zone from each spoke", () => {
   const rules = [{ ...NIGHTS, timeZone: "${hashgate:spoke.values.zone}" }];
   expect(check("2027-01-04T17:30Z", rules, { zone: "Asia/Tokyo" })).toBeUndefined();
-  expect(check("2027-01-04T17:30Z", rules, { zone: "America/New_York" }).message).toContain(
+  expect(describeWindow(check("2027-01-04T17:30Z", rules, { zone: "America/New_York" }))).toContain(
     "until 2027-01-05T07:00:00Z",
   );
 });
@@ -74,10 +75,11 @@ it.each([
   [{ ...NIGHTS, schedule: "0 0 31 2 *" }, /no window allows/],
   [{ ...deny("2026-01-01T00:00Z", "2026-02-01T00:00Z"), type: "Allow" }, /no window allows/],
 ])("stays closed, and says why, for %j", (rule, why) => {
-  expect(check("2027-01-04T02:30Z", [rule])).toEqual({ message: expect.stringMatching(why) });
+  const closed = check("2027-01-04T02:30Z", [rule]);
+  expect([describeWindow(closed), closed.opensMs]).toEqual([expect.stringMatching(why), undefined]);
 });
 
 it("gives up looking for the end of a Deny that never ends, and looks again later", () => {
   const closed = check("2027-01-04T02:30Z", [{ type: "Deny", schedule: "0 * * * *", duration: "2h" }]);
-  expect(closed).toEqual({ message: expect.stringContaining("until after 2027-01-12"), opensMs: expect.any(Number) });
+  expect(describeWindow(closed)).toContain("until after 2027-01-12");
 });

@@ -21,7 +21,7 @@ export interface Claim {
   /** Why the Bundle may want more here than `refs`, such as "is stalled". Nothing is pruned meanwhile. */
   whyUnknown?: string;
   /** Recorded with a conflict and a handover, so that they are looked at again when the Bundle changes. */
-  planHash: string;
+  planId: string;
   olderRevision?: number;
   claimHash: string;
 }

@@ -74,8 +74,8 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
     return newEntry(item.address, "HandedOver");
   }
   const message = `it belongs to the Bundle ${isForeign ? qualifiedName(owner) : owner.name}. Remove it from one of the two.`;
-  const { planHash, olderRevision } = theirs;
-  const conflict = isForeign ? undefined : { bundle: owner.name, planHash, olderRevision };
+  const { planId, olderRevision } = theirs;
+  const conflict = isForeign ? undefined : { bundle: owner.name, planId, olderRevision };
   throw new ObjectError("Persistent", "Conflict", message, conflict);
 }
 

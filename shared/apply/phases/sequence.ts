@@ -53,11 +53,9 @@ export async function runSequence(attempt: Attempt, request: ApplyRequest): Prom
   if (attempt.sequence) attempt.sequence = { ...attempt.sequence, isFinished: true };
 }
 
-function readSteps({ options, inventory, errors }: Attempt, objects: RenderedObject[]): Steps | undefined {
-  // Once hooks have run here, a rollback to an old revision must not deliver them as plain objects.
-  const hasRoles = options.hasRoles || [...inventory.values()].some(({ state }) => state === "Hook");
+function readSteps({ options, errors }: Attempt, objects: RenderedObject[]): Steps | undefined {
   try {
-    return planSteps(objects, hasRoles ? options.foreignAnnotations : undefined);
+    return planSteps(objects, options.hasRoles ? options.foreignAnnotations : undefined);
   } catch (error) {
     if (!(error instanceof ManifestError)) throw error;
     errors.push({ kind: "Persistent", reason: "RenderFailed", message: error.message });

@@ -162,10 +162,10 @@ function asRejectedObject({ entry, live }: Leftover): RejectedObject {
 }
 
 /** Adds the error that asks for the approval, if one is needed. */
-function needsApproval({ options: { pruneLimit }, bundle, errors }: Attempt, count: number): boolean {
+function needsApproval({ options: { pruneLimit }, errors }: Attempt, count: number): boolean {
   const total = Math.max(pruneLimit?.objectCount ?? 0, count);
   if (!pruneLimit || !exceedsMaxPrune(pruneLimit.maxPrune, count, total)) return false;
-  const message = `deleting ${count} of ${total} objects is more than maxPrune (${pruneLimit.maxPrune}), and waits for \`hashgate approve ${bundle.name}\``;
+  const message = `deleting ${count} of ${total} objects is more than maxPrune (${pruneLimit.maxPrune})`;
   errors.push({ kind: "Waiting", reason: "AwaitingApproval", message });
   return true;
 }

@@ -1,5 +1,7 @@
 import * as z from "zod";
-import { remotesFromV2 } from "./remotes-from-v2.ts";
+import { isJsonObject, type Json } from "../../json/json.ts";
+import { pointerSegments, valueAt } from "../../json/pointer.ts";
+import { assignmentFromV2, assignmentV2 } from "./releases-from-v2.ts";
 
 // From version 2, which 76f0b70 wrote, to version 3. Each schema here names only the fields that the migration has
 // to look into. The result is then checked in full.
@@ -9,29 +11,9 @@ const record = z.looseObject({});
 /** For a format whose version 3 only allows more than version 2 did. */
 export const unchanged = (stored: unknown): unknown => stored;
 
-const bundleStateV2 = z.looseObject({
-  history: z.array(z.looseObject({ cause: z.string(), rollback: record.optional() })),
-});
-
-/** Version 2 named who rolled back only in the revision's cause. */
-const rolledBackBy = (cause: string): string =>
-  /^Rollback to revision \d+ by (.*?)(, after .*)?$/s.exec(cause)?.[1] ?? "";
-
-export function bundleStateFromV2(stored: unknown): unknown {
-  const old = bundleStateV2.parse(stored);
-  return {
-    ...old,
-    ...remotesFromV2(stored),
-    history: old.history.map((revision) => ({
-      ...revision,
-      rollback: revision.rollback && { ...revision.rollback, by: rolledBackBy(revision.cause) },
-    })),
-    trimmedContents: [],
-  };
-}
-
 const deliveryV2 = z.looseObject({
-  admitted: z.looseObject({ hash: z.string() }).optional(),
+  admitted: assignmentV2.optional(),
+  lastError: z.looseObject({ kind: z.string(), message: z.string(), conflict: record.optional() }).optional(),
   heldContents: z.array(z.string()).optional(),
   contents: z.looseObject({ state: z.string(), hash: z.string().optional() }),
 });
@@ -42,12 +24,45 @@ const deliveryV2 = z.looseObject({
  */
 export function deliveryFromV2(stored: unknown): unknown {
   const old = deliveryV2.parse(stored);
-  const { admitted, contents, heldContents = [] } = old;
+  const { admitted, contents, lastError, heldContents = [] } = old;
   const isApplied = contents.state === "Applied";
   const current = isApplied && admitted ? [admitted.hash.slice(-8)] : [];
   return {
     ...old,
+    admitted: admitted && assignmentFromV2(admitted),
+    lastError: lastError && {
+      ...lastError,
+      // The command is now added when the error is shown, with its revision.
+      message:
+        lastError.kind === "Waiting" ? lastError.message.replace(/, and waits for `[^`]*`$/, "") : lastError.message,
+      conflict: lastError.conflict && { ...lastError.conflict, planId: lastError.conflict.planHash },
+    },
     completedContents: heldContents.length > 0 ? heldContents : current,
     heldHashes: [...(isApplied && contents.hash ? [contents.hash.slice(-16)] : []), ...heldContents],
   };
+}
+
+const roundV2 = z.looseObject({ items: z.array(record) });
+
+/** Admissions are left out, since they do not say to which promotion. The next reconcile hands them out again. */
+export function roundFromV2(stored: unknown): unknown {
+  const old = roundV2.parse(stored);
+  const items = old.items
+    .filter(({ admitInWave }) => admitInWave === undefined)
+    .map((item) => ({ ...item, cause: item.cause ?? "Recheck", passesWindows: item.passesWindows ?? false, hash: "" }));
+  return { ...old, planId: old.planHash, items };
+}
+
+const objectV2 = z.looseObject({ manifest: z.custom<Json>(), secretPaths: z.array(z.string()).optional() });
+const contentV2 = z.looseObject({ objects: z.array(objectV2), hasRoles: z.boolean().optional() });
+
+/** A revision that version 1 made has no roles, and has the maps with secret keys only among its `secretPaths`. */
+export function contentFromV2(stored: unknown): unknown {
+  const old = contentV2.parse(stored);
+  if (old.hasRoles) return old;
+  const objects = old.objects.map((object) => {
+    const maps = object.secretPaths?.filter((path) => isJsonObject(valueAt(object.manifest, pointerSegments(path))));
+    return maps?.length ? { ...object, secretKeyPaths: maps } : object;
+  });
+  return { ...old, objects, hasRoles: false };
 }

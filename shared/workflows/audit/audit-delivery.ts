@@ -6,6 +6,7 @@ import { cleanEntry, driftedEntry, editedDrift, recreatedDrift } from "../../app
 import { applyBody } from "../../apply/fields/body.ts";
 import { fieldsDigest, ourFields } from "../../apply/fields/managed-fields.ts";
 import { dryRunApply } from "../../apply/objects/rewrite.ts";
+import { loadRenderer } from "../../content/backend.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { Address } from "../../kubernetes/discovery.ts";
@@ -153,13 +154,13 @@ async function compareByDryRun(
 
 /** The manifest that the live object was made from. Undefined if the spoke's values have changed since. */
 async function findDeliveredManifest(
-  { store }: Ports,
+  ports: Ports,
   { delivery, spoke }: AuditedDelivery,
   entry: InventoryEntry,
   live: Metadata,
 ): Promise<RenderedObject | undefined> {
   const rendering =
-    delivery.admitted && tryRender(await store.renderer(delivery.admitted, delivery.followedKey, spoke), spoke);
+    delivery.admitted && tryRender(await loadRenderer(ports, delivery.admitted, delivery.followedKey, spoke), spoke);
   const wanted = rendering?.objects.find(
     ({ ref }) => ref.name === entry.name && possibleIds([ref]).has(objectId(entry)),
   );

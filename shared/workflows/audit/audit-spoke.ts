@@ -5,7 +5,7 @@ import type { SpokeAudit } from "../../model/audit.ts";
 import { type BundleState, isUnreadable } from "../../model/bundle-state.ts";
 import { type Delivery, inventoryRef, isLeased } from "../../model/delivery.ts";
 import type { SpokeState } from "../../model/spoke.ts";
-import { isSelected } from "../../rollout/waves.ts";
+import { isSelected } from "../../rollout/releases/waves.ts";
 import { MissingObject } from "../../store/blobs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import { tryReadCapabilities } from "../capabilities.ts";
@@ -24,7 +24,7 @@ import { observeObjects } from "./observe.ts";
 const MAX_DRIFTS_REPORTED = 100;
 
 /** A Bundle, and its deliveries to those spokes of a batch that it selects. */
-export interface BundleRows {
+export interface AuditedRows {
   bundle: BundleState;
   rowFor(spoke: string): RowHandle<Delivery>;
 }
@@ -33,7 +33,7 @@ export interface BundleRows {
 export async function auditSpoke(
   ports: Ports,
   { spoke, row }: { spoke: SpokeState; row: RowHandle<SpokeState> },
-  rows: BundleRows[],
+  rows: AuditedRows[],
   { coversAllBundles }: { coversAllBundles: boolean },
 ): Promise<SpokeAudit> {
   const unverified = (message: string): SpokeAudit => ({
@@ -69,12 +69,12 @@ const incomplete = ({ name }: BundleState, why: string): DeliveryFindings => ({
 async function readDeliveries(
   ports: Ports,
   spoke: SpokeState,
-  rows: BundleRows[],
+  rows: AuditedRows[],
 ): Promise<{ deliveries: AuditedDelivery[]; unread: DeliveryFindings[] }> {
   const unread = rows.flatMap(({ bundle }) =>
     isUnreadable(bundle) ? incomplete(bundle, "its state cannot be read") : [],
   );
-  const read = async ({ bundle, rowFor }: BundleRows): Promise<AuditedDelivery[]> => {
+  const read = async ({ bundle, rowFor }: AuditedRows): Promise<AuditedDelivery[]> => {
     try {
       const row = rowFor(spoke.name);
       const [delivery, inventory] = [row.last, inventoryRef(row.last)];

@@ -4,12 +4,12 @@ import { SECOND_MS } from "../../api/units.ts";
 import { AUDIT_END_FORMAT, AUDIT_FINDINGS_FORMAT, AUDIT_ROUND_FORMAT, type SpokeAudit } from "../../model/audit.ts";
 import { type BundleState, isUnreadable } from "../../model/bundle-state.ts";
 import type { SpokeState } from "../../model/spoke.ts";
-import { isSelected } from "../../rollout/waves.ts";
+import { isSelected } from "../../rollout/releases/waves.ts";
 import { auditKey } from "../../store/keys.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
-import { requeueForSpokes } from "../step/requeue.ts";
-import { auditSpoke, type BundleRows } from "./audit-spoke.ts";
+import { requeueForSpokes } from "../reconcile/requeue.ts";
+import { type AuditedRows, auditSpoke } from "./audit-spoke.ts";
 
 const PARALLEL_SPOKES = 25;
 const MIN_TIME_LEFT_MS = 15 * SECOND_MS;
@@ -30,7 +30,7 @@ async function auditBatch(ports: Ports, { job, key, from, to }: Batch): Promise<
   // The rows are read before the clusters, so that a delivery in between shows as a changed row and not as drift.
   // A row that lags is caught in the same way. It could leave a spoke unverified, so not while a person waits.
   const options = { mayLag: !round.isReported };
-  const readRows = async (bundle: BundleState): Promise<BundleRows[]> => {
+  const readRows = async (bundle: BundleState): Promise<AuditedRows[]> => {
     const names = spokes.filter(({ labels }) => isSelected(bundle, labels)).map(({ name }) => name);
     return names.length > 0 || isUnreadable(bundle)
       ? [{ bundle, rowFor: await store.neighbouringDeliveries(bundle, names, options) }]

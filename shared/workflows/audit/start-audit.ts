@@ -1,7 +1,7 @@
 import type { Job } from "../../api/directive.ts";
 import { AUDIT_ROUND_FORMAT, AUDIT_SPOKES_FORMAT, type AuditRound } from "../../model/audit.ts";
-import { batchRanges } from "../../rollout/next-step.ts";
-import { isSelected } from "../../rollout/waves.ts";
+import { batchRanges } from "../../rollout/next-action.ts";
+import { isSelected } from "../../rollout/releases/waves.ts";
 import { auditId, auditKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
 import { storeRound } from "../round.ts";

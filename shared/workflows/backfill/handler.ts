@@ -6,9 +6,9 @@ import { readFromHub } from "../../kubernetes/hub.ts";
 import { isGone } from "../../model/bundle-state.ts";
 import { inventoryRef } from "../../model/delivery.ts";
 import { grantOf } from "../../model/spoke.ts";
-import { readSnapshot } from "../../report/snapshot.ts";
-import { describePlanning } from "../../rollout/planning.ts";
-import type { SpokeProgress } from "../../rollout/spoke-progress.ts";
+import type { ShownSpoke } from "../../report/spoke-summary.ts";
+import { readBundleView } from "../../report/view.ts";
+import { describePlanning } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import { bundlePrefix } from "../../store/keys.ts";
 import { Failures } from "../failures.ts";
@@ -18,7 +18,7 @@ import { pollKnownRefs } from "../plan/poll-refs.ts";
 import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
 import { syncWindowsOver } from "../plan/sync-windows.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
-import { requeue, withRequeue } from "../step/requeue.ts";
+import { requeue, withRequeue } from "../reconcile/requeue.ts";
 import { previewBackfill } from "./preview.ts";
 import { requestMissingCredentials, restoreContent } from "./repair.ts";
 
@@ -30,7 +30,7 @@ export async function handleBackfill(ports: Ports, request: BackfillRequest): Pr
   if (spoke) await requireSpoke(ports, namespaces, spoke);
   const bundles: BackfillResult["bundles"] = [];
   const failures = new Failures();
-  const poll = new RefPoll(ports.store.tools, ports.now);
+  const poll = new RefPoll(ports.tools, ports.now);
 
   async function backfillNamespace(namespace: string): Promise<void> {
     if (!dryRun) {
@@ -79,15 +79,15 @@ async function backfillBundle(
   const unplanned = bundle && hasChanged === "Deferred" ? describePlanning(bundle, ports.now()) : undefined;
   if (bundle && isGone(bundle) && unplanned) return { outcome: "Changed", spokesBehind: 0, message: unplanned };
   if (!bundle || isGone(bundle)) return { outcome: "Gone", spokesBehind: 0 };
-  const { selected } = await readSnapshot(store, bundle, ports.now);
+  const { selected } = await readBundleView(ports, bundle, ports.now);
   const inScope = selected.filter((progress) => !spoke || progress.spoke.name === spoke);
   // Listed after the rows were read, so that every inventory which they name has been written.
   const storedKeys = new Set(await store.bucket.list(bundlePrefix(name)));
-  const needsRecheck = ({ delivery, state }: SpokeProgress): boolean => {
+  const needsRecheck = ({ delivery, state }: ShownSpoke): boolean => {
     if (!delivery) return false;
-    const isInTrouble = delivery.lastError || delivery.wait || state === "failed" || state === "unreachable";
+    const isStuck = delivery.lastError || delivery.wait || state === "failed" || state === "unreachable";
     const inventory = inventoryRef(delivery);
-    return force || Boolean(isInTrouble) || (inventory !== undefined && !storedKeys.has(inventory.key));
+    return force || Boolean(isStuck) || (inventory !== undefined && !storedKeys.has(inventory.key));
   };
   const toRecheck = inScope.filter(needsRecheck);
   // A recheck ends a back-off, and with force skips the hashes. The rollout still decides which revision the spoke gets.
@@ -98,7 +98,7 @@ async function backfillBundle(
     cause: force ? "backfill --force" : "backfill",
     ...(force && { isForced: true }),
   };
-  const requestRecheck = (progress: SpokeProgress): Promise<boolean> =>
+  const requestRecheck = (progress: ShownSpoke): Promise<boolean> =>
     store
       .delivery(name, progress.spoke.name)
       .update((delivery) => delivery && { ...delivery, recheck: { ...delivery.recheck, ...recheck } });

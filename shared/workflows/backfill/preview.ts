@@ -1,19 +1,20 @@
 import type { HubName } from "../../api/names.ts";
 import type { BackfillOutcome, BackfillRequest } from "../../api/requests.ts";
 import { selects } from "../../api/selector.ts";
+import { forPreview, loadRenderable } from "../../content/backend.ts";
+import { previewFiles } from "../../content/remote-files.ts";
+import { loadSpokeHashes } from "../../content/spoke-hashes.ts";
 import { getField, isJsonObject } from "../../json/json.ts";
 import { listOnHub, readFromHub } from "../../kubernetes/hub.ts";
 import { appliedHash } from "../../model/delivery.ts";
 import { grantOf } from "../../model/spoke.ts";
 import type { SpokeFacts } from "../../render/values.ts";
-import { describePlanning, hasPlanningFailed } from "../../rollout/planning.ts";
+import { describePlanning, hasPlanningFailed } from "../../rollout/planning/planning.ts";
 import { readFollowedValues } from "../../sources/followed-values.ts";
 import { readHubInputs } from "../../sources/hub-inputs.ts";
 import { readSources } from "../../sources/read-sources.ts";
-import { previewFiles } from "../../store/remote-files.ts";
-import { loadSpokeHashes } from "../../store/spoke-hashes.ts";
 import type { Ports } from "../ports.ts";
-import { renderEffort } from "../render-effort.ts";
+import { renderBudget } from "../render-budget.ts";
 
 /** What a backfill would find for one Bundle. It reads the hub and the table, and writes nothing. */
 export async function previewBackfill(
@@ -33,12 +34,12 @@ export async function previewBackfill(
   }
   const inputs = await readHubInputs(hub, name, object.spec);
   const followed = readFollowedValues(inputs, await store.followedValues(bundle?.followed?.key));
-  const fetched = await previewFiles(store, bundle, inputs, { isPolling: true });
+  const fetched = await previewFiles(ports, bundle, inputs, { isPolling: true });
   const sources = readSources(inputs, { lastGood: followed, fetched });
   if ("stall" in sources)
     return { outcome: "Stalled", revision: newest?.number, spokesBehind: 0, message: sources.stall.message };
   const isSeen = newest && (bundle.pin !== undefined || sources.content.hash === bundle.hubContentHash);
-  const stored = newest && (await store.renderable(newest, undefined));
+  const stored = newest && (await loadRenderable(store, newest, undefined));
   const content = isSeen && stored ? stored.content : sources.content;
   const renderable = { bundle: name, number: stored?.number ?? 0, content, followed };
   const rows = await store.spokes(name.namespace);
@@ -52,7 +53,7 @@ export async function previewBackfill(
   const spokes = [...own, ...rows.filter(grantOf)].filter(
     (spoke) => (!only || spoke.name === only) && selects(sources.policy.spokeSelector, spoke.labels),
   );
-  const hashes = await loadSpokeHashes(store.forPreview(), renderable, spokes, renderEffort(ports));
+  const hashes = await loadSpokeHashes(forPreview(ports), renderable, spokes, renderBudget(ports));
   const deliveries = await store.deliveries(name);
   const isBehind = (spoke: SpokeFacts): boolean =>
     force || (appliedHash(deliveries.get(spoke.name)) ?? "") !== hashes.of(spoke);

@@ -1,4 +1,5 @@
 import type { HubName } from "../../api/names.ts";
+import { previewFiles } from "../../content/remote-files.ts";
 import { hashJson } from "../../json/hash.ts";
 import { packContent } from "../../model/content-bytes.ts";
 import { FOLLOWED_FORMAT } from "../../model/small-records.ts";
@@ -6,14 +7,14 @@ import { readFollowedValues } from "../../sources/followed-values.ts";
 import { inputVersions, readHubBundle } from "../../sources/hub-inputs.ts";
 import { readSources } from "../../sources/read-sources.ts";
 import { bundlePrefix, credentialsPrefix } from "../../store/keys.ts";
-import { previewFiles } from "../../store/remote-files.ts";
 import { storedCredentialsKey } from "../plan/stored-credentials.ts";
 import type { Ports } from "../ports.ts";
 
 // Puts back what the table names and the bucket has lost, as far as the hub still has it.
 
 /** Restores the followed values, and the revisions whose content is what the hub holds now. */
-export async function restoreContent({ store, hub }: Ports, name: HubName): Promise<void> {
+export async function restoreContent(ports: Ports, name: HubName): Promise<void> {
+  const { store, hub } = ports;
   const bundle = await store.bundle(name).read();
   // Parsing a Bundle that a planner has died on might take this function down too.
   if (bundle?.lifecycle !== "Live" || bundle.planning) return;
@@ -28,7 +29,7 @@ export async function restoreContent({ store, hub }: Ports, name: HubName): Prom
   if (followedKey) await store.put(followedKey, FOLLOWED_FORMAT, readFollowedValues(inputs));
 
   const lastGood = await store.followedValues(bundle.followed?.key);
-  const fetched = await previewFiles(store, bundle, inputs, { isPolling: false });
+  const fetched = await previewFiles(ports, bundle, inputs, { isPolling: false });
   const sources = readSources(inputs, { lastGood, fetched });
   if ("stall" in sources) return;
   const keys = revisions.filter(({ hash }) => hash === sources.content.hash).map(({ key }) => key);

@@ -2,9 +2,10 @@ import type { RequestFor } from "../../api/requests.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { Approval, Signature } from "../../model/revision.ts";
 import { describeWithheld } from "../../report/headline.ts";
-import { pendingForRevisions, revisionsPruning } from "../../report/pending-approval.ts";
 import { readBundleView } from "../../report/view.ts";
-import { planHash, withheldRevision } from "../../rollout/revisions.ts";
+import { describeStop } from "../../report/wave-summary.ts";
+import { type PendingApproval, pendingForRevisions, revisionsPruning } from "../../rollout/pending-approval.ts";
+import { withheldRevision } from "../../rollout/releases/revisions.ts";
 import type { Ports } from "../ports.ts";
 import { type CommandResult, changeBundle, planNow, RefusedError, requireBundle } from "./command.ts";
 
@@ -20,36 +21,43 @@ export async function approve(
     return approveWithheld(ports, bundle, withheld, signature);
   }
   const { revision = bundle.lastRevision } = request;
-  const view = await readBundleView(ports.store, bundle, ports.now);
+  const { decision } = await readBundleView(ports, bundle, ports.now);
   const isNewest = revision === bundle.lastRevision;
   // Of an older revision, which a wave was promoted or rolled back to, only a large prune can be waiting.
-  if (!isNewest && !revisionsPruning(view).includes(revision)) {
+  if (!isNewest && !revisionsPruning(decision).includes(revision)) {
     throw new RefusedError(`revision ${revision} is not the newest of ${bundle.name}, which is ${bundle.lastRevision}`);
   }
-  const pending = isNewest ? pendingForRevisions(view) : { subject: "Prune" as const };
+  const pending = isNewest ? pendingForRevisions(decision) : { subject: "Prune" as const, revision, spokes: [] };
   if (!pending) {
-    const { waveState } = view.decision;
-    const isRolledBack = waveState.state === "Held" && waveState.reason === "RolledBack";
-    const hint = isRolledBack ? `. In wave ${waveState.wave}, ${waveState.message}` : "";
+    const { rollout } = decision;
+    const isRolledBack =
+      rollout?.state === "RolledBack" || (rollout?.state === "Held" && rollout.reason === "RolledBack");
+    const hint = isRolledBack ? `. In wave ${rollout.wave.name}, ${describeStop(bundle.name, rollout)}` : "";
     throw new RefusedError(`nothing of ${bundle.name} is waiting for approval${hint}`);
   }
   const what = pending.subject === "Wave" ? `wave ${pending.wave}` : "the deletions";
   if (request.wave !== undefined && (pending.subject !== "Wave" || pending.wave !== request.wave))
     throw new RefusedError(`${bundle.name} waits for approval of ${what}, and not of wave ${request.wave}`);
-  const approval: Approval =
-    pending.subject === "Wave"
-      ? { ...signature, subject: "Wave", wave: pending.wave }
-      : { ...signature, subject: pending.subject };
-  const revisions = isNewest && pending.subject === "Prune" ? revisionsPruning(view) : [revision];
-  const leavingApproval = { planHash: planHash(bundle), spokes: view.snapshot.leaving.length };
+  const approval = approvalOf(pending, bundle, signature);
+  const revisions = isNewest && pending.subject === "Prune" ? revisionsPruning(decision) : [revision];
   await changeBundle(ports, bundle, (current) => ({
     ...current,
-    ...(approval.subject === "LeavingSpokes" && { leavingApproval }),
     history: current.history.map((entry) =>
       revisions.includes(entry.number) ? { ...entry, approvals: [...entry.approvals, approval] } : entry,
     ),
   }));
   return { revision, message: `approved ${what} of ${bundle.name}, revision ${revision}` };
+}
+
+function approvalOf(
+  { subject, wave, spokes }: PendingApproval,
+  { planId }: BundleState,
+  signature: Signature,
+): Approval {
+  if (subject === "Wave") return { ...signature, subject, wave };
+  return subject === "LeavingSpokes"
+    ? { ...signature, subject, planId, spokes: spokes.length }
+    : { ...signature, subject };
 }
 
 /** The planner makes the revision, provided that the hub still holds what was withheld. */

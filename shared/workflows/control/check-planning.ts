@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import type { HubName } from "../../api/names.ts";
 import type { LinkCheck } from "../../api/requests.ts";
-import { hasPlanningFailed } from "../../rollout/planning.ts";
+import { hasPlanningFailed } from "../../rollout/planning/planning.ts";
 import { ABSENT, readHubBundle } from "../../sources/hub-inputs.ts";
 import { allBundleNames } from "../plan/resync.ts";
 import type { Ports } from "../ports.ts";

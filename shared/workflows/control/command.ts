@@ -2,11 +2,10 @@ import { errorMessage } from "../../api/error-message.ts";
 import type { HubName } from "../../api/names.ts";
 import type { ControlResult } from "../../api/requests.ts";
 import { type BundleState, isGone } from "../../model/bundle-state.ts";
-import { lastSerial } from "../../rollout/revisions.ts";
 import { planBundle } from "../plan/plan-bundle.ts";
 import { syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
-import { reconcile, withRequeue } from "../step/requeue.ts";
+import { reconcile, withRequeue } from "../reconcile/requeue.ts";
 
 export type CommandResult = Omit<Extract<ControlResult, { outcome: "Done" }>, "outcome">;
 
@@ -28,10 +27,7 @@ export async function changeBundle(
   const isChanged = await ports.store
     .bundle(seen)
     .update((bundle) =>
-      bundle?.lastRevision === seen.lastRevision &&
-      lastSerial(bundle) === lastSerial(seen) &&
-      !isGone(bundle) &&
-      bundle.uid === seen.uid
+      bundle?.lastSerial === seen.lastSerial && !isGone(bundle) && bundle.uid === seen.uid
         ? withRequeue(change(bundle), ports.now())
         : undefined,
     );

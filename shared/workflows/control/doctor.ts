@@ -12,7 +12,7 @@ import { withCluster } from "../contact.ts";
 import { planSpokes } from "../plan/plan-spoke.ts";
 import { resyncSpokes } from "../plan/resync.ts";
 import type { Ports } from "../ports.ts";
-import { requeueForSpokes } from "../step/requeue.ts";
+import { requeueForSpokes } from "../reconcile/requeue.ts";
 import { checkPlanning } from "./check-planning.ts";
 import { missingRights } from "./rights.ts";
 

@@ -39,7 +39,6 @@ async function carryOut(ports: Ports, request: ControlRequest): Promise<CommandR
     case "promote":
       return promote(ports, request, signature);
     case "rollback":
-    case "rollbackPart":
       return rollBack(ports, request, signature);
     case "audit":
       if (request.bundle) await requireBundle(ports, { namespace, name: request.bundle });

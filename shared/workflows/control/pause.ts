@@ -2,14 +2,14 @@ import pMap from "p-map";
 import type { HubName } from "../../api/names.ts";
 import type { RequestFor } from "../../api/requests.ts";
 import { selects } from "../../api/selector.ts";
+import { someNames } from "../../api/some-names.ts";
 import { kubernetesTime } from "../../api/units.ts";
 import { activePause, NO_HOLDS, type Pause } from "../../model/holds.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { describeWithheld } from "../../report/headline.ts";
-import { someNames } from "../../rollout/waves.ts";
 import type { Ports } from "../ports.ts";
 import { publishSpokeStatus } from "../publish.ts";
-import { reconcile, requeue, requeueForSpokes, requeueTeams, withRequeue } from "../step/requeue.ts";
+import { reconcile, requeue, requeueForSpokes, requeueTeams, withRequeue } from "../reconcile/requeue.ts";
 import { planNow, RefusedError, requireBundle } from "./command.ts";
 
 /** The sweep publishes the rest. */

@@ -1,13 +1,12 @@
 import type { RequestFor } from "../../api/requests.ts";
 import type { Signature } from "../../model/revision.ts";
-import { promotionRefusal } from "../../report/promotable.ts";
 import { readBundleView } from "../../report/view.ts";
-import { withPromotion } from "../../rollout/promotion.ts";
-import { findRevision } from "../../rollout/revisions.ts";
+import { promotionRefusal } from "../../rollout/promotion-refusal.ts";
+import { withManualPromotion } from "../../rollout/releases/promotions.ts";
+import { findRevision } from "../../rollout/releases/revisions.ts";
 import { findWave } from "../../rollout/rollback-plan.ts";
 import type { Ports } from "../ports.ts";
-import type { CommandResult } from "./command.ts";
-import { changeBundle, RefusedError, requireBundle } from "./command.ts";
+import { type CommandResult, changeBundle, RefusedError, requireBundle } from "./command.ts";
 
 export async function promote(
   ports: Ports,
@@ -24,9 +23,10 @@ export async function promote(
       `${name} has no revision ${request.revision}. \`hashgate history ${name}\` lists those that are kept.`,
     );
   }
-  const refusal = promotionRefusal(await readBundleView(ports.store, bundle, ports.now), revision, wave);
+  const { decision } = await readBundleView(ports, bundle, ports.now);
+  const refusal = promotionRefusal(decision, revision, wave);
   if (refusal) throw new RefusedError(refusal);
-  await changeBundle(ports, bundle, (current) => withPromotion(current, revision, wave, signature));
+  await changeBundle(ports, bundle, (current) => withManualPromotion(current, revision, wave, signature));
   return {
     revision: revision.number,
     message: `revision ${revision.number} of ${name} is on its way to wave ${wave.name}`,

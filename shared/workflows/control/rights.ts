@@ -1,10 +1,11 @@
 import pMap from "p-map";
+import { loadRenderer } from "../../content/backend.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import { type Address, collectionPath } from "../../kubernetes/discovery.ts";
 import { apiGroup } from "../../manifest/identity.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { SpokeState } from "../../model/spoke.ts";
-import { isSelected } from "../../rollout/waves.ts";
+import { isSelected } from "../../rollout/releases/waves.ts";
 import type { Ports } from "../ports.ts";
 
 /** A server-side apply is a `patch`, and also a `create` while the object does not exist. */
@@ -18,18 +19,13 @@ interface Need {
 }
 
 /** A kind that the cluster does not serve yet has no resource to ask about, and is left out. */
-async function findNeeds(
-  { store }: Ports,
-  cluster: Cluster,
-  spoke: SpokeState,
-  bundles: BundleState[],
-): Promise<Need[]> {
+async function findNeeds(ports: Ports, cluster: Cluster, spoke: SpokeState, bundles: BundleState[]): Promise<Need[]> {
   const needs = new Map<string, Need>();
   for (const bundle of bundles) {
     const [newest] = bundle.history;
     if (!newest || !isSelected(bundle, spoke.labels)) continue;
     const verbs = bundle.policy?.prune === false ? APPLY_VERBS : [...APPLY_VERBS, "delete"];
-    for (const ref of (await store.renderer(newest, bundle.followed?.key, spoke)).refsFor(spoke) ?? []) {
+    for (const ref of (await loadRenderer(ports, newest, bundle.followed?.key, spoke)).refsFor(spoke) ?? []) {
       const target = await cluster.discovery.locate(ref);
       if (!target) continue;
       const key = collectionPath(target);

@@ -1,8 +1,9 @@
 import type { ApplyRequest } from "../../apply/attempt/request.ts";
+import { loadRenderer } from "../../content/backend.ts";
 import { appliedHash, type Delivery } from "../../model/delivery.ts";
 import { renderedHash } from "../../render/renderer.ts";
-import { isRollback } from "../../rollout/assignments.ts";
-import { hasCompleted, hasHeld } from "../../rollout/held-before.ts";
+import { isRollback } from "../../rollout/releases/assignments.ts";
+import { hasCompleted, hasHeld } from "../../rollout/spokes/held-before.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { Ports } from "../ports.ts";
 import type { WorkOrder } from "./work-order.ts";
@@ -27,13 +28,13 @@ export async function changeCause(
 
 /** A revision that changed nothing on this spoke was never delivered to it, so another revision may stand for it. */
 async function rendersAsCompleted(
-  { store }: Ports,
+  ports: Ports,
   { bundle, spoke }: WorkOrder,
   delivery: Delivery,
   hash: string,
 ): Promise<boolean> {
   for (const revision of bundle.history.filter((each) => hasCompleted(delivery, each))) {
-    const renderer = await unlessMissing(store.renderer(revision, bundle.followed?.key, spoke));
+    const renderer = await unlessMissing(loadRenderer(ports, revision, bundle.followed?.key, spoke));
     if (renderer && renderedHash(renderer, spoke) === hash) return true;
   }
   return false;

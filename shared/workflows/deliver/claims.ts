@@ -1,35 +1,35 @@
 import pMap from "p-map";
 import { errorMessage } from "../../api/error-message.ts";
 import type { Claim, Claims } from "../../apply/attempt/request.ts";
+import { loadRenderer } from "../../content/backend.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { ObjectRef } from "../../manifest/identity.ts";
-import { type BundleState, isGone, whyUndecided } from "../../model/bundle-state.ts";
+import { type BundleState, isGone } from "../../model/bundle-state.ts";
 import { inventoryRef } from "../../model/delivery.ts";
 import { qualifiedName } from "../../model/marks.ts";
-import type { Assignment } from "../../model/revision.ts";
+import { type Outline, whyUndecided } from "../../model/outline.ts";
+import type { RevisionRef } from "../../model/revision.ts";
 import { grantOf, type SpokeState } from "../../model/spoke.ts";
-import { claimHash, olderClaimedRevision } from "../../rollout/claims.ts";
-import { planHash } from "../../rollout/revisions.ts";
-import { isSelected } from "../../rollout/waves.ts";
+import { isSelected } from "../../rollout/releases/waves.ts";
+import { claimHash, olderClaimedRevision } from "../../rollout/spokes/claims.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { Ports } from "../ports.ts";
 
 interface Neighbour {
-  /** At least its outline. */
-  bundle: BundleState;
+  bundle: Outline;
   spoke: SpokeState;
   /** Of all that a claim reads of the spoke. */
   spokeHash: string;
 }
 
 /** Claims by Bundle's outline and then by spoke. Many Bundles on a few spokes would work out the same ones at each prune. */
-const knownClaims = new WeakMap<BundleState, Map<string, Claim>>();
+const knownClaims = new WeakMap<Outline, Map<string, Claim>>();
 const MAX_SPOKES_REMEMBERED = 32;
 /** Past this many claimants, the directory and the outlines that the process has kept cost less than their rows. */
 const MAX_ROWS_READ = 20;
 
 const named =
-  ({ name }: BundleState) =>
+  ({ name }: Outline) =>
   (error: unknown): never => {
     throw new Error(`what the Bundle ${name} wants here cannot be read: ${errorMessage(error)}`);
   };
@@ -47,20 +47,16 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
   }
 
   /** Undefined if a chart, an overlay or an object's name does not render for the spoke. */
-  async function refsWanted(
-    bundle: BundleState,
-    newest: Assignment,
-    spoke: SpokeState,
-  ): Promise<ObjectRef[] | undefined> {
+  async function refsWanted(bundle: Outline, newest: RevisionRef, spoke: SpokeState): Promise<ObjectRef[] | undefined> {
     const older = olderClaimedRevision(bundle, spoke);
     const renderers = await pMap(older ? [newest, older] : [newest], (each) =>
-      store.renderer(each, bundle.followed?.key, spoke),
+      loadRenderer(ports, each, bundle.followed?.key, spoke),
     );
     const lists = renderers.map((renderer) => renderer.refsFor(spoke));
     return lists.includes(undefined) ? undefined : lists.flatMap((refs) => refs ?? []);
   }
 
-  async function readClaim(bundle: BundleState, spoke: SpokeState | undefined): Promise<Claim> {
+  async function readClaim(bundle: Outline, spoke: SpokeState | undefined): Promise<Claim> {
     const [newest] = bundle.history;
     const isOnSpoke = newest && spoke && isSelected(bundle, spoke.labels);
     const refs = isOnSpoke ? await unlessMissing(refsWanted(bundle, newest, spoke)).catch(named(bundle)) : [];
@@ -73,7 +69,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
       refs: refs ?? [],
       doubt: !newest ? "NoRevision" : !spoke ? "NoSpoke" : !refs ? "RenderFailed" : undefined,
       whyUnknown: undecided ?? (refs ? undefined : "cannot be rendered for this spoke"),
-      planHash: planHash(bundle),
+      planId: bundle.planId,
       olderRevision: spoke && olderClaimedRevision(bundle, spoke)?.number,
       claimHash: claimHash(bundle, spoke ?? ownSpoke),
     };
@@ -86,7 +82,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     return claim;
   }
 
-  async function possibleClaimants(namespace: string, objects?: ObjectRef[]): Promise<BundleState[]> {
+  async function possibleClaimants(namespace: string, objects?: ObjectRef[]): Promise<Outline[]> {
     const claimants = objects && (await store.claimIndex.claimants(namespace, objects));
     if (!claimants) return store.directory.outlines(namespace);
     const names = claimants.named.union(claimants.onceUndecided);

@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import { loadRenderable } from "../../content/backend.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import { PRIVATE_VALUES_FORMAT } from "../../model/renders.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -28,7 +29,7 @@ async function liveValues(cluster: Cluster, objects: RenderedObject[]): Promise<
  * @throws ManifestError
  */
 export async function withSpokesOwnValues(
-  { store }: Ports,
+  { store, renders }: Ports,
   { bundle, revision, spoke }: WorkOrder,
   rendering: Rendering,
   cluster: Cluster,
@@ -37,10 +38,10 @@ export async function withSpokesOwnValues(
   if (random.length === 0) return rendering;
   const key = privateValuesKey(bundle, spoke.name);
   let values = (await store.get(key, PRIVATE_VALUES_FORMAT)) ?? {};
-  const renderable = await store.renderable(revision, bundle.followed?.key);
+  const renderable = await loadRenderable(store, revision, bundle.followed?.key);
   const { recipe } = renderable.content;
   if (recipe && random.some((object) => lacksPrivateValues(object, values))) {
-    const { objects } = (await store.renders.privateRenderer(renderable, recipe, spoke)).render(spoke);
+    const { objects } = (await renders.privateRenderer(renderable, recipe, spoke)).render(spoke);
     const manifests = new Map(objects.map(({ id, manifest }) => [id, manifest]));
     const fresh = Object.assign({}, ...random.map((object) => valuesIn(object, manifests.get(object.id))));
     values = reconciledValues(fresh, { ...values, ...(await liveValues(cluster, random)) });

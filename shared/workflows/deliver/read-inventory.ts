@@ -1,10 +1,11 @@
 import { newEntry } from "../../apply/attempt/inventory.ts";
 import { possibleIds } from "../../apply/attempt/order.ts";
+import { loadRenderer } from "../../content/backend.ts";
 import { objectId } from "../../manifest/identity.ts";
 import { type Delivery, inventoryRef } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import type { RenderedObject } from "../../render/object.ts";
-import { predatesBundle } from "../../rollout/up-to-date.ts";
+import { predatesBundle } from "../../rollout/spokes/up-to-date.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { Ports } from "../ports.ts";
 import type { WorkOrder } from "./work-order.ts";
@@ -18,6 +19,8 @@ export async function readInventory(
 ): Promise<InventoryEntry[]> {
   const stored = inventoryRef(delivery);
   if (!stored) return [];
+  // Without the inventory, a health check would find nothing that could be unhealthy.
+  if (order.task === "checkHealth") return ports.store.inventory(stored.key);
   const wanted = possibleIds(objects.map(({ ref }) => ref));
   const entries =
     (await unlessMissing(ports.store.inventory(stored.key))) ??
@@ -32,12 +35,12 @@ export async function readInventory(
  * after a lost table. The others come from the revision that the spoke was given, and are pruned only if they have its marks.
  */
 async function leftoversOfAdmitted(
-  { store }: Ports,
+  ports: Ports,
   { spoke }: WorkOrder,
   { admitted, followedKey }: Delivery,
   wanted: Set<string>,
 ): Promise<InventoryEntry[]> {
-  const renderer = admitted && (await unlessMissing(store.renderer(admitted, followedKey, spoke)));
+  const renderer = admitted && (await unlessMissing(loadRenderer(ports, admitted, followedKey, spoke)));
   const refs = renderer?.refsFor(spoke) ?? [];
   return refs.filter((ref) => !wanted.has(objectId(ref))).map((ref) => newEntry(ref, "Applied"));
 }

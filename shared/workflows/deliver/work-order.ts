@@ -1,16 +1,14 @@
-import type { Policy } from "../../api/bundle-policy.ts";
+import { DEFAULT_HEALTH, type Health, type Policy } from "../../api/bundle-policy.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { ChangeCause, Delivery } from "../../model/delivery.ts";
 import type { Holds } from "../../model/holds.ts";
-import type { Assignment } from "../../model/revision.ts";
+import { type Assignment, rolloutOf } from "../../model/revision.ts";
 import type { Round, Task, WorkItem } from "../../model/round.ts";
-import type { SpokeState } from "../../model/spoke.ts";
-import { incomingRevision, promotionTo, targetRevision } from "../../rollout/assignments.ts";
-import { deliveryPause } from "../../rollout/pauses.ts";
-import { planHash } from "../../rollout/revisions.ts";
-import { spokeHash } from "../../rollout/spoke-change.ts";
-import { isSelected, waveFor } from "../../rollout/waves.ts";
-import { windowCheck } from "../../rollout/windows.ts";
+import { type SpokeState, spokeHash } from "../../model/spoke.ts";
+import { deliveryPause } from "../../rollout/holds/pauses.ts";
+import { windowCheck } from "../../rollout/holds/windows.ts";
+import { recordOf, targetRevision } from "../../rollout/releases/assignments.ts";
+import { isSelected, waveFor } from "../../rollout/releases/waves.ts";
 import type { DeliveryContext } from "../../store/store.ts";
 
 /** A work item that still holds now that the worker has the lease, with all that it needs to carry it out. */
@@ -23,6 +21,8 @@ export interface WorkOrder {
   task: Task;
   cause: ChangeCause;
   isHealthChecked: boolean;
+  /** Hooks and phases go by these settings even where health is not checked. */
+  health: Health;
   /** The hash that the step expects. A failure to render is recorded under it. */
   expectedHash: string;
 }
@@ -31,7 +31,7 @@ export interface WorkOrder {
 function isHeld(bundle: BundleState, spoke: SpokeState, holds: Holds, item: WorkItem, nowMs: number): boolean {
   if (deliveryPause(bundle, spoke, holds, nowMs)) return true;
   if (item.task === "checkHealth" || item.passesWindows) return false;
-  return windowCheck(holds.windows, bundle.labels ?? {}, nowMs)(spoke) !== undefined;
+  return windowCheck(holds.windows, bundle.labels, nowMs)(spoke) !== undefined;
 }
 
 /** Checks a work item against what the table says now, which may be minutes after the step handed it out. */
@@ -41,20 +41,22 @@ export function confirmWork(
   { executionName, round, nowMs }: { executionName: string; round: Round; nowMs: number },
   item: WorkItem,
 ): WorkOrder | "Outdated" | "Superseded" {
-  if (!bundle?.policy || bundle.execution?.name !== executionName || planHash(bundle) !== round.planHash) {
+  if (!bundle?.policy || bundle.execution?.name !== executionName || bundle.planId !== round.planId) {
     return "Superseded";
   }
-  const { task, admitInWave, cause = admitInWave ? "Rollout" : "Recheck" } = item;
+  const { task, cause, admitTo } = item;
   if (!spoke || isHeld(bundle, spoke, holds, item, nowMs)) return "Outdated";
   if (isSelected(bundle, spoke.labels) === (task === "remove")) return "Outdated";
   if (item.spokeHash && item.spokeHash !== spokeHash(spoke)) return "Outdated";
-  const wave = waveFor(bundle, spoke.labels);
-  const isSameAdmission = admitInWave === wave.name && item.promotion === promotionTo(bundle, wave)?.revision.serial;
-  if (admitInWave && !isSameAdmission) return "Outdated";
-  const incoming = admitInWave ? incomingRevision(bundle, wave) : undefined;
-  const revision = task === "remove" ? bundle.history[0] : targetRevision(bundle, spoke, delivery.admitted, incoming);
+  const incoming =
+    admitTo === undefined ? undefined : recordOf(bundle, waveFor(bundle, spoke.labels)).incoming?.revision;
+  if (incoming?.serial !== admitTo) return "Outdated";
+  const [newest] = bundle.history;
+  const revision =
+    task === "remove" ? newest && rolloutOf(newest) : targetRevision(bundle, spoke, delivery.admitted, incoming);
   if (!revision) return "Outdated";
   const { isHealthChecked } = round;
+  const health = bundle.policy.health ?? DEFAULT_HEALTH;
   return {
     bundle,
     policy: bundle.policy,
@@ -63,6 +65,7 @@ export function confirmWork(
     task,
     cause,
     isHealthChecked,
-    expectedHash: item.hash ?? "",
+    health,
+    expectedHash: item.hash,
   };
 }

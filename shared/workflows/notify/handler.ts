@@ -7,7 +7,7 @@ import { hashJson } from "../../json/hash.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { Notice, Outbox } from "../../model/outbox.ts";
 import type { Ports } from "../ports.ts";
-import { requeue } from "../step/requeue.ts";
+import { requeue } from "../reconcile/requeue.ts";
 import { tell } from "./destinations.ts";
 
 /** Before each further try at a webhook that has not failed before. After these it is left to the sweep. */
@@ -71,13 +71,13 @@ function withResults(outbox: Outbox, results: Result[], nowMs: number): Outbox {
 /** The `notify` function: empties one Bundle's outbox. Each destination is served by itself, and at least once. */
 export async function handleNotify(ports: Ports, { sender, ...name }: NotifyRequest): Promise<void> {
   const row = ports.store.bundle(name);
-  const failuresBefore = (await row.read())?.outbox?.failures ?? [];
+  const failuresBefore = (await row.read())?.outbox.failures ?? [];
   const failed = new Set<string>();
   const open = ({ notices }: Outbox): string[] =>
     ports.deadlineMs - ports.now() > MIN_TIME_LEFT_MS
       ? [...new Set(notices.flatMap(({ destinations }) => destinations))].filter((each) => !failed.has(each))
       : [];
-  for (let bundle = row.last; bundle?.outbox?.sender?.id === sender; bundle = row.last) {
+  for (let bundle = row.last; bundle?.outbox.sender?.id === sender; bundle = row.last) {
     const [seen, outbox] = [bundle, bundle.outbox];
     const results = await pMap(open(outbox), (destination) => sendTo(ports, seen, outbox, destination));
     for (const { destination, error } of results.filter((result) => result.error !== undefined)) {
@@ -85,12 +85,12 @@ export async function handleNotify(ports: Ports, { sender, ...name }: NotifyRequ
       ports.log("warn", "a notification could not be sent", { ...name, destination, error });
     }
     await row.update((current) => {
-      if (!current?.outbox) return undefined;
+      if (!current) return undefined;
       const next = withResults(current.outbox, results, ports.now());
       const isDone = next.sender?.id === sender && open(next).length === 0;
       return { ...current, outbox: { ...next, sender: isDone ? undefined : next.sender } };
     });
   }
   // The status shows who cannot be told.
-  if (hashJson(row.last?.outbox?.failures ?? []) !== hashJson(failuresBefore)) await requeue(ports, [name]);
+  if (hashJson(row.last?.outbox.failures ?? []) !== hashJson(failuresBefore)) await requeue(ports, [name]);
 }

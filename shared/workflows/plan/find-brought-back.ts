@@ -1,17 +1,17 @@
 import type { Policy } from "../../api/bundle-policy.ts";
+import { type Backend, loadRenderable } from "../../content/backend.ts";
+import type { Renderable } from "../../content/renders.ts";
+import { loadSpokeHashes, type RenderBudget } from "../../content/spoke-hashes.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { RevisionRef } from "../../model/revision.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { tryRender } from "../../render/renderer.ts";
-import { targetRevision } from "../../rollout/assignments.ts";
-import { containsChange } from "../../rollout/brings-back.ts";
-import { type ManualRollback, manualRollbacks } from "../../rollout/manual-rollbacks.ts";
-import { waveFor } from "../../rollout/waves.ts";
+import { containsChange } from "../../rollout/planning/brings-back.ts";
+import { targetRevision } from "../../rollout/releases/assignments.ts";
+import { type ManualRollback, manualRollbacks } from "../../rollout/releases/manual-rollbacks.ts";
+import { waveFor, wavesOf } from "../../rollout/releases/waves.ts";
 import { unlessMissing } from "../../store/blobs.ts";
-import type { Renderable } from "../../store/renders.ts";
-import { type Effort, loadSpokeHashes } from "../../store/spoke-hashes.ts";
-import type { Store } from "../../store/store.ts";
 
 /** Spokes differ in values, and seldom in whether they have a change. */
 const MAX_SAMPLES = 25;
@@ -20,6 +20,8 @@ const MAX_SAMPLES = 25;
 export interface BroughtBack extends ManualRollback {
   /** The waves of the spokes that it was rolled back from. */
   waves: string[];
+  /** Those waves can wait for an approval at their gates, while the others go on. */
+  isAtGate: boolean;
 }
 
 /** New content, and the spokes that it would go to. */
@@ -27,42 +29,52 @@ export interface Proposal {
   after: Renderable;
   policy: Policy;
   spokes: SpokeState[];
-  effort: Effort;
+  budget: RenderBudget;
 }
 
-export async function findBroughtBack(store: Store, stored: BundleState, proposal: Proposal): Promise<BroughtBack[]> {
+export async function findBroughtBack(
+  backend: Backend,
+  stored: BundleState,
+  proposal: Proposal,
+): Promise<BroughtBack[]> {
   const found: BroughtBack[] = [];
   for (const rollback of manualRollbacks(stored)) {
     const inScope = proposal.spokes.filter(({ name, labels }) => {
       const { wave, spoke } = rollback;
       return (spoke ?? name) === name && (wave === undefined || wave === waveFor(proposal, labels).name);
     });
-    if (!(await unlessMissing(isBroughtBack(store, stored, rollback, { ...proposal, spokes: inScope })))) continue;
-    found.push({ ...rollback, waves: [...new Set(inScope.map(({ labels }) => waveFor(proposal, labels).name))] });
+    if (!(await unlessMissing(isBroughtBack(backend, stored, rollback, { ...proposal, spokes: inScope })))) continue;
+    const isAtGate =
+      (rollback.wave ?? rollback.spoke) !== undefined && wavesOf(proposal).every(({ isGated }) => isGated);
+    found.push({
+      ...rollback,
+      isAtGate,
+      waves: [...new Set(inScope.map(({ labels }) => waveFor(proposal, labels).name))],
+    });
   }
   return found;
 }
 
 async function isBroughtBack(
-  store: Store,
+  backend: Backend,
   stored: BundleState,
   rollback: ManualRollback,
-  { after, spokes, effort }: Proposal,
+  { after, spokes, budget }: Proposal,
 ): Promise<boolean> {
   // With no spoke to render for, only the very same content can be known.
   if (spokes.length === 0) return !rollback.wave && !rollback.spoke && after.content.hash === rollback.rejected.hash;
 
   const load = async (revision: RevisionRef): Promise<Renderable> => ({
-    ...(await store.renderable(revision, undefined)),
+    ...(await loadRenderable(backend.store, revision, undefined)),
     followed: after.followed,
   });
   const objectsOf = async (renderable: Renderable, spoke: SpokeState): Promise<RenderedObject[]> =>
-    tryRender(await store.renders.renderer(renderable, spoke), spoke).objects;
+    tryRender(await backend.renders.renderer(renderable, spoke), spoke).objects;
 
   const [restored, rejected] = [await load(rollback.restored), await load(rollback.rejected)];
-  const restoredHashes = await loadSpokeHashes(store, restored, spokes, effort);
-  const rejectedHashes = await loadSpokeHashes(store, rejected, spokes, effort);
-  const afterHashes = await loadSpokeHashes(store, after, spokes, effort);
+  const restoredHashes = await loadSpokeHashes(backend, restored, spokes, budget);
+  const rejectedHashes = await loadSpokeHashes(backend, rejected, spokes, budget);
+  const afterHashes = await loadSpokeHashes(backend, after, spokes, budget);
   const affected = spokes.filter((spoke) => {
     const [good, bad] = [restoredHashes.of(spoke), rejectedHashes.of(spoke)];
     const isRendered = [restoredHashes, rejectedHashes, afterHashes].every(

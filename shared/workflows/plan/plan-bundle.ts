@@ -4,10 +4,10 @@ import { hashJson } from "../../json/hash.ts";
 import { hasFinalizer, setFinalizer } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
-import { dependsOnFleet, isRealChange } from "../../rollout/bundle-change.ts";
+import { dependsOnFleet, isRealChange } from "../../rollout/planning/bundle-change.ts";
 import type { Ports } from "../ports.ts";
 import { publishBundleStatus } from "../publish.ts";
-import { needsReconcile, reconcile, requeueNewDependencies } from "../step/requeue.ts";
+import { needsReconcile, reconcile, requeueNewDependencies } from "../reconcile/requeue.ts";
 import { PlanningDeferred, stopIfOutOfTime } from "./planning-attempt.ts";
 import { planSiblings } from "./siblings.ts";
 import { type PlanOptions, type SyncResult, syncBundle } from "./sync-bundle.ts";
@@ -18,6 +18,7 @@ import { type PlanOptions, type SyncResult, syncBundle } from "./sync-bundle.ts"
  */
 export async function planBundle(ports: Ports, name: HubName, options: PlanOptions = {}): Promise<boolean> {
   stopIfOutOfTime(ports);
+  await ports.store.upgrade(name.namespace);
   const synced = await syncBundle(ports, name, options);
   const { row, before } = synced;
   try {

@@ -8,8 +8,8 @@ import { hasFinalizer, isNamespaceOrCrdTerminating } from "../../kubernetes/hub.
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, type Stall, type Withheld } from "../../model/bundle-state.ts";
 import { asAccepted, type RemoteState } from "../../model/remotes.ts";
-import type { BundleChange, HubVersion } from "../../rollout/bundle-change.ts";
-import { findComeback, judgeComeback } from "../../rollout/comeback.ts";
+import type { BundleChange, HubVersion } from "../../rollout/planning/bundle-change.ts";
+import { findComeback, judgeComeback } from "../../rollout/planning/comeback.ts";
 import { type HubBundle, type HubInputs, inputVersions, objectVersion } from "../../sources/hub-inputs.ts";
 import type { Sources } from "../../sources/read-sources.ts";
 import { bundlePrefix, readBlobKey } from "../../store/keys.ts";
@@ -29,7 +29,7 @@ export async function planChange(
   remotes: RemoteState[] | undefined,
 ): Promise<BundleChange> {
   if (!object || !inputs || !sources) return planDeletion(ports, stored, object);
-  const { uid, generation = 0, labels } = object.metadata;
+  const { uid, generation = 0, labels = {} } = object.metadata;
   const cautions = readCautions(object.spec);
   const named = notifications.optional().safeParse(getField(object.spec, "notifications"));
   const seen = { uid, generation, inputVersions: inputVersions(inputs) };

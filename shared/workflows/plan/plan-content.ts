@@ -1,5 +1,8 @@
 import type { Policy } from "../../api/bundle-policy.ts";
 import { selects } from "../../api/selector.ts";
+import { loadRenderable } from "../../content/backend.ts";
+import { lacksCapabilities, type Renderable } from "../../content/renders.ts";
+import { loadSpokeHashes, type RenderBudget, type SpokeHashes } from "../../content/spoke-hashes.ts";
 import { hashJson } from "../../json/hash.ts";
 import { objectId } from "../../manifest/identity.ts";
 import type { BundleState, Stall, Withheld } from "../../model/bundle-state.ts";
@@ -9,17 +12,15 @@ import type { Content } from "../../render/content.ts";
 import { fixedRefs, tryRender } from "../../render/renderer.ts";
 import { mayHaveNewSecrets, succeeding } from "../../render/secrecy.ts";
 import { type FollowedValues, followedKeys } from "../../render/values.ts";
-import type { ContentChange } from "../../rollout/bundle-change.ts";
-import { changesBetween, nextKeptIds, replicaWarnings } from "../../rollout/changes.ts";
-import { describeBroughtBack } from "../../rollout/manual-rollbacks.ts";
-import type { NewRevision } from "../../rollout/revisions.ts";
-import { activeRollback } from "../../rollout/rollback.ts";
+import type { ContentChange } from "../../rollout/planning/bundle-change.ts";
+import { changesBetween, nextKeptIds, replicaWarnings } from "../../rollout/planning/changes.ts";
+import { describeBroughtBack } from "../../rollout/releases/manual-rollbacks.ts";
+import type { NewRevision } from "../../rollout/releases/revisions.ts";
+import { activeRollback } from "../../rollout/releases/rollback.ts";
 import { unlessMissing } from "../../store/blobs.ts";
-import { lacksCapabilities, type Renderable } from "../../store/renders.ts";
-import { type Effort, loadSpokeHashes, type SpokeHashes } from "../../store/spoke-hashes.ts";
 import { withCapabilities } from "../capabilities.ts";
 import type { Ports } from "../ports.ts";
-import { renderEffort } from "../render-effort.ts";
+import { renderBudget } from "../render-budget.ts";
 import { findBroughtBack } from "./find-brought-back.ts";
 import { tryRecipe } from "./try-recipe.ts";
 
@@ -52,7 +53,7 @@ interface Comparison {
   after: Renderable;
   hashes: SpokeHashes;
   spokes: SpokeState[];
-  effort: Effort;
+  budget: RenderBudget;
 }
 
 const UNKNOWN_DIFFERENCE: Difference = { warnings: [] };
@@ -82,7 +83,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   if (isSame && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: [] };
 
   const renderable = async (revision: RevisionRef): Promise<Renderable> => ({
-    ...(await store.renderable(revision, undefined)),
+    ...(await loadRenderable(store, revision, undefined)),
     followed,
   });
   const before = newest && (await unlessMissing(renderable(newest)));
@@ -93,18 +94,18 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const isEquivalent = before?.content.hash === hash && before.content.secrecyChanges === content.secrecyChanges;
   if (isEquivalent && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: [] };
   const after = { bundle: stored, number: await candidate.nextNumber(), content, followed };
-  const effort = renderEffort(ports);
+  const budget = renderBudget(ports);
   const selected = (await store.spokes(stored.namespace)).filter(({ labels }) => selects(policy.spokeSelector, labels));
   const spokes = recipe?.needsCapabilities
-    ? await withCapabilities(ports, selected, renderEffort(ports, 10_000).hasTimeLeft)
+    ? await withCapabilities(ports, selected, renderBudget(ports, 10_000).hasTimeLeft)
     : selected;
   // A dormant edit is weighed at every sweep, and its renders were tried when it was made.
   const trial =
     hash === stored.hubContentHash && stored.isDormant
-      ? { hashes: await loadSpokeHashes(store, after, spokes, effort), warnings: earlierWarnings, memoryBytes: 0 }
-      : await tryRecipe(ports, after, spokes, effort);
+      ? { hashes: await loadSpokeHashes(ports, after, spokes, budget), warnings: earlierWarnings, memoryBytes: 0 }
+      : await tryRecipe(ports, after, spokes, budget);
   if ("stall" in trial) return trial;
-  const comparison = { after, hashes: trial.hashes, spokes, effort };
+  const comparison = { after, hashes: trial.hashes, spokes, budget };
   const difference = isEquivalent ? undefined : await findDifference(ports, stored, before, comparison, policy);
   if (!difference && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: trial.warnings };
 
@@ -116,15 +117,15 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
     return { content: { kind: "None" }, warnings: trial.warnings };
 
   const { approval } = candidate;
-  const broughtBack = await findBroughtBack(store, stored, { after, policy, spokes, effort });
+  const broughtBack = await findBroughtBack(ports, stored, { after, policy, spokes, budget });
   // Where only some waves were rolled back, the others need not wait.
-  const everywhere = broughtBack.find(({ wave, spoke }) => !policy.rollout || (wave ?? spoke) === undefined);
+  const everywhere = broughtBack.find((rollback) => !rollback.isAtGate);
   if (everywhere && !approval) {
     const message = describeBroughtBack({ revision: everywhere.rejected.number, by: everywhere.by });
     return withhold("BringsBackRollback", message, after.number);
   }
   const bringsBack = broughtBack
-    .filter(({ wave, spoke }) => policy.rollout && (wave ?? spoke) !== undefined)
+    .filter(({ isAtGate }) => isAtGate)
     .flatMap(({ waves, rejected, by }) => waves.map((wave) => ({ wave, revision: rejected.number, by })));
 
   const { changes, warnings, keptIds } = difference ?? UNKNOWN_DIFFERENCE;
@@ -153,16 +154,16 @@ function keepsEveryObject(before: Content, after: Content): boolean {
 
 /** What the content changes on the first spoke where it changes anything. Undefined if it changes no spoke. */
 async function findDifference(
-  { store }: Ports,
+  ports: Ports,
   stored: BundleState,
   before: Renderable | undefined,
-  { after, hashes, spokes, effort }: Comparison,
+  { after, hashes, spokes, budget }: Comparison,
   policy: Policy,
 ): Promise<Difference | undefined> {
   const { content } = after;
   const known = spokes.filter((spoke) => !lacksCapabilities(after, spoke));
   if (known.length === 0) return UNKNOWN_DIFFERENCE;
-  const earlier = before && (await loadSpokeHashes(store, before, known, effort));
+  const earlier = before && (await loadSpokeHashes(ports, before, known, budget));
   const hasFailed = (each: SpokeState): boolean => hashes.hasFailed(each) || earlier?.hasFailed(each) === true;
   const spoke = known.find((each) => {
     if (hasFailed(each)) return false;
@@ -176,13 +177,13 @@ async function findDifference(
     const followedIn = ({ definitions }: Content): string => hashJson(followedKeys(definitions).sort());
     return before && followedIn(before.content) !== followedIn(content) ? NO_DIFFERENCE_YET : undefined;
   }
-  const old = before && tryRender(await store.renders.renderer(before, spoke), spoke);
-  const fresh = tryRender(await store.renders.renderer(after, spoke), spoke);
+  const old = before && tryRender(await ports.renders.renderer(before, spoke), spoke);
+  const fresh = tryRender(await ports.renders.renderer(after, spoke), spoke);
   if (old?.error || fresh.error) return UNKNOWN_DIFFERENCE;
   const oldObjects = old?.objects ?? [];
   return {
     changes: changesBetween(oldObjects, fresh.objects),
     warnings: replicaWarnings(oldObjects, fresh.objects),
-    keptIds: nextKeptIds(stored.keptIds, oldObjects, fresh.objects, policy.foreignAnnotations ?? "Honor"),
+    keptIds: nextKeptIds(stored.keptIds, oldObjects, fresh.objects, policy.foreignAnnotations),
   };
 }

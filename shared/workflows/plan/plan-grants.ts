@@ -9,7 +9,7 @@ import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { Grant } from "../../model/grants.ts";
 import { possibleTeams, syncGrantedSpokes } from "../granted-spokes.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
-import { requeueForGrants } from "../step/requeue.ts";
+import { requeueForGrants } from "../reconcile/requeue.ts";
 import { planFleetDependants } from "./plan-bundle.ts";
 
 const MAX_COMPARISONS = 10;
@@ -70,7 +70,7 @@ export async function planGrantedSpokes(ports: Ports, team: string, names?: stri
   await requeueForGrants(ports, team, sync);
 }
 
-/** One team's trouble stops no other. */
+/** An error for one team does not stop the others. */
 export async function planTeams(ports: Ports, teams: string[], names?: string[]): Promise<void> {
   await pMap(teams, (team) => planGrantedSpokes(ports, team, names), { concurrency: 2, stopOnError: false });
 }

@@ -25,7 +25,7 @@ export async function planPushes(ports: Ports, repositories: string[]): Promise<
   const bundles = await pMap(ports.namespaces, (namespace) =>
     findReaders(namespace).catch((error: unknown) => leaveToSweep({ namespace }, error)),
   );
-  const poll = new RefPoll(ports.store.tools, ports.now);
+  const poll = new RefPoll(ports.tools, ports.now);
   const plan = ({ namespace, name }: BundleState): Promise<unknown> =>
     planUnlessSuspect(ports, { namespace, name }, { poll }).catch((error: unknown) =>
       leaveToSweep({ namespace, name }, error),

@@ -1,7 +1,6 @@
 import { hashJson } from "../../json/hash.ts";
 import type { BundleState, Followed } from "../../model/bundle-state.ts";
 import { type FollowedValues, followedKeys } from "../../render/values.ts";
-import { lastSerial } from "../../rollout/revisions.ts";
 import { missingValueWarnings, readFollowedValues } from "../../sources/followed-values.ts";
 import type { HubInputs } from "../../sources/hub-inputs.ts";
 import type { Sources } from "../../sources/read-sources.ts";
@@ -40,7 +39,7 @@ export async function planRotation(
   const used = "content" in sources ? followedKeys(sources.content.definitions) : [];
   const warnings = missingValueWarnings(inputs, used);
   if (changed.length === 0) return { followed: stored.followed && { ...stored.followed, warnings } };
-  const key = await ports.store.putFollowedValues(stored, lastSerial(stored) + 1, ports.nonce(), values);
+  const key = await ports.store.putFollowedValues(stored, stored.lastSerial + 1, ports.nonce(), values);
   const isReplaced = ([source, name]: [string, string]): boolean => {
     const old = before?.[source]?.[name];
     return old !== undefined && old !== values[source]?.[name];

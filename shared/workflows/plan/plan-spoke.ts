@@ -3,7 +3,7 @@ import type { SpokeState } from "../../model/spoke.ts";
 import { Failures } from "../failures.ts";
 import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
-import { requeue, requeueForSpokes } from "../step/requeue.ts";
+import { requeue, requeueForSpokes } from "../reconcile/requeue.ts";
 import { planFleetDependants } from "./plan-bundle.ts";
 import { planTeams } from "./plan-grants.ts";
 import { syncSpoke } from "./sync-spoke.ts";

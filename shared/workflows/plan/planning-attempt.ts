@@ -3,10 +3,10 @@ import type { Cautions } from "../../api/policy-edit.ts";
 import { MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { BundleState, Planning } from "../../model/bundle-state.ts";
-import { isRealChange, withCautions } from "../../rollout/bundle-change.ts";
+import { isRealChange, withCautions } from "../../rollout/planning/bundle-change.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
-import { withRequeue } from "../step/requeue.ts";
+import { withRequeue } from "../reconcile/requeue.ts";
 
 const POLLS_MS = [100, 200, 400, 800, 1500, 3000, 6000, 8000, 10_000];
 /** The `plan` function's timeout. A Bundle that takes longer is too slow, whichever function plans it. */
@@ -46,9 +46,7 @@ export class PlanningAttempt {
     await this.#row.update((current = stored) => {
       if (current.fingerprint !== stored.fingerprint || !isSame(current.planning, stored.planning)) return undefined;
       const next = { ...withCautions(current, cautions), planning };
-      return isRealChange(current, next)
-        ? withRequeue(next, this.#ports.now())
-        : { ...next, version: next.version + 1 };
+      return isRealChange(current, next) ? withRequeue(next, this.#ports.now()) : next;
     });
     this.#planning = isSame(this.#row.last?.planning, planning) ? planning : undefined;
     return this.#planning !== undefined;
@@ -60,9 +58,7 @@ export class PlanningAttempt {
     this.#planning = undefined;
     const ended = { ...planning, error: errorMessage(error).slice(0, 300), untilMs: this.#ports.now() };
     await this.#row.update((current) =>
-      current && isSame(current.planning, planning)
-        ? { ...current, planning: ended, version: current.version + 1 }
-        : undefined,
+      current && isSame(current.planning, planning) ? { ...current, planning: ended } : undefined,
     );
   }
 

@@ -2,11 +2,12 @@ import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, isUnreadable } from "../../model/bundle-state.ts";
+import type { Outline } from "../../model/outline.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
-import { requeueNewDependencies } from "../step/requeue.ts";
+import { requeueNewDependencies } from "../reconcile/requeue.ts";
 import { PlanningDeferred, stopIfOutOfTime } from "./planning-attempt.ts";
 import { type PlanOptions, syncBundle } from "./sync-bundle.ts";
 
@@ -31,8 +32,8 @@ export async function planSiblings(ports: Ports, row: RowHandle<BundleState>): P
   passes.set(ports, latest.set(namespace, pass));
   const served = (await pass).get(name) ?? 0;
   await row.update((current) =>
-    current?.awaitsSiblings && (current.drops ?? 0) <= served
-      ? { ...current, awaitsSiblings: undefined, version: current.version + 1, requeues: current.requeues + 1 }
+    current?.awaitsSiblings && current.drops <= served
+      ? { ...current, awaitsSiblings: false, requeues: current.requeues + 1 }
       : undefined,
   );
 }
@@ -42,7 +43,7 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
   const outlines = await ports.store.directory.outlines(namespace);
   const behind = findBehindTheirRefs(outlines);
   const names = behind.union(new Set(await findUnplanned(ports, namespace, outlines)));
-  const poll = new RefPoll(ports.store.tools, ports.now);
+  const poll = new RefPoll(ports.tools, ports.now);
   const sync = async (name: string, ifSuspect: PlanOptions["ifSuspect"]): Promise<void> => {
     stopIfOutOfTime(ports);
     const options = { ifSuspect, poll: behind.has(name) ? poll : undefined };
@@ -58,11 +59,11 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
     });
   }
   for (const name of deferred) await sync(name, "Plan");
-  return new Map(outlines.map(({ name, drops = 0 }) => [name, drops]));
+  return new Map(outlines.map(({ name, drops }) => [name, drops]));
 }
 
 /** The Bundles that have yet to see a commit or version which a sibling has, such as those of one monorepo. */
-function findBehindTheirRefs(outlines: BundleState[]): Set<string> {
+function findBehindTheirRefs(outlines: Outline[]): Set<string> {
   const readings = outlines
     .filter((outline) => !isGone(outline))
     .flatMap(({ name, remotes = [] }) => remotes.map((remote) => ({ name, ...remote })));
@@ -74,7 +75,7 @@ function findBehindTheirRefs(outlines: BundleState[]): Set<string> {
 }
 
 /** The Bundles that have an edit on the hub which their rows lack. It takes three lists, however many there are. */
-async function findUnplanned({ hub }: Ports, namespace: string, outlines: BundleState[]): Promise<string[]> {
+async function findUnplanned({ hub }: Ports, namespace: string, outlines: Outline[]): Promise<string[]> {
   const inputNames = outlines.flatMap(({ inputVersions }) => Object.keys(inputVersions));
   const listInputs = async (kind: "ConfigMap" | "Secret"): Promise<[string, LiveObject][]> => {
     const isRead = inputNames.some((name) => name.startsWith(`${kind}/`));
@@ -87,7 +88,7 @@ async function findUnplanned({ hub }: Ports, namespace: string, outlines: Bundle
   ]);
   const inputs = new Map(listed.flat());
   const byName = new Map(outlines.map((outline) => [outline.name, outline]));
-  const isPlanned = ({ metadata }: LiveObject, outline: BundleState | undefined): boolean =>
+  const isPlanned = ({ metadata }: LiveObject, outline: Outline | undefined): boolean =>
     outline?.lifecycle === "Live" &&
     !metadata.deletionTimestamp &&
     outline.uid === metadata.uid &&

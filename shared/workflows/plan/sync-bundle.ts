@@ -1,25 +1,25 @@
 import type { HubName } from "../../api/names.ts";
 import { readCautions } from "../../api/policy-edit.ts";
 import type { Labels } from "../../api/selector.ts";
+import { fetchFiles, needsAnotherDownload } from "../../content/remote-files.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, newBundleState } from "../../model/bundle-state.ts";
 import { qualifiedName } from "../../model/marks.ts";
 import type { RemoteState } from "../../model/remotes.ts";
 import { withObservedGeneration } from "../../report/bundle-status.ts";
-import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "../../rollout/bundle-change.ts";
-import { findLostIntervention } from "../../rollout/comeback.ts";
-import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning.ts";
+import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "../../rollout/planning/bundle-change.ts";
+import { findLostIntervention } from "../../rollout/planning/comeback.ts";
+import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning/planning.ts";
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
 import { questionsFor, RefPoll } from "../../sources/remote-refs.ts";
 import { unlessMissing } from "../../store/blobs.ts";
-import { fetchFiles, needsAnotherDownload } from "../../store/remote-files.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
 import { publishedStatus } from "../publish.ts";
-import { withRequeue } from "../step/requeue.ts";
+import { withRequeue } from "../reconcile/requeue.ts";
 import { planChange } from "./plan-change.ts";
 import { PlanningAttempt, PlanningDeferred } from "./planning-attempt.ts";
 
@@ -70,7 +70,7 @@ class BundleSync {
   #comparisons = 0;
 
   constructor(ports: Ports, name: HubName, { hasFleetChanged = false, ifSuspect, poll }: PlanOptions) {
-    this.#poll = poll ?? new RefPoll(ports.store.tools, ports.now);
+    this.#poll = poll ?? new RefPoll(ports.tools, ports.now);
     this.#isPolling = poll !== undefined;
     this.#ports = ports;
     this.#name = name;
@@ -117,13 +117,13 @@ class BundleSync {
 
   /** Only windows read the labels, so an edit to them plans nothing. Returns whether they differed. */
   async #copyLabels(stored: BundleState, { object, inputs }: HubBundle): Promise<boolean> {
-    const labels = object?.metadata.labels;
-    const differ = (a?: Labels, b?: Labels): boolean => hashJson(a ?? {}) !== hashJson(b ?? {});
+    const labels = object?.metadata.labels ?? {};
+    const differ = (a: Labels, b: Labels): boolean => hashJson(a) !== hashJson(b);
     if (!inputs || isGone(stored) || !differ(stored.labels, labels)) return false;
     const windows = (await this.#ports.store.holds(stored.namespace).read())?.windows ?? [];
     await this.#row.update((current) =>
       current && current.fingerprint === stored.fingerprint && !differ(current.labels, stored.labels)
-        ? { ...current, labels, version: current.version + 1, requeues: current.requeues + Number(windows.length > 0) }
+        ? { ...current, labels, requeues: current.requeues + Number(windows.length > 0) }
         : undefined,
     );
     return true;
@@ -152,7 +152,7 @@ class BundleSync {
     if (this.#ifSuspect === "Retry") this.#ifSuspect = "Plan";
     try {
       const lastGood = await unlessMissing(this.#ports.store.followedValues(stored.followed?.key));
-      const { fetched, remotes } = await fetchFiles(this.#ports.store, stored, hub.inputs, comparison.remotes);
+      const { fetched, remotes } = await fetchFiles(this.#ports, stored, hub.inputs, comparison.remotes);
       return await this.#commitWithRetries(comparison, readSources(hub.inputs, { lastGood, fetched }), remotes);
     } catch (error) {
       await this.#attempt.fail(error);
@@ -190,7 +190,7 @@ class BundleSync {
       const planning = hasPlanningFailed(changed) ? current.planning : undefined;
       const next = { ...changed, planning, fingerprint: hub.fingerprint };
       if (isRealChange(current, next)) return withRequeue(next, this.#ports.now());
-      return withObservedGeneration({ ...next, version: next.version + 1 });
+      return withObservedGeneration(next);
     });
   }
 }

@@ -10,7 +10,7 @@ import { ApiStatusError, type LiveObject } from "../../kubernetes/resources.ts";
 import { NO_HOLDS, type StoredWindow } from "../../model/holds.ts";
 import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
-import { raiseRequeueCounters, reconcile, requeueTeams } from "../step/requeue.ts";
+import { raiseRequeueCounters, reconcile, requeueTeams } from "../reconcile/requeue.ts";
 
 const MAX_COMPARISONS = 10;
 /** A worker reads them all for each spoke. */

@@ -1,11 +1,11 @@
+import { lacksCapabilities, type Renderable } from "../../content/renders.ts";
+import { loadSpokeHashes, type RenderBudget, type SpokeHashes } from "../../content/spoke-hashes.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import type { Stall } from "../../model/bundle-state.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { RandomFieldsError } from "../../render/random-fields.ts";
 import type { SpokeFacts } from "../../render/values.ts";
 import type { Variant } from "../../render/variant.ts";
-import { lacksCapabilities, type Renderable } from "../../store/renders.ts";
-import { type Effort, loadSpokeHashes, type SpokeHashes } from "../../store/spoke-hashes.ts";
 import type { Ports } from "../ports.ts";
 
 export type Trial = { stall: Stall } | { hashes: SpokeHashes; warnings: string[]; memoryBytes: number };
@@ -15,10 +15,10 @@ export type Trial = { stall: Stall } | { hashes: SpokeHashes; warnings: string[]
  * or if it fails for all of those spokes. One that fails for some is left to fail on them alone.
  */
 export async function tryRecipe(
-  { store }: Ports,
+  ports: Ports,
   renderable: Renderable,
   spokes: SpokeState[],
-  effort: Effort,
+  budget: RenderBudget,
 ): Promise<Trial> {
   const errors: ManifestError[] = [];
   const working: Omit<Variant, "renderer">[] = [];
@@ -36,7 +36,7 @@ export async function tryRecipe(
   }
   const failuresToRun: unknown[] = [];
   const onError = (error: unknown): void => void failuresToRun.push(error);
-  const hashes = await loadSpokeHashes(store, renderable, spokes, { ...effort, onVariant, onError });
+  const hashes = await loadSpokeHashes(ports, renderable, spokes, { ...budget, onVariant, onError });
   // That says nothing against the content, so the planning is tried again.
   if (working.length === 0 && failuresToRun.length > 0) throw failuresToRun[0];
   // Sorted, so that planning the same inputs again gives the same words.

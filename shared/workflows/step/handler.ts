@@ -1,8 +1,8 @@
 import type { Directive, Job } from "../../api/directive.ts";
 import { errorMessage } from "../../api/error-message.ts";
 import type { Ports } from "../ports.ts";
-import { reconcileOnce } from "./reconcile-once.ts";
-import { bundlesWatching, requeue, requeueForSpokes } from "./requeue.ts";
+import { reconcileOnce } from "../reconcile/reconcile-once.ts";
+import { bundlesWatching, requeue, requeueForSpokes } from "../reconcile/requeue.ts";
 
 /** The `step` function. A rollout's execution calls it after each round or wait, and does what it returns. */
 export async function handleStep(ports: Ports, job: Job): Promise<Directive> {

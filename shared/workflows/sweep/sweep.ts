@@ -5,7 +5,7 @@ import { MIB } from "../../manifest/limits.ts";
 import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
 import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { statusHeadline } from "../../report/headline.ts";
-import { isPlanningRetryDue } from "../../rollout/planning.ts";
+import { isPlanningRetryDue } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import { probe } from "../contact.ts";
 import { Failures } from "../failures.ts";
@@ -16,7 +16,7 @@ import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
 import { syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
 import { publishUnreadable } from "../publish.ts";
-import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../step/requeue.ts";
+import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../reconcile/requeue.ts";
 import { fromAnywhere, takingTurns } from "./fair-order.ts";
 
 const MAX_PROBES = 200;
@@ -41,7 +41,7 @@ export class Sweep {
   constructor(ports: Ports) {
     this.#ports = ports;
     this.#startMs = ports.now();
-    this.#poll = new RefPoll(ports.store.tools, ports.now);
+    this.#poll = new RefPoll(ports.tools, ports.now);
   }
 
   async run(): Promise<void> {
@@ -59,9 +59,6 @@ export class Sweep {
     const isLarge = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > LARGE_REVISION_BYTES;
     const bundles = this.#inFairOrder(inTable).sort((a, b) => Number(isLarge(a)) - Number(isLarge(b)));
     await this.#stage("reconcile", bundles, (bundle) => this.#tend(bundle));
-    await this.#stage("reconcile", inTable, async (all) => {
-      if (all[0]) await ports.store.claimIndex.complete(all[0].namespace, all);
-    });
 
     // Last of all, because the function may not survive these. Their windows have been read only if `prepare` passed.
     const prepared = new Set(onHub.flat().map(({ namespace }) => namespace));
@@ -118,8 +115,8 @@ export class Sweep {
   async #survey(namespace: string): Promise<BundleState[]> {
     const { store, count } = this.#ports;
     await this.#failures.note(this.#probeUnreachable(namespace));
+    await this.#failures.note(store.upgrade(namespace));
     const bundles = await store.bundles(namespace);
-    await this.#failures.note(store.directory.complete(namespace, bundles));
     const isStalled = (bundle: BundleState): boolean =>
       isUnreadable(bundle) || (!isGone(bundle) && statusHeadline(bundle.status).state === "Stalled");
     count("StalledBundles", bundles.filter(isStalled).length);
@@ -141,12 +138,12 @@ export class Sweep {
 
   async #tend(bundle: BundleState): Promise<void> {
     const ports = this.#ports;
+    await this.#failures.note(ports.store.claimIndex.listIfUndecided(bundle));
     if (isUnreadable(bundle)) return publishUnreadable(ports, bundle);
     await this.#failures.note(resend(ports, bundle));
     if (bundle.goneMs !== undefined && ports.now() - bundle.goneMs > REMEMBERED_MS) return forgetForGood(ports, bundle);
-    const awaitsDependency = !isGone(bundle) && statusHeadline(bundle.status).reason === "DependencyNotReady";
     const isResyncDue = !isGone(bundle) && ports.now() - bundle.reconciledMs > RESYNC_MS;
-    if (awaitsDependency || isResyncDue || (await needsReconcile(ports, bundle))) await reconcile(ports, [bundle]);
+    if (isResyncDue || (await needsReconcile(ports, bundle))) await reconcile(ports, [bundle]);
   }
 }
 

@@ -19,7 +19,7 @@ export async function handleView(
 ): Promise<ViewResult> {
   if (!ports.namespaces.includes(namespace)) return { refusal: notServedMessage(ports, namespace) };
   if (!subject.name && !FLEET_WIDE.includes(question)) return { refusal: "name a Bundle" };
-  const scope = { store: ports.store, namespace, isViewer: true };
+  const scope = { ...ports, namespace, isViewer: true };
   try {
     const found = await (question === "maskedFleet"
       ? readMaskedFleet(scope, readSecretKeys, subject)

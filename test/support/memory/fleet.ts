@@ -178,8 +178,7 @@ export class MemoryFleet {
   }
 
   rollBack(bundle: string, fields: object = {}) {
-    const action = "wave" in fields || "spoke" in fields ? "rollbackPart" : "rollback";
-    return this.command({ action, bundle, pin: false, ...fields });
+    return this.command({ action: "rollback", bundle, pin: false, ...fields });
   }
 
   promote(bundle: string, revision: number, wave: string) {
@@ -213,7 +212,7 @@ export class MemoryFleet {
 
   /** What `hashgate history -o json` and the other commands that only read would print. */
   ask(question: string, name: string, subject: object = {}) {
-    return this.call(({ store }) => answer({ store, namespace: NAMESPACE }, question, { name, ...subject }));
+    return this.call((ports) => answer({ ...ports, namespace: NAMESPACE }, question, { name, ...subject }));
   }
 
   /** The Bundle's status on the hub, with its state, reason and message. */

@@ -1,3 +1,4 @@
+import { backendOf } from "../../../shared/content/backend.ts";
 import { Store } from "../../../shared/store/store.ts";
 import { handlePlan } from "../../../shared/workflows/plan/handler.ts";
 import { spokeState } from "../states.ts";
@@ -5,6 +6,9 @@ import { MemoryCluster } from "./cluster.ts";
 import { MemoryBucket, MemoryTable } from "./storage.ts";
 
 const namespace = "hashgate";
+
+const unexpected = () => Promise.reject(new Error("This test has given the planner no tools."));
+export const NO_TOOLS = { resolve: unexpected, download: unexpected, render: unexpected };
 
 /** The real planner over storage and a hub in memory, for fleets too large to start. Executions are only noted. */
 export async function plannerFor(spokes: number) {
@@ -22,7 +26,7 @@ export async function plannerFor(spokes: number) {
   const ports = {
     namespaces: [namespace],
     spokesFrom: () => [],
-    store,
+    ...backendOf(store, NO_TOOLS),
     hub,
     executions,
     messengers: { startNotify: async () => {}, handBack: async (changed) => handedBack.push(...changed) },

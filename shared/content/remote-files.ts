@@ -1,0 +1,106 @@
+import { remoteFields, remoteName } from "../api/sources.ts";
+import { hashJson } from "../json/hash.ts";
+import { floatingDependencies, keepingDependencies } from "../manifest/tree/floating-dependencies.ts";
+import { packTree, type Tree, treeDigest, unpackTree } from "../manifest/tree/tree.ts";
+import type { BundleState, Stall } from "../model/bundle-state.ts";
+import { unpackContent } from "../model/content-bytes.ts";
+import type { RemoteState } from "../model/remotes.ts";
+import { FILES_FORMAT } from "../model/renders.ts";
+import type { RevisionRef } from "../model/revision.ts";
+import type { HubInputs } from "../sources/hub-inputs.ts";
+import type { Fetched } from "../sources/read-sources.ts";
+import { type Question, questionsFor, RefPoll } from "../sources/remote-refs.ts";
+import { blobKey } from "../store/keys.ts";
+import type { Store } from "../store/store.ts";
+import { type Backend, forPreview } from "./backend.ts";
+
+type Download = NonNullable<RemoteState["download"]>;
+type Stored = Pick<BundleState, "remotes" | "lastRevision" | "history">;
+
+/** The host was there, and the download failed for a reason that may pass. */
+export const needsAnotherDownload = ({ download }: RemoteState): boolean =>
+  download?.error !== undefined && !download.isInvalid;
+
+function stallFor({ source, answer, download }: RemoteState): Stall | undefined {
+  const error = "error" in answer ? answer.error : download?.error;
+  if (error === undefined) return undefined;
+  const reason = !("error" in answer) && download?.isInvalid ? "InvalidManifest" : "SourceUnavailable";
+  return { reason, message: `${remoteName(source)}: ${error}` };
+}
+
+const opened = (archive: string): Tree => unpackTree(Buffer.from(archive, "base64"), "the source");
+
+/** A revision that the bucket has lost has none, so that a push can still replace it. */
+async function treesOf(store: Store, revision: RevisionRef | undefined): Promise<Tree[]> {
+  const bytes = revision && (await store.bucket.get(revision.key));
+  const sources = (bytes && unpackContent(bytes, revision.key).recipe?.sources) ?? [];
+  return sources.flatMap((source) => ("archive" in source ? [opened(source.archive)] : []));
+}
+
+/**
+ * The files of a Bundle's fetched sources. One is downloaded only if its ref has moved, or it now needs other files.
+ * Returns the states to record with them.
+ */
+export async function fetchFiles(
+  { store, tools }: Backend,
+  { remotes: before = [], lastRevision, history }: Stored,
+  inputs: HubInputs,
+  resolved: RemoteState[] | undefined,
+): Promise<{ fetched: Fetched; remotes?: RemoteState[] }> {
+  const questions = questionsFor(inputs);
+  if ("stall" in inputs || !questions || !resolved)
+    return { fetched: [], remotes: before.length > 0 ? before : undefined };
+  const { name, spec } = inputs;
+  const valuesFiles = [...new Set([spec, ...spec.overrides].flatMap(({ helm }) => helm?.valuesFiles ?? []))];
+  const downloads = before.flatMap(({ download }) => download ?? []);
+
+  async function fetchOne(
+    state: RemoteState,
+    { source, credentials }: Question,
+  ): Promise<{ download?: Download; tree?: Tree }> {
+    if ("error" in state.answer) return {};
+    const { url, name: chart, path } = remoteFields(source);
+    const id = hashJson([url, chart, path, state.answer.pin, valuesFiles]).slice(-24);
+    const known = downloads.find((download) => download.id === id);
+    if (known?.isInvalid) return { download: known };
+    const archive = known?.key && (await store.get(known.key, FILES_FORMAT));
+    if (archive) return { download: known, tree: opened(archive) };
+    const request = { namespace: name.namespace, remote: { source, credentials }, resolved: state.answer, valuesFiles };
+    const result = await tools.download(request);
+    if ("error" in result) return { download: { id, ...result } };
+    const downloaded = opened(result.archive);
+    const earlier = floatingDependencies(downloaded).length > 0 ? await treesOf(store, history[0]) : [];
+    const { tree, warning } = keepingDependencies(downloaded, earlier);
+    const key = blobKey(name, "files", lastRevision + 1, treeDigest(tree));
+    await store.put(key, FILES_FORMAT, warning ? packTree(tree).toString("base64") : result.archive);
+    return { download: { id, key, warning }, tree };
+  }
+
+  // While a host is down, what was downloaded stays, for when it is back.
+  const remotes = resolved.map((state, index): RemoteState => ({ ...state, download: before[index]?.download }));
+  const unresolved = resolved.map(stallFor).find(Boolean);
+  if (unresolved) return { fetched: { stall: unresolved }, remotes };
+  const trees: Tree[] = [];
+  for (const [index, state] of resolved.entries()) {
+    const { download, tree } = await fetchOne(state, questions[index] as Question);
+    remotes[index] = { ...state, download };
+    const stall = stallFor({ ...state, download });
+    if (stall) return { fetched: { stall }, remotes };
+    trees.push(tree as Tree);
+  }
+  return { fetched: trees, remotes: remotes.length > 0 ? remotes : undefined };
+}
+
+/** For previews, which keep nothing. Without `isPolling`, a ref that the planner knows is taken as it knows it. */
+export async function previewFiles(
+  backend: Backend,
+  stored: Stored | undefined,
+  inputs: HubInputs,
+  { isPolling }: { isPolling: boolean },
+): Promise<Fetched> {
+  const questions = questionsFor(inputs);
+  if ("stall" in inputs || !questions?.length) return [];
+  const poll = new RefPoll(backend.tools, Date.now);
+  const resolved = await poll.resolve(inputs.name.namespace, questions, stored?.remotes ?? [], () => isPolling);
+  return (await fetchFiles(forPreview(backend), stored ?? { lastRevision: 0, history: [] }, inputs, resolved)).fetched;
+}

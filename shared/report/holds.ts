@@ -1,0 +1,57 @@
+import { kubernetesTime } from "../api/units.ts";
+import type { PauseInForce } from "../rollout/holds/pauses.ts";
+import type { ClosedWindow } from "../rollout/holds/windows.ts";
+import type { UnmetDependency } from "../rollout/spokes/dependencies.ts";
+import type { Hold } from "../rollout/spokes/hold.ts";
+
+// The words for what holds a spoke.
+
+const PAUSED = {
+  Owner: "on its owner's side, the Spoke was",
+  Spoke: "the Spoke was",
+  Namespace: "all deliveries were",
+  Bundle: "the Bundle was",
+};
+
+export function describePause(pause: PauseInForce): string {
+  switch (pause.of) {
+    case "SpokeSpec":
+      return "the Spoke has spec.paused";
+    case "BundleSpec":
+      return "the Bundle has spec.paused";
+    case "Comeback":
+      return "the Bundle has come back, and its content has not been accepted yet";
+    default: {
+      const until = pause.untilMs === undefined ? "" : ` until ${kubernetesTime(pause.untilMs)}`;
+      return `${PAUSED[pause.of]} paused by ${pause.by}${until}${pause.reason ? ` (${pause.reason})` : ""}`;
+    }
+  }
+}
+
+export function describeWindow(window: ClosedWindow): string {
+  if ("fault" in window) return window.fault;
+  const held = `it is held by DeliveryWindow ${window.name}`;
+  if (window.opensMs === undefined) return `${held}, and no window allows a delivery again`;
+  return `${held} until ${window.mayStayClosed ? "after " : ""}${kubernetesTime(window.opensMs)}`;
+}
+
+function describeDependency({ name, why }: UnmetDependency): string {
+  const sentences = {
+    Absent: `it depends on ${name}, and there is no such Bundle`,
+    Unreadable: `it depends on ${name}, whose state cannot be read`,
+    NotSelected: `it depends on ${name}, which does not select it`,
+    NotHealthy: `${name} is not healthy here yet`,
+  };
+  return sentences[why];
+}
+
+export function describeHold(hold: Hold): string {
+  switch (hold.reason) {
+    case "Paused":
+      return describePause(hold.pause);
+    case "WindowClosed":
+      return describeWindow(hold.window);
+    case "DependencyNotReady":
+      return describeDependency(hold.dependency);
+  }
+}

@@ -1,0 +1,146 @@
+import type { Policy } from "../../api/bundle-policy.ts";
+import type { Cautions } from "../../api/policy-edit.ts";
+import { hashJson } from "../../json/hash.ts";
+import { type BundleState, type Stall, type Withheld, withAbsence } from "../../model/bundle-state.ts";
+import { withRecord } from "../releases/assignments.ts";
+import { withRotationBegun } from "../releases/operations.ts";
+import { withoutPromotion, withWavesOfPolicy } from "../releases/promotions.ts";
+import { type NewRevision, withRevision } from "../releases/revisions.ts";
+import { activeRollback } from "../releases/rollback.ts";
+import { wavesOf } from "../releases/waves.ts";
+import { withdrawalWarnings } from "./withdrawn-versions.ts";
+
+const MAX_WARNINGS = 5;
+
+/** Which Bundle on the hub the state now follows, and the versions of its inputs. */
+export type HubVersion = Pick<
+  BundleState,
+  | "uid"
+  | "generation"
+  | "firstRevision"
+  | "inputVersions"
+  | "labels"
+  | "followed"
+  | "remotes"
+  | "receivers"
+  | "comeback"
+>;
+
+export type ContentChange =
+  /** The content is what was last seen. */
+  | { kind: "None" }
+  | { kind: "Withheld"; withheld: Withheld }
+  /** It is new, but gives every spoke what the newest revision does. */
+  | { kind: "Equivalent"; hash: string }
+  | { kind: "Revision"; revision: NewRevision; mayDropObjects: boolean; keptIds?: string[] };
+
+/** What the planner found on the hub, as data that can be applied to whichever state the row has at commit time. */
+export type BundleChange =
+  /** The Bundle is gone, and its objects stay on the spokes. */
+  | { kind: "Forget"; uid?: string; atMs: number }
+  /** The Bundle is being deleted, and its objects are to go with it. */
+  | { kind: "Delete"; generation: number; isPaused: boolean; cautions: Cautions }
+  /** The content makes no revision. Without a `policy`, only the cautions take effect. */
+  | { kind: "Stall"; hub: HubVersion; stall: Stall; policy?: Policy; cautions: Cautions; rotatedMs?: number }
+  /** The Bundle has come back with something that a person has to look at first. */
+  | { kind: "Hold"; hub: HubVersion; withheld: Withheld; cautions: Cautions }
+  | { kind: "Accept"; hub: HubVersion; policy: Policy; warnings: string[]; content: ContentChange; rotatedMs?: number };
+
+export function applyChange(bundle: BundleState, change: BundleChange): BundleState {
+  switch (change.kind) {
+    case "Forget":
+      return { ...withAbsence(bundle, change.atMs), uid: change.uid ?? bundle.uid };
+    case "Delete": {
+      const { generation, isPaused, cautions } = change;
+      const policy = bundle.policy && { ...bundle.policy, ...cautions, paused: isPaused };
+      return { ...withDrop(bundle), lifecycle: "Deleting", generation, stall: undefined, withheld: undefined, policy };
+    }
+    case "Stall": {
+      const synced = withHubVersion(bundle, change.hub, change.rotatedMs);
+      const next = change.policy ? withPolicy(synced, change.policy) : withCautions(synced, change.cautions);
+      return { ...next, stall: change.stall };
+    }
+    case "Hold":
+      return { ...withCautions(withHubVersion(bundle, change.hub), change.cautions), withheld: change.withheld };
+    case "Accept": {
+      const { hub, policy, warnings, content, rotatedMs } = change;
+      const startsAnew = hub.firstRevision > bundle.firstRevision;
+      const synced = withHubVersion(startsAnew ? withoutReleases(bundle) : bundle, hub, rotatedMs);
+      return withContent({ ...withPolicy(synced, policy), warnings: warnings.slice(0, MAX_WARNINGS) }, content);
+    }
+  }
+}
+
+function withHubVersion(before: BundleState, hub: HubVersion, rotatedMs?: number): BundleState {
+  const bundle: BundleState = {
+    ...before,
+    ...hub,
+    lifecycle: "Live",
+    goneMs: undefined,
+    stall: undefined,
+    withheld: undefined,
+  };
+  if (hub.followed?.key === before.followed?.key) return bundle;
+  const rotated = { ...bundle, lastSerial: before.lastSerial + 1 };
+  return rotatedMs === undefined ? rotated : withRotationBegun(rotated, rotatedMs);
+}
+
+/** A Bundle that comes back with new content has passed no wave with it, and is not given what its predecessor had. */
+function withoutReleases(bundle: BundleState): BundleState {
+  const cleared = wavesOf(bundle).reduce(
+    (rest, wave) => withRecord(withoutPromotion(rest, wave, "Superseded"), wave, { released: undefined }),
+    bundle,
+  );
+  return { ...cleared, formerClusters: [], pin: undefined };
+}
+
+function withPolicy(bundle: BundleState, policy: Policy): BundleState {
+  return withWavesOfPolicy(mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle, policy);
+}
+
+export function withCautions(bundle: BundleState, cautions: Cautions): BundleState {
+  return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...cautions } };
+}
+
+const withDrop = (bundle: BundleState): BundleState => ({
+  ...bundle,
+  drops: bundle.drops + 1,
+  awaitsSiblings: true,
+});
+
+export function mayDeleteFromSpokes(before: Policy | undefined, after: Policy): boolean {
+  const leaving = ({ spokeSelector, deletionPolicy }: Policy): string => hashJson([spokeSelector, deletionPolicy]);
+  return before !== undefined && after.deletionPolicy === "Delete" && leaving(before) !== leaving(after);
+}
+
+function withContent(bundle: BundleState, content: ContentChange): BundleState {
+  if (content.kind === "None") return bundle;
+  if (content.kind === "Withheld") return { ...bundle, withheld: content.withheld };
+  if (content.kind === "Equivalent") {
+    return { ...bundle, hubContentHash: content.hash, isDormant: content.hash !== bundle.history[0]?.hash };
+  }
+  const { revision, mayDropObjects, keptIds = bundle.keptIds } = content;
+  const base = mayDropObjects ? withDrop(bundle) : bundle;
+  return withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
+}
+
+/** Whether planning the same inputs may end otherwise once the Spokes have changed. */
+export function dependsOnFleet({ lifecycle, isDormant, stall, comeback }: BundleState): boolean {
+  if (lifecycle === "Gone") return false;
+  return (isDormant && !comeback) || stall?.reason === "RenderFailed" || stall?.reason === "RandomFields";
+}
+
+/** Whether the two states differ in anything that a reconcile reads. */
+export function isRealChange(before: BundleState, after: BundleState): boolean {
+  const reconciledPart = (bundle: BundleState): string => {
+    const { lifecycle, uid, lastRevision, firstRevision, policy, stall, warnings, followed, labels } = bundle;
+    return hashJson([
+      { lifecycle, uid, lastRevision, firstRevision, policy, stall, warnings, followed, labels },
+      { ...activeRollback(bundle) },
+      bundle.receivers ?? [],
+      withdrawalWarnings(bundle.remotes),
+      { comeback: bundle.comeback, withheld: bundle.withheld && { ...bundle.withheld, fingerprint: "" } },
+    ]);
+  };
+  return reconciledPart(before) !== reconciledPart(after);
+}

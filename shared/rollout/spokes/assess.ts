@@ -1,0 +1,147 @@
+import { type ChangeCause, type Delivery, newDelivery } from "../../model/delivery.ts";
+import type { Assignment } from "../../model/revision.ts";
+import type { Task } from "../../model/round.ts";
+import type { SpokeState } from "../../model/spoke.ts";
+import { isRollback, nextRevisionFor, promotedTo, releasedTo, targetRevision } from "../releases/assignments.ts";
+import { type Wave, waveFor } from "../releases/waves.ts";
+import type { RenderedHashes } from "../snapshot.ts";
+import { nextLeaseCheckMs } from "./backoff.ts";
+import { CAUSES } from "./causes.ts";
+import { type Change, findChange } from "./change.ts";
+import type { BundleContext } from "./context.ts";
+import { applyProgress, type DeliveryProgress, removalProgress } from "./delivery-progress.ts";
+import { hasHeld } from "./held-before.ts";
+import type { Hold, HoldCheck } from "./hold.ts";
+import type { Goal } from "./up-to-date.ts";
+
+// The facts about one spoke that the scheduler goes by. None of them depends on any other spoke.
+
+/** What a Bundle has to do on one spoke, and what holds that. */
+export interface DeliveryFacts {
+  spoke: SpokeState;
+  delivery?: Delivery;
+  progress: DeliveryProgress;
+  hold?: Hold;
+  passesWindows: boolean;
+}
+
+/** How a spoke stands towards the revision that its wave gets next. */
+export type Admission =
+  /** It may have that revision, or has a later one, or one that gives it the same manifests. */
+  | { state: "Admitted" }
+  /** A rollback keeps that revision from it. */
+  | { state: "RolledBack" }
+  | { state: "Awaited"; cause: ChangeCause; passesWindows: boolean; hold?: Hold };
+
+/** The facts about a spoke that the Bundle selects. Its `progress` is towards `target`. */
+export interface Assessment extends DeliveryFacts {
+  wave: Wave;
+  /** What it may have now. Absent if nothing has been released to its wave. */
+  target?: Goal;
+  change?: Change;
+  /** What its wave gets next. */
+  next: Goal;
+  admission: Admission;
+  /** Its target is higher than what its wave was released or promoted to, as in the middle of a rollout. */
+  isAheadOfWave: boolean;
+}
+
+export interface AssessmentInputs {
+  context: BundleContext;
+  hashes: RenderedHashes;
+  findHold: HoldCheck;
+}
+
+const WITHOUT_TARGET: DeliveryProgress = { state: "waiting", reason: "WaveNotOpen" };
+
+export const hasError = ({ state }: DeliveryProgress): boolean => state === "failed" || state === "unreachable";
+
+/** A retry or a wait that is due later counts too, so that nothing wakes up only to find a window closed. */
+function comingTask({ task }: DeliveryProgress, delivery: Delivery | undefined): Task | undefined {
+  return task ?? (delivery?.lastError ?? delivery?.wait)?.intent.action;
+}
+
+/** Only the very manifests that the spoke has held pass. The revision would not do: it is rendered with today's values. */
+function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery | undefined): boolean {
+  return CAUSES[cause].isUrgent && hasHeld(delivery, hash);
+}
+
+function findAdmission(
+  { context: { bundle }, findHold }: AssessmentInputs,
+  { spoke, delivery, target, next }: Pick<Assessment, "spoke" | "delivery" | "target" | "next">,
+): Admission {
+  if (target && (target.revision.number >= next.revision.number || target.hash === next.hash))
+    return { state: "Admitted" };
+  const ifAdmitted = targetRevision(bundle, spoke, delivery?.admitted, next.revision);
+  if (ifAdmitted?.number !== next.revision.number) return { state: "RolledBack" };
+  const cause = isRollback(bundle, next.revision) ? "Rollback" : "Rollout";
+  const passesWindows = isUrgentReturn(cause, next, delivery);
+  return { state: "Awaited", cause, passesWindows, hold: findHold(spoke, { task: "apply", passesWindows }) };
+}
+
+/** The Bundle must have a revision. */
+export function assessSelected(
+  inputs: AssessmentInputs,
+  spoke: SpokeState,
+  delivery: Delivery | undefined,
+): Assessment {
+  const { context, hashes, findHold } = inputs;
+  const { bundle, nowMs } = context;
+  const goalOf = (revision: Assignment): Goal => ({ revision, hash: hashes.hashFor(revision, spoke) });
+
+  const wave = waveFor(bundle, spoke.labels);
+  const next = goalOf(nextRevisionFor(bundle, wave) as Assignment);
+  const revision = targetRevision(bundle, spoke, delivery?.admitted);
+  const target = revision && goalOf(revision);
+  const change = target && findChange(context, hashes, spoke, delivery ?? newDelivery(spoke.name), target);
+  const progress = target
+    ? applyProgress(context, spoke, delivery, target)
+    : { ...WITHOUT_TARGET, dueMs: nextLeaseCheckMs(delivery, nowMs) };
+
+  // A change that has begun is finished, whatever window closes meanwhile.
+  const isFinishing = change?.stage === "Begun" && !hasError(progress);
+  const passesWindows =
+    isFinishing || (target !== undefined && change !== undefined && isUrgentReturn(change.cause, target, delivery));
+  const ofWave = promotedTo(bundle, wave) ?? releasedTo(bundle, wave);
+  return {
+    ...{ spoke, delivery, wave, target, next, change, progress, passesWindows },
+    hold: findHold(spoke, { task: comingTask(progress, delivery), passesWindows }),
+    admission: findAdmission(inputs, { spoke, delivery, target, next }),
+    isAheadOfWave: (revision?.number ?? 0) > (ofWave?.number ?? 0),
+  };
+}
+
+/** For a spoke whose objects are to be deleted. */
+export function assessLeaving(
+  { context, findHold }: AssessmentInputs,
+  spoke: SpokeState,
+  delivery: Delivery,
+): DeliveryFacts {
+  const progress = removalProgress(context, spoke, delivery);
+  const hasBegun = delivery.contents.state === "Removing" || delivery.contents.state === "Removed";
+  const passesWindows = hasBegun && !hasError(progress);
+  const hasWork = comingTask(progress, delivery) !== undefined;
+  return {
+    spoke,
+    delivery,
+    progress,
+    passesWindows,
+    hold: findHold(spoke, { task: hasWork ? "remove" : undefined, passesWindows }),
+  };
+}
+
+export const isAdmitted = ({ admission }: Assessment): boolean => admission.state === "Admitted";
+
+/** What holds the spoke's own work or, failing that, its admission. */
+export function holdOn({ hold, admission }: Assessment): Hold | undefined {
+  return hold ?? (admission.state === "Awaited" ? admission.hold : undefined);
+}
+
+/** A dependency cannot become healthy on a spoke that is down, so it is the spoke that the Bundle waits for. */
+export function isDownBehindDependency(spoke: Assessment): boolean {
+  return (
+    holdOn(spoke)?.reason === "DependencyNotReady" &&
+    spoke.spoke.contact?.error !== undefined &&
+    spoke.progress.state !== "failed"
+  );
+}

@@ -1,0 +1,192 @@
+import { combineErrors } from "../../apply/attempt/errors.ts";
+import { summarizeInventory } from "../../apply/attempt/inventory.ts";
+import type { ApplyResult } from "../../apply/attempt/request.ts";
+import {
+  appliedHash,
+  appliedRevision,
+  type Contents,
+  type Delivery,
+  type InventoryRef,
+  inventoryRef,
+  type Wait,
+  type Write,
+  waitFor,
+} from "../../model/delivery.ts";
+import { scopedRollbacks } from "../../rollout/releases/assignments.ts";
+import { findRevision } from "../../rollout/releases/revisions.ts";
+import { timedWait, waitTimeout, withBackoff } from "../../rollout/spokes/backoff.ts";
+import { attemptSettingsHash } from "../../rollout/spokes/delivery-progress.ts";
+import { withHeld } from "../../rollout/spokes/held-before.ts";
+import { LATE_WRITE_MS } from "../lease.ts";
+import type { VisitRequest } from "./prepare.ts";
+import {
+  healthSoFar,
+  intentOf,
+  isApplied,
+  isSameCluster,
+  objectCountOf,
+  type VisitProgress,
+  type VisitReport,
+} from "./visit.ts";
+
+// What a delivery's row keeps of a visit, for the next reconcile to go by. These functions are pure.
+
+const WRITES_SHOWN = 3;
+
+/** Recorded before the first write. Only an apply admits: after a removal, the spoke could rejoin with a revision that its wave was not given. */
+function withChange(delivery: Delivery, { order, rendering: { hash } }: VisitRequest, isBegun: boolean): Delivery {
+  const { task, revision, cause, bundle } = order;
+  if (task === "remove") return { ...delivery, change: undefined };
+  if (task === "checkHealth") return delivery;
+  const wasBegun = delivery.change?.hash === hash && delivery.change.isBegun;
+  return {
+    ...delivery,
+    admitted: revision,
+    change: { hash, cause, isBegun: isBegun || wasBegun },
+    followedKey: isBegun ? bundle.followed?.key : delivery.followedKey,
+  };
+}
+
+/** Forgets the change once the spoke has all of it, and is healthy with it. */
+function withChangeSettled(delivery: Delivery, { order, rendering: { hash } }: VisitRequest): Delivery {
+  const { change, health, lastError, wait } = delivery;
+  if (appliedHash(delivery) !== hash) return delivery;
+  const isHealthy = !order.isHealthChecked || (health?.state === "Healthy" && health.hash === hash && !wait);
+  const isSettled = isHealthy && !lastError && change?.hash === hash && change.isBegun;
+  return { ...withHeld(delivery, order.revision, hash), change: isSettled ? undefined : change };
+}
+
+function inventoryRefOf(
+  request: VisitRequest,
+  { inventory, sequence, clusterUID }: VisitProgress,
+  key: string,
+): InventoryRef {
+  const { order, delivery, rendering } = request;
+  // While it waits for a hook of the change before, the spoke has been given nothing of this revision.
+  const unchanged = sequence && sequence.hash !== rendering.hash ? inventoryRef(delivery) : undefined;
+  const revision = unchanged?.revision ?? order.revision.number;
+  return { key, clusterUID, revision, objectCount: objectCountOf(request), summary: summarizeInventory(inventory) };
+}
+
+/** The row while writes are under way. */
+export function recordProgress(
+  current: Delivery,
+  request: VisitRequest,
+  progress: VisitProgress,
+  inventoryKey: string,
+): Delivery {
+  const inventory = inventoryRefOf(request, progress, inventoryKey);
+  return {
+    ...withChange(current, request, true),
+    contents: { state: request.order.task === "remove" ? "Removing" : "Applying", inventory },
+    sequence: progress.sequence,
+    wait: waitFor(request.delivery, intentOf(request)),
+    health: healthSoFar(request, progress.clusterUID),
+  };
+}
+
+export interface RecordFacts {
+  /** Where the inventory that the engine returned has been stored. */
+  inventoryKey: string;
+  nowMs: number;
+}
+
+/** The row after the visit. Null if the Bundle has left the spoke, and the row is to be deleted. */
+export function recordVisit(
+  current: Delivery,
+  request: VisitRequest,
+  report: VisitReport,
+  facts: RecordFacts,
+): Delivery | null {
+  const { order, delivery: before } = request;
+  const { bundle, spoke, revision, task } = order;
+  if (report.otherCluster) return { ...current, admitted: report.otherCluster.admitted ?? current.admitted };
+
+  const error = combineErrors(report.errors);
+  const settingsHash = attemptSettingsHash(bundle, spoke, before, revision.number);
+  const lastError =
+    error && withBackoff(error, before, { intent: intentOf(request), settingsHash, nowMs: facts.nowMs });
+  const next: Delivery = {
+    ...withChange(current, request, error?.kind !== "Unreachable"),
+    ...(report.applied && resultFields(request, report.applied, facts)),
+    ...report.checked,
+  };
+  if (task === "checkHealth") return withChangeSettled({ ...next, lastError: lastError ?? current.lastError }, request);
+  if (task === "remove" && !lastError && !next.lateWriteUntilMs && !waitFor(next, { action: "remove" })) return null;
+  // A recheck that was requested during this visit still needs a visit of its own.
+  const isRecheckDone = !lastError && current.recheck?.id === before.recheck?.id;
+  return withChangeSettled(
+    { ...next, lastError, isOrphaned: false, recheck: isRecheckDone ? undefined : current.recheck },
+    request,
+  );
+}
+
+function resultFields(
+  request: VisitRequest,
+  { result, clusterUID }: NonNullable<VisitReport["applied"]>,
+  { inventoryKey, nowMs }: RecordFacts,
+): Partial<Delivery> {
+  const { order, delivery } = request;
+  const { sequence, failedJobs, handovers, writes } = result;
+  const earlierLateWriteMs = request.mayHaveLateWrite ? delivery.lateWriteUntilMs : undefined;
+  const cause = describeCause(request, clusterUID);
+  const lastWrite = {
+    atMs: nowMs,
+    revision: order.revision.number,
+    cause,
+    count: writes.length,
+    first: firstWrites(writes),
+  };
+  return {
+    ...{ sequence, failedJobs, handovers },
+    contents: contentsAfter(request, result, inventoryRefOf(request, { ...result, clusterUID }, inventoryKey), nowMs),
+    wait: waitAfter(request, result, nowMs),
+    health: healthSoFar(request, clusterUID),
+    lastWrite: writes.length > 0 ? lastWrite : delivery.lastWrite,
+    lateWriteUntilMs: result.hasUnansweredWrite ? nowMs + LATE_WRITE_MS : earlierLateWriteMs,
+  };
+}
+
+function contentsAfter(
+  { order, rendering }: VisitRequest,
+  result: ApplyResult,
+  stored: InventoryRef,
+  nowMs: number,
+): Contents {
+  const isPruned = isApplied(result) && !result.wait;
+  const inventory = isPruned ? { ...stored, objectCount: rendering.objects.length } : stored;
+  if (order.task === "remove") return { state: isPruned ? "Removed" : "Removing", inventory };
+  return isApplied(result)
+    ? { state: "Applied", inventory, hash: rendering.hash, atMs: nowMs }
+    : { state: "Applying", inventory };
+}
+
+function waitAfter(request: VisitRequest, { wait, errors }: ApplyResult, nowMs: number): Wait | undefined {
+  const { order, delivery } = request;
+  const intent = intentOf(request);
+  // A visit that was interrupted has not found out whether the wait is over, so its clock runs on.
+  const isInterrupted = errors.length > 0 && !errors.some(({ kind }) => kind === "Persistent");
+  if (!wait) return isInterrupted ? waitFor(delivery, intent) : undefined;
+  const timeout = waitTimeout(wait.reason, intent, order.isHealthChecked ? order.health : undefined);
+  return timedWait(wait, delivery, { intent, timeout, nowMs });
+}
+
+/** The writes that `hashgate why` names. Those that took fields off an object come first. */
+function firstWrites(writes: Write[]): Write[] {
+  return writes
+    .toSorted((a, b) => Number(!a.cleared) - Number(!b.cleared) || (a.id < b.id ? -1 : 1))
+    .slice(0, WRITES_SHOWN);
+}
+
+export function describeCause({ order, delivery }: VisitRequest, clusterUID: string): string {
+  const { bundle, revision, task, cause } = order;
+  if (task === "remove") return "the Bundle left the spoke";
+  if (delivery.recheck) return delivery.recheck.cause;
+  if (delivery.contents.state === "Untouched") return "the first delivery to this spoke";
+  if (!isSameCluster(delivery, clusterUID)) return "the cluster was rebuilt";
+  if (cause === "Rotation") return `the rotation of ${bundle.followed?.changed.join(", ")}`;
+  const rollback = scopedRollbacks(bundle).find((each) => each.revision.serial === revision.serial);
+  if (rollback && cause === "Rollback") return `the rollback from revision ${rollback.from}`;
+  if (appliedRevision(delivery) === revision.number) return "a change to the Spoke";
+  return findRevision(bundle, revision.number)?.cause ?? `revision ${revision.number}`;
+}
