@@ -7,7 +7,7 @@ export type PreviewRenderer = (spoke: SpokeFacts) => Promise<Rendering & { error
 
 const ASSUMED = "Helm's defaults stand in for the version and APIs of a spoke that has not been read yet.";
 
-/** For those who only look, and cannot ask a spoke for its Kubernetes version. */
+/** For previews, which cannot ask a spoke for its Kubernetes version. */
 export function previewRenderer(renders: Renders, given: Renderable): PreviewRenderer {
   const renderable = { ...given, assumesCapabilities: true };
   const { recipe } = renderable.content;

@@ -14,13 +14,13 @@ export interface RenderBudget {
   /** Whether Helm and Kustomize may run, and what is found may be stored. */
   mayRender: boolean;
   hasTimeLeft(): boolean;
-  /** Is told if the `render` function could not run, which then fails those spokes alone. Without it, that is thrown. */
+  /** Called if the `render` function could not run, which then fails those spokes alone. Without it, that is thrown. */
   onError?(error: unknown): void;
-  /** Is shown each variant that had to be loaded, with its spokes. */
+  /** Called with each variant that had to be loaded, with its spokes. */
   onVariant?(variant: Variant, spokes: SpokeFacts[]): void;
 }
 
-/** For those who only report. They read renders that are in the bucket, for a few seconds at most. */
+/** For commands that only read. They use the renders in the bucket, for a few seconds at most. */
 export function readingOnly(now: () => number): RenderBudget {
   const untilMs = now() + 3 * SECOND_MS;
   return { mayRender: false, hasTimeLeft: () => now() < untilMs };
@@ -40,7 +40,7 @@ const PARALLEL_RENDERS = 6;
 
 /**
  * The hash of each spoke's manifests. For a recipe, or large objects that vary, they are kept together in one object of
- * the bucket, so that each is worked out once. That object is only a cache: what two writers lose of each other's is worked out again.
+ * the bucket, so that each is worked out once. That object is only a cache: if two writers overwrite each other, the lost hashes are worked out again.
  */
 export async function loadSpokeHashes(
   { store, renders }: Backend,
@@ -75,7 +75,7 @@ export async function loadSpokeHashes(
   };
 
   async function addGroup(group: SpokeFacts[], index: number): Promise<void> {
-    // The first always goes, so that every call gets somewhere.
+    // The first group is always rendered, so that every call makes progress.
     if (index > 0 && !hasTimeLeft()) throw new NotRendered();
     // After a failure it is a worker that tries again, with the delivery's back-off. Its result is in the bucket.
     const mayRun = mayRender && !group.every(hasFailed);
@@ -93,7 +93,7 @@ export async function loadSpokeHashes(
         for (const spoke of group) record(spoke, standIn);
       } else throw error;
     });
-  // Those that have failed come last, so that they use up nobody's time.
+  // Those that have failed come last, so that they do not delay the others.
   const ordered = [...groups.values()].sort((a, b) => Number(a.every(hasFailed)) - Number(b.every(hasFailed)));
   await pMap(ordered, addOrLeave, { concurrency: PARALLEL_RENDERS });
   if (mayRender && hasNews) await store.put(key, SPOKE_HASHES_FORMAT, [...entries.values()]);

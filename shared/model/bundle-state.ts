@@ -99,9 +99,9 @@ const fromHub = {
   hubContentHash: z.string().optional(),
   /** The hub's content differs from the newest revision, but not for any spoke that exists today. */
   isDormant: z.boolean(),
-  /** Counts the edits by which the Bundle may have let go of objects. */
+  /** Counts the edits that may have removed objects from the Bundle. */
   drops: z.int(),
-  /** Since the last of those, nothing is pruned until the siblings that had an edit of their own are planned. */
+  /** Set by such an edit. Nothing is pruned until the siblings' edits are planned too, since an object may be moving. */
   awaitsSiblings: z.boolean(),
   /** The last `spec.notifications` that was valid, even if the rest of the Bundle was not. */
   receivers: notifications.optional(),
@@ -151,7 +151,7 @@ const loop = {
   /** When a retry is due that no execution is waiting for. The sweep starts it. */
   dueMs: z.number().optional(),
   reconciledMs: z.number(),
-  /** Bundles that hold, or are about to take, objects of this one. A change to their status requeues it. */
+  /** Bundles that own, or are about to take over, objects of this one. A change to their status requeues it. */
   watchedBundles: z.array(z.string()),
   /** A hash of the bucket keys that were in use at the last garbage collection. */
   collectedHash: z.string().optional(),

@@ -9,7 +9,7 @@ import { sequenceSchema } from "./sequence.ts";
 
 /** Why one attempt at a delivery, or at one of its objects, did not finish. */
 const deliveryErrorSchema = z.object({
-  /** `Transient` may pass by itself, `Persistent` needs a person to mend something, `Waiting` needs an approval. */
+  /** `Transient` may pass by itself, `Persistent` needs a person to fix something, `Waiting` needs an approval. */
   kind: z.enum(["Unreachable", "Transient", "Persistent", "Waiting"]),
   reason: errorReasonSchema,
   message: z.string(),
@@ -88,7 +88,7 @@ const contentsSchema = z.discriminatedUnion("state", [
 const writeSchema = z.object({
   id: z.string(),
   action: z.enum(["created", "configured", "adopted", "recreated", "deleted"]),
-  /** JSON Pointers to what stood in the way of the manifest, and was taken off the object. Never values. */
+  /** JSON Pointers to the fields that conflicted with the manifest, and were removed from the object. Never values. */
   cleared: z.array(z.string()).optional(),
 });
 
@@ -116,7 +116,7 @@ export const changeCauseSchema = z.enum([
 const changeSchema = z.object({
   hash: z.string(),
   cause: changeCauseSchema,
-  /** False while the spoke has not answered, so that it takes its turn when it is back. */
+  /** False while the spoke is unreachable, so that the change still waits for its turn when the spoke is back. */
   isBegun: z.boolean(),
 });
 

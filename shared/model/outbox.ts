@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { noticeReason, type Receiver } from "../api/notifications.ts";
 
-/** One transition of a Bundle, until everyone has been told of it. */
+/** One transition of a Bundle, until it has been sent to every destination. */
 const noticeSchema = z.object({
   id: z.string(),
   atMs: z.number(),
@@ -10,15 +10,15 @@ const noticeSchema = z.object({
   wave: z.string().optional(),
   message: z.string(),
   sourceRef: z.string().optional(),
-  /** Who is still to be told: `EventBridge`, `Kubernetes`, `SNS`, or a `receiverId`. */
+  /** Where it has yet to be sent: `EventBridge`, `Kubernetes`, `SNS`, or a `receiverId`. */
   destinations: z.array(z.string()),
 });
 
 /** It is part of the Bundle's row, so a transition and its notice are one write. */
 export const outboxSchema = z.object({
-  /** The last serial whose rollout, promotion or rollback has been noticed. */
+  /** The serial of the last rollout, promotion or rollback that has had its notice. */
   serial: z.int(),
-  /** The conditions that have been told of and still last, such as a halt. */
+  /** The conditions that have had their notice and still last, such as a halt. */
   ongoing: z.array(z.string()),
   /** Oldest first. */
   notices: z.array(noticeSchema),
@@ -32,7 +32,7 @@ export type Outbox = z.infer<typeof outboxSchema>;
 
 export const EMPTY_OUTBOX: Outbox = { serial: 0, ongoing: [], notices: [], failures: [] };
 
-/** What outlives its Bundle. */
+/** The part of the outbox that is kept when its Bundle is deleted. */
 export function unsentPart(outbox: Outbox): Outbox {
   return outbox.notices.length > 0 ? { ...outbox, ongoing: [] } : { ...EMPTY_OUTBOX, serial: outbox.serial };
 }

@@ -60,7 +60,7 @@ const spokeStateSchema = spokeConfigSchema.extend({
   formerLabels: labelsSchema.optional(),
   /** From `hashgate pause`. */
   pause: pauseSchema.optional(),
-  /** Of a granted Spoke: what its owner has paused it by. The team's `resume` does not lift it. */
+  /** For a granted Spoke: its owner's pause. The team's `resume` does not lift it. */
   ownerPause: pauseSchema.optional(),
   /** Of a granted Spoke: those of its owner's DeliveryWindows that select it. */
   ownerWindows: z.array(windowSchema).optional(),

@@ -39,7 +39,7 @@ export function shownObjects({ isViewer }: Scope, objects: RenderedObject[]): Re
 
 export type Subject = Pick<ViewRequest, "name" | "spoke" | "revision">;
 
-/** The question is about something that is not there. Its message goes to the user. */
+/** The Bundle, Spoke or revision does not exist. Its message goes to the user. */
 export class NoAnswer extends Error {}
 
 const MAX_NAMES_SHOWN = 10;
@@ -76,7 +76,7 @@ export async function readReport(
   scope: Scope,
   bundle: BundleState,
 ): Promise<{ view: BundleView; report: BundleReport }> {
-  // The siblings only tell of a planner that died on one of them, which is minutes old when it is known.
+  // The siblings are read only to report a crashed planner, so rows that are a few seconds old will do.
   const [view, all] = await Promise.all([
     readBundleView(scope, bundle, Date.now),
     scope.store.recentBundles(bundle.namespace),
@@ -99,7 +99,7 @@ async function history(
 /** Why an edit on the hub may have made no revision. */
 function inputsNote(bundle: BundleState): string | undefined {
   if (bundle.pin || bundle.stall) return undefined;
-  if (bundle.isDormant) return "The hub's last edit changes nothing for any spoke there is, so it made no revision.";
+  if (bundle.isDormant) return "The hub's last edit changes nothing on any existing spoke, so it made no revision.";
   return activeRollback(bundle) && "The hub still holds what was rolled back. The next real change to it is delivered.";
 }
 

@@ -98,12 +98,12 @@ function rolloutHeadline(shown: Shown, progressing: Headline): Headline | undefi
   const ofWave = rollout && waveHeadline(bundle, rollout);
   const isHeld = rollout?.state === "Held" || rollout?.state === "RolledBack" || rollout?.state === "AwaitingApproval";
   const ofNewest = ofWave && isHeld ? behindHold(shown, ofWave, progressing) : ofWave;
-  // A revision that has failed in a passed wave is fixed by the next one, so that one's approval is what to show.
+  // If a newer revision is waiting, it may be the fix for the halted change, so its hold is shown instead.
   const isKept = !isHeld && shown.selected.some(({ reason }) => reason === "ChangeHalted");
   const halted = halts.find(({ cause }) => cause === "Rotation" || cause === "SpokeEdit" || isKept);
   const all = [...ofPromotions, ofNewest, halted && haltedChangeHeadline(shown, halted)];
   const stalled = all.find((headline) => headline?.state === "Stalled");
-  // What waits for approval may be the fix.
+  // The revision that waits for approval may be the fix, so both are shown.
   if (stalled && ofWave?.reason === "AwaitingApproval")
     return { ...stalled, message: `${stalled.message}; ${ofWave.message}` };
   return stalled ?? all.find(Boolean);

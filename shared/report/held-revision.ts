@@ -6,7 +6,7 @@ import type { RevisionRef } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import type { RenderedObject } from "../render/object.ts";
 import { targetRevision } from "../rollout/releases/assignments.ts";
-import { requireRevision } from "./answers.ts";
+import { findRevision } from "../rollout/releases/revisions.ts";
 import type { ShownDelivery } from "./spoke-summary.ts";
 
 // What a spoke was given, as opposed to what it is to hold. A revision that changes nothing for a spoke is never
@@ -56,6 +56,6 @@ export async function readHeld(
   const target = targetRevision(bundle, spoke, delivery?.admitted);
   const asTarget = target && (await load(target));
   if (asTarget?.isExact || asTarget?.revision === written) return asTarget;
-  const kept = requireRevision(bundle, written);
+  const kept = findRevision(bundle, written);
   return kept ? load(kept) : { revision: written, isExact: false };
 }

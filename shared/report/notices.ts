@@ -23,28 +23,32 @@ export interface Findings {
 
 const MAX_DETAIL_LENGTH = 600;
 
-function saying({ name, namespace }: BundleState, what: string, verb: string, flags = ""): string {
+function withNextCommand({ name, namespace }: BundleState, what: string, verb: string, flags = ""): string {
   const where = namespace === DEFAULT_HUB_NAMESPACE ? "" : ` -n ${namespace}`;
   return `${what.slice(0, MAX_DETAIL_LENGTH).replace(/\.$/, "")}. Next: hashgate ${verb} ${name}${flags}${where}`;
 }
 
 /** Rollouts, promotions and rollbacks that have begun since that serial, in order. */
-function beginnings(bundle: BundleState, sinceSerial: number): Finding[] {
+function startedSince(bundle: BundleState, sinceSerial: number): Finding[] {
   const ofRevisions = bundle.history.map((entry) => {
     const { number: revision, cause, rollback } = entry;
     const what = rollback ? `Revision ${revision}: ${cause}` : `Revision ${revision} is rolling out: ${cause}`;
-    const message = saying(bundle, what, rollback?.failure ? "why" : "status");
+    const message = withNextCommand(bundle, what, rollback?.failure ? "why" : "status");
     return { serial: entry.serial, reason: rollback ? "RolledBack" : "RolloutStarted", revision, message } as const;
   });
   const ofPromotions = wavesOf(bundle).flatMap(({ name: wave }) => {
     const revision = promotedTo(bundle, { name: wave });
     if (!revision) return [];
-    const message = saying(bundle, `Revision ${revision.number} is being promoted to wave ${wave}`, "status");
+    const message = withNextCommand(bundle, `Revision ${revision.number} is being promoted to wave ${wave}`, "status");
     return { serial: revision.serial, reason: "RolloutStarted", revision: revision.number, wave, message } as const;
   });
   const ofRollbacks = scopedRollbacks(bundle).map(({ wave, spoke, revision, from, by, failure }) => {
     const what = `${spoke ? `Spoke ${spoke}` : `Wave ${wave}`} goes back from revision ${from} to ${revision.number}`;
-    const message = saying(bundle, `${what}, ${failure ? `after ${failure}` : `by ${by}`}`, failure ? "why" : "status");
+    const message = withNextCommand(
+      bundle,
+      `${what}, ${failure ? `after ${failure}` : `by ${by}`}`,
+      failure ? "why" : "status",
+    );
     return { serial: revision.serial, reason: "RolledBack", revision: revision.number, wave, message } as const;
   });
   return [...ofRevisions, ...ofPromotions, ...ofRollbacks]
@@ -53,12 +57,12 @@ function beginnings(bundle: BundleState, sinceSerial: number): Finding[] {
     .map(({ serial: _serial, ...finding }) => finding);
 }
 
-function passings({ snapshot: { bundle: before }, selected }: BundleView, after: BundleState): Finding[] {
+function passedWaves({ snapshot: { bundle: before }, selected }: BundleView, after: BundleState): Finding[] {
   const passed = namedWavesOf(after).flatMap((wave): Finding[] => {
     const [old, fresh] = [releasedTo(before, wave), releasedTo(after, wave)];
     const isNews = fresh && fresh.number > (old?.number ?? 0) && !isRollback(after, fresh);
     if (!isNews || !selected.some((progress) => progress.wave.name === wave.name)) return [];
-    const message = saying(after, `Revision ${fresh.number} has passed wave ${wave.name}`, "status");
+    const message = withNextCommand(after, `Revision ${fresh.number} has passed wave ${wave.name}`, "status");
     return [{ reason: "WavePassed", revision: fresh.number, wave: wave.name, message }];
   });
   const succeeded = after.history.filter(
@@ -71,13 +75,13 @@ function passings({ snapshot: { bundle: before }, selected }: BundleView, after:
       return {
         reason: "Succeeded",
         revision: number,
-        message: saying(after, `Revision ${number} is delivered`, "status"),
+        message: withNextCommand(after, `Revision ${number} is delivered`, "status"),
       };
     }),
   ];
 }
 
-/** What needs a person now. Each has a key that stays the same while it holds, whatever its words become. */
+/** The conditions that need a person now. Each has a key that stays the same while it lasts, even if its message changes. */
 function conditions({ decision, status }: BundleView): (Finding & { key: string })[] {
   const { bundle, rollout, promotions } = decision;
   const { lastRevision: newest, history } = bundle;
@@ -88,7 +92,7 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
   const halts = [...new Set([rollout, ...promotions])].flatMap((status) => {
     if (status?.state !== "Halted") return [];
     const [wave, revision] = [status.wave.name, status.revision.number];
-    const message = saying(
+    const message = withNextCommand(
       bundle,
       `Revision ${revision} halted in wave ${wave}: ${describeStop(bundle.name, status)}`,
       "why",
@@ -107,7 +111,7 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
     "AwaitingApproval",
     [revision, wave],
     // With the wave, so that a second reader of the message does not approve the next one.
-    saying(bundle, waiting, "approve", ` --revision ${revision}${wave ? ` --wave ${shellWord(wave)}` : ""}`),
+    withNextCommand(bundle, waiting, "approve", ` --revision ${revision}${wave ? ` --wave ${shellWord(wave)}` : ""}`),
     { revision, wave },
   );
   const isStalled =
@@ -115,12 +119,14 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
   const stalled = finding(
     "Stalled",
     [newest, headline.reason],
-    saying(bundle, `${headline.reason}: ${headline.message}`, "why"),
+    withNextCommand(bundle, `${headline.reason}: ${headline.message}`, "why"),
   );
   const onSpokes = (reason: "Drifted" | "Degraded", count = 0) => {
     const first = status.failures?.find((failure) => failure.reason === reason);
     const what = `${reason} on ${count} of ${status.spokes?.total} spokes${first ? `. ${first.spoke}: ${first.message}` : ""}`;
-    return count > 0 ? [finding(reason, [], saying(bundle, what, "why", first ? ` --spoke ${first.spoke}` : ""))] : [];
+    return count > 0
+      ? [finding(reason, [], withNextCommand(bundle, what, "why", first ? ` --spoke ${first.spoke}` : ""))]
+      : [];
   };
   return [
     ...halts,
@@ -133,7 +139,7 @@ function conditions({ decision, status }: BundleView): (Finding & { key: string 
 
 const reasonIn = (key: string): string => key.split(" ")[0] ?? "";
 
-/** A retry or a pause hides a halt or a stall for a while. They are over only once the Bundle has come to rest without them. */
+/** A retry or a pause hides a halt or a stall for a while. They count as over only once the Bundle is at rest without them. */
 function isStillOngoing(key: string, status: BundleStatus, newest: number): boolean {
   const { state, reason } = statusHeadline(status);
   const isUndecided = state === "Reconciling" || state === "Stalled" || reason === "Paused";
@@ -153,19 +159,19 @@ export function findNotices(view: BundleView, after: BundleState): Findings {
   const problems = (keys: string[]): string[] =>
     [...new Set(keys.map(reasonIn))].filter((reason) => reason !== "AwaitingApproval");
   const ended = problems(known.ongoing).filter((reason) => !problems(ongoing).includes(reason));
-  const recovery = saying(after, `It is no longer ${ended.join(" or ").toLowerCase()}`, "status");
+  const recovery = withNextCommand(after, `It is no longer ${ended.join(" or ").toLowerCase()}`, "status");
   return {
     serial: after.lastSerial,
     ongoing,
     found: [
-      ...beginnings(before, known.serial),
-      ...passings(view, after),
+      ...startedSince(before, known.serial),
+      ...passedWaves(view, after),
       ...(ended.length > 0
         ? [{ reason: "Recovered" as const, revision: after.history[0]?.number, message: recovery }]
         : []),
       ...current.filter(({ key }) => !known.ongoing.includes(key)).map(({ key: _key, ...finding }) => finding),
       // A rollback that this very reconcile makes comes after the halt that caused it.
-      ...beginnings(after, before.lastSerial),
+      ...startedSince(after, before.lastSerial),
     ],
   };
 }

@@ -24,7 +24,7 @@ export interface BundlePulse extends BundleSummary {
   uniform?: Uniform;
 }
 
-/** What a namespace's Bundles say of themselves. It costs one row for each, whatever the size of the fleet. */
+/** The stored status of each of a namespace's Bundles. It costs one row for each, whatever the size of the fleet. */
 export interface Pulse {
   /** Who ran `pause --all`. */
   pausedBy?: string;

@@ -19,7 +19,7 @@ export function describeDecision(snapshot: Snapshot, decision: Decision): Bundle
   return { ...shown, status: buildBundleStatus(shown) };
 }
 
-/** For those who only read: what a reconcile would find and decide now. It starts no render. */
+/** For commands that only read: what a reconcile would find and decide now. It starts no render. */
 export async function readBundleView(backend: Backend, bundle: BundleState, now: () => number): Promise<BundleView> {
   const rows = await loadRows(backend.store, bundle);
   const snapshot = await renderHashes(backend, rows, now(), readingOnly(now));

@@ -61,7 +61,7 @@ function assignmentOutcome(
   if (incoming?.revision.via === "Promotion") return incoming.isHalted ? "Halted" : "InProgress";
   const members = selected.filter((each) => (spoke ? each.spoke.name === spoke : each.wave.name === wave));
   const isOvertaken = ({ target }: SpokePlan): boolean => (target?.revision.number ?? 0) > revision;
-  // A promotion never lowers a spoke, so one that is ahead is none of its business.
+  // A promotion never lowers a spoke, so it does not wait for one that is ahead.
   if (kind === "Rollback" ? members.some(isOvertaken) : members.length > 0 && members.every(isOvertaken))
     return "Superseded";
   return members.some((member) => isUnfinished(member) && !isOvertaken(member)) ? "InProgress" : "Succeeded";
@@ -75,7 +75,7 @@ function operationOutcome(operation: Operation, bundle: BundleState, { selected,
   if (kind === "Rotation") return spokesLackingRotation(bundle, selected).length > 0 ? "InProgress" : "Succeeded";
   const unfinished = selected.filter(isUnfinished);
   if (unfinished.some(({ change }) => change?.cause === kind)) return "InProgress";
-  // A later change has taken the edit over, and shows for itself whether it arrives.
+  // A later change now carries the edit, and has its own entry in the history.
   return unfinished.some(({ delivery }) => delivery?.change?.cause === kind) ? "Superseded" : "Succeeded";
 }
 

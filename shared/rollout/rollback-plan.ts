@@ -86,7 +86,9 @@ export function planRollback(scheduled: Schedule, request: RollbackRequest): Rol
     };
   }
   if (wave.isGated && !hasPassed(to, wave) && to.number !== releasedTo(bundle, wave)?.number) {
-    return { refusal: `revision ${to.number} has not passed wave ${wave.name}, so it is nothing to go back to there` };
+    return {
+      refusal: `revision ${to.number} has not passed wave ${wave.name}, so that wave cannot be rolled back to it`,
+    };
   }
   const isOneMore = spoke !== undefined && !spokeRollback(bundle, { name: spoke });
   if (isOneMore && Object.keys(bundle.spokeRollbacks).length >= MAX_SPOKE_ROLLBACKS) {

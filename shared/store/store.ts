@@ -152,7 +152,7 @@ export class Store extends Blobs {
     return this.#query([keys.bundlePartition(namespace)], decodeListedBundle);
   }
 
-  /** Up to ten seconds old, so that reports on many Bundles share one read. Decide nothing by it. */
+  /** Up to ten seconds old, so that reports on many Bundles share one read. It is too stale for a decision. */
   recentBundles(namespace: string): Promise<BundleState[]> {
     return this.#recentBundles.forceFetch(namespace);
   }

@@ -56,7 +56,7 @@ export interface GrantSync {
   hasLostSpokes: boolean;
 }
 
-/** Brings a team's rows, or those of some names, in line with what is offered. What it writes it compares again. */
+/** Brings a team's rows, or those of some names, in line with what is offered. It repeats until nothing differs. */
 export async function syncGrantedSpokes(ports: Ports, team: string, only?: string[]): Promise<GrantSync> {
   const seen = new Map<string, SpokeState>();
   let hasLostSpokes = false;

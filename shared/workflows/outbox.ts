@@ -32,7 +32,7 @@ export function withFindings(ports: Ports, bundle: BundleState, current: Outbox,
       ],
     };
   });
-  // A sender that is at work looks at the outbox again before it ends.
+  // A running sender reads the outbox again before it ends, so no second one is needed.
   const isAttended = (current.sender?.untilMs ?? 0) > ports.now();
   return {
     serial,

@@ -20,13 +20,13 @@ export interface Messengers {
   deploymentName: string;
   /** Whether the deployment has a `notificationTopic`. */
   hasTopic: boolean;
-  /** Puts changes back on the bus as the forwarder would, for the next planner. */
+  /** Puts changes back on the bus as the forwarder would, so that another invocation plans them. */
   handBack(changed: HubIdentity[]): Promise<void>;
   /** Returns once Lambda has taken the call. */
   startNotify(request: NotifyRequest): Promise<void>;
   putEvent(notification: Notification): Promise<void>;
   publish(message: string): Promise<void>;
-  /** Only to the namespace's `urls`. @throws with words that name no more of the address than its host */
+  /** Only to the namespace's `urls`. @throws with a message that names only the address's host */
   post(namespace: string, url: string, headers: Record<string, string>, body: string): Promise<void>;
 }
 

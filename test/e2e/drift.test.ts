@@ -135,7 +135,7 @@ it("sees no drift in what servers and controllers add, or in what is ignored", a
   const since = stage.fleet.mark();
   expect(await audit()).toMatchObject({ outcome: "Clean" });
   expect(await audit()).toMatchObject({ outcome: "Clean" });
-  // The scaled Deployment is a suspect once, and is then known.
+  // The scaled Deployment needs one dry run, and is then known.
   expect(targetsOf((await since.requests("spoke-1")).filter(({ verb }) => verb === "patch"))).toEqual([
     "patch deployments/busy",
   ]);

@@ -5,7 +5,7 @@ import type { RenderedObject } from "../../render/object.ts";
 // Whether new manifests repeat a change that a person has rolled back. They are compared field by field, so that an
 // unrelated edit to the same object, or to the same file in a ConfigMap, does not hide it.
 
-/** By a field's place, its value. An item of a list without names, or a line of a text, is a place of its own. */
+/** Each field's value, by its path. An item of a list without names, and a line of a multi-line string, each count as a field. */
 type Fields = Map<string, string>;
 
 /** Kustomize ends a generated name with a hash of the whole object, which any edit changes. */
@@ -53,13 +53,13 @@ export function containsChange({ restored, rejected }: RolledBackChange): (objec
   const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
     (place) => before.get(place) !== after.get(place),
   );
-  const substantial = changed.filter((place) => !METADATA.test(place));
-  const telling = substantial.length > 0 ? substantial : changed;
+  const outsideMetadata = changed.filter((place) => !METADATA.test(place));
+  const compared = outsideMetadata.length > 0 ? outsideMetadata : changed;
   const hashesOf = (objects: RenderedObject[]): string => hashJson(objects.map(({ hash }) => hash).sort());
   return (objects) => {
     // The change only put lines or items in another order.
-    if (telling.length === 0) return hashesOf(objects) === hashesOf(rejected);
+    if (compared.length === 0) return hashesOf(objects) === hashesOf(rejected);
     const fields = fieldsOf(objects);
-    return telling.every((place) => fields.get(place) === after.get(place));
+    return compared.every((place) => fields.get(place) === after.get(place));
   };
 }

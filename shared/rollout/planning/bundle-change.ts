@@ -40,7 +40,7 @@ export type BundleChange =
   | { kind: "Forget"; uid?: string; atMs: number }
   /** The Bundle is being deleted, and its objects are to go with it. */
   | { kind: "Delete"; generation: number; isPaused: boolean; cautions: Cautions }
-  /** The content makes no revision. Without a `policy`, only the cautions take effect. */
+  /** The content makes no revision. If the policy is invalid too, only `cautions`, such as a pause, take effect. */
   | { kind: "Stall"; hub: HubVersion; stall: Stall; policy?: Policy; cautions: Cautions; rotatedMs?: number }
   /** The Bundle has come back with something that a person has to look at first. */
   | { kind: "Hold"; hub: HubVersion; withheld: Withheld; cautions: Cautions }
@@ -85,7 +85,7 @@ function withHubVersion(before: BundleState, hub: HubVersion, rotatedMs?: number
   return rotatedMs === undefined ? rotated : withRotationBegun(rotated, rotatedMs);
 }
 
-/** A Bundle that comes back with new content has passed no wave with it, and is not given what its predecessor had. */
+/** A Bundle that comes back with new content has passed no wave with it, and does not inherit the earlier Bundle's releases. */
 function withoutReleases(bundle: BundleState): BundleState {
   const cleared = wavesOf(bundle).reduce(
     (rest, wave) => withRecord(withoutPromotion(rest, wave, "Superseded"), wave, { released: undefined }),
@@ -124,7 +124,7 @@ function withContent(bundle: BundleState, content: ContentChange): BundleState {
   return withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
 }
 
-/** Whether planning the same inputs may end otherwise once the Spokes have changed. */
+/** Whether planning the same inputs may give another result once the Spokes have changed. */
 export function dependsOnFleet({ lifecycle, isDormant, stall, comeback }: BundleState): boolean {
   if (lifecycle === "Gone") return false;
   return (isDormant && !comeback) || stall?.reason === "RenderFailed" || stall?.reason === "RandomFields";

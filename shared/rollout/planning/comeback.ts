@@ -7,7 +7,7 @@ import { contentId } from "../releases/revisions.ts";
 import { mayDeleteFromSpokes } from "./bundle-change.ts";
 
 // A Bundle comes back when it is created again, when the hub is restored from a backup, and when its row was lost.
-// In each case the hub may hold something older or worse than the spokes do, so nothing goes out on doubt.
+// In each case the hub may have older content than the spokes, so anything doubtful waits for an approval.
 
 /** What the planner sees of a Bundle on the hub, before it has read the content. */
 export interface Sighting {
@@ -92,7 +92,7 @@ export function judgeComeback(stored: BundleState, facts: ComebackFacts): Comeba
   if (isApproved) return { action: pin && history.length > 0 ? "Resume" : "StartAnew" };
 
   const isAsItLeft = hasSameContent && changedSources.length === 0 && policyHash(policy) === policyHash(stored.policy);
-  // If it is the table that went back, it proves nothing that the hub agrees with it.
+  // If the table was restored, agreement between the hub and the table proves nothing.
   if (doubt && (!isAsItLeft || doubt.about === "Table")) return { action: "Hold", why: doubt.message };
 
   if (hasSameContent) {

@@ -1,24 +1,24 @@
 import { HOUR_MS, MINUTE_MS } from "../../api/units.ts";
 import type { BundleState, Planning, Stall } from "../../model/bundle-state.ts";
 
-// A Bundle that exhausts the planner takes its whole invocation along. These rules keep it from doing so again and again.
+// A Bundle that runs the planner out of memory or time crashes the whole invocation. These rules limit how often it can.
 
-const MAX_DEATHS = 2;
+const MAX_CRASHES = 2;
 const MAX_ERRORS = 3;
 
 export type PlanningVerdict =
   | "Start"
-  /** Another planner is on this state of the hub, or has died and its time is not up yet. */
+  /** Another planner is working on this state of the hub, or has crashed and has not timed out yet. */
   | "InProgress"
-  /** An attempt died, so the next may too. */
-  | "Suspect"
+  /** An attempt crashed, so the next may too. */
+  | "Crashed"
   | "GiveUp";
 
 export function planningVerdict(planning: Planning | undefined, fingerprint: string, nowMs: number): PlanningVerdict {
   if (planning?.fingerprint !== fingerprint) return "Start";
   if (nowMs < planning.untilMs) return "InProgress";
   if (planning.error) return planning.attempts < MAX_ERRORS ? "Start" : "GiveUp";
-  return planning.attempts < MAX_DEATHS ? "Suspect" : "GiveUp";
+  return planning.attempts < MAX_CRASHES ? "Crashed" : "GiveUp";
 }
 
 const describeFailure = ({ error }: Planning): string => error ?? "the planner ran out of memory or time";
@@ -35,10 +35,10 @@ export const hasPlanningFailed = ({ stall }: BundleState): boolean => stall?.rea
 export function isPlanningRetryDue(bundle: BundleState, nowMs: number): boolean {
   if (!bundle.planning || !hasPlanningFailed(bundle)) return false;
   const { untilMs, attempts } = bundle.planning;
-  return nowMs >= untilMs + Math.min(5 * MINUTE_MS * 4 ** Math.max(attempts - MAX_DEATHS, 0), 24 * HOUR_MS);
+  return nowMs >= untilMs + Math.min(5 * MINUTE_MS * 4 ** Math.max(attempts - MAX_CRASHES, 0), 24 * HOUR_MS);
 }
 
-/** Says so if the hub has an edit to this Bundle that has not been planned, and is not stalled for it either. */
+/** A message if the hub has an edit to this Bundle that has not been planned yet. Undefined once the Bundle is stalled. */
 export function describePlanning(bundle: BundleState, nowMs: number): string | undefined {
   const { planning } = bundle;
   if (!planning || hasPlanningFailed(bundle)) return undefined;
@@ -46,7 +46,7 @@ export function describePlanning(bundle: BundleState, nowMs: number): string | u
   return `a change is still to be planned: ${describeFailure(planning)}`;
 }
 
-/** The events of other Bundles die with the planner, so their edits may be waiting too, until the next sweep. */
+/** A crash also loses the other events of its batch, so other Bundles' edits may wait for the next sweep. */
 export function describeDeadPlanner(bundles: BundleState[], nowMs: number): string | undefined {
   const names = bundles
     .filter((bundle) => !hasPlanningFailed(bundle))

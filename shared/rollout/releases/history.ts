@@ -30,7 +30,7 @@ function revisionsInUse(bundle: BundleState): (revision: Revision) => boolean {
   return (revision) => numbers.has(revision.number) || isPromotable(revision);
 }
 
-/** A backup that is older than this many revisions is not known for one by its content alone. */
+/** A hub that is restored to content older than this many revisions is no longer recognised by its content. */
 const MAX_TRIMMED_CONTENTS = 100;
 
 export function withHistoryTrimmed(bundle: BundleState): BundleState {

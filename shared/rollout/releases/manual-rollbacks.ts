@@ -13,7 +13,7 @@ export interface ManualRollback {
   spoke?: string;
 }
 
-/** Each costs renders whenever the Bundle gets a revision. */
+/** Each rollback that is checked costs renders whenever the Bundle gets a revision. */
 const MAX_FLEET_ROLLBACKS = 3;
 
 /** The rollbacks by people that nobody has overruled since. */

@@ -51,7 +51,7 @@ export function alarmGate(bundle: BundleState, wave: Wave, wasHalted: boolean, n
   const problems = reading.problems.filter(({ name }) => wave.alarms.includes(name));
   const worst = problems.find(({ state }) => state === "Firing") ?? problems[0];
   const isFresh = hasJustReadAlarms(bundle);
-  // A requeue, such as a backfill's, is somebody asking for another look.
+  // A requeue, such as a backfill's, asks for the alarms to be read again now.
   const isAsked = !isFresh && requeues !== handledRequeues;
   const maxPollMs = worst ? MAX_HALTED_POLL_MS : MAX_QUIET_POLL_MS;
   const dueMs = isAsked ? nowMs : nextPollMs(reading.sinceMs, reading.readMs, maxPollMs);

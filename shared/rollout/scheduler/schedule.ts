@@ -121,7 +121,8 @@ class Scheduler {
     const rollback = rollbackAgainstNewest(this.#bundle, wave);
     if (rollback) return { ...about, state: "RolledBack", rollback };
     if (!manual) return undefined;
-    // A person's promotion gives way only to a revision that can go. The wave's own spokes say nothing about that.
+    // The rollout replaces a person's promotion only if it is neither halted nor waiting for approval. Failures in this
+    // wave do not count, since they are the promoted revision's.
     const others = this.#reachedByRollout(wave).filter((spoke) => spoke.wave !== wave);
     const failed = failuresOverBudget(wave, others, isAdmitted);
     if (failed) return { ...about, state: "Halted", reason: "TooManyFailures", spokes: failed };

@@ -61,7 +61,10 @@ function comingTask({ task }: DeliveryProgress, delivery: Delivery | undefined):
   return task ?? (delivery?.lastError ?? delivery?.wait)?.intent.action;
 }
 
-/** Only the very manifests that the spoke has held pass. The revision would not do: it is rendered with today's values. */
+/**
+ * A rollback passes a closed window only with manifests that the spoke has had. Comparing revisions would not be enough,
+ * since an old revision is rendered with today's followed values.
+ */
 function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery | undefined): boolean {
   return CAUSES[cause].isUrgent && hasHeld(delivery, hash);
 }

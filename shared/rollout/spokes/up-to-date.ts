@@ -62,7 +62,7 @@ export function hasHandoverChanged(
   { handovers }: Delivery,
 ): boolean {
   return handovers.some((handover) => {
-    const taker = [bundle, ...siblings].find(({ name }) => name === handover.bundle);
-    return handover.claimHash !== claimHash(taker, spoke);
+    const receiver = [bundle, ...siblings].find(({ name }) => name === handover.bundle);
+    return handover.claimHash !== claimHash(receiver, spoke);
   });
 }

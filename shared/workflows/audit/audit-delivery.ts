@@ -107,7 +107,7 @@ async function auditObject(
   const gone = (kind: "Deleted" | "Terminating"): ObjectFinding =>
     entry.mayBeAbsent ? { entry: cleanEntry(entry) } : drifted({ kind, fields: [], managers: [] });
 
-  // The other Bundle's claim can become known without a change that wakes this one.
+  // The other Bundle's claim can become known without anything requeueing this Bundle.
   if (entry.state === "Deferred") return { entry, recheckCause: `the deletion of ${id} was deferred` };
   if (entry.state === "NotServed") {
     const isServed = await observation.cluster.discovery.locate(entry);

@@ -28,7 +28,7 @@ async function auditBatch(ports: Ports, { job, key, from, to }: Batch): Promise<
   const spokeRows = await store.neighbouringSpokes(job.namespace, round.spokes.slice(from, to));
   const spokes = spokeRows.flatMap(({ last }) => last ?? []);
   // The rows are read before the clusters, so that a delivery in between shows as a changed row and not as drift.
-  // A row that lags is caught in the same way. It could leave a spoke unverified, so not while a person waits.
+  // A stale read is caught in the same way, but leaves the spoke unverified. So `hashgate audit` reads consistently.
   const options = { mayLag: !round.isReported };
   const readRows = async (bundle: BundleState): Promise<AuditedRows[]> => {
     const names = spokes.filter(({ labels }) => isSelected(bundle, labels)).map(({ name }) => name);

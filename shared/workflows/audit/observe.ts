@@ -14,7 +14,7 @@ export interface Observation {
   errors: Map<string, string>;
 }
 
-/** The API server's refusal of one request spoils only a part of the audit. Any other error ends it, and is thrown again. */
+/** The API server's refusal of one request leaves only part of the audit unverified. Any other error ends it, and is thrown again. */
 export function describeReadError(error: unknown): string {
   if (!(error instanceof ApiStatusError)) throw error;
   return error.message;

@@ -12,7 +12,7 @@ import { describePlanning } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import { bundlePrefix } from "../../store/keys.ts";
 import { Failures } from "../failures.ts";
-import { planBundle, planUnlessSuspect } from "../plan/plan-bundle.ts";
+import { planBundle, planUnlessCrashed } from "../plan/plan-bundle.ts";
 import { planSpokes } from "../plan/plan-spoke.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
 import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
@@ -71,10 +71,10 @@ async function backfillBundle(
 ): Promise<BackfillOutcome> {
   const { store } = ports;
   await restoreContent(ports, name);
-  // A Bundle that has taken a planner down is tried only when it is asked for by name.
+  // A Bundle that has crashed a planner is tried only when it is asked for by name.
   const hasChanged = named
-    ? await planBundle(ports, name, { hasFleetChanged: true, ifSuspect: "Retry", poll })
-    : await planUnlessSuspect(ports, name, { hasFleetChanged: true, poll });
+    ? await planBundle(ports, name, { hasFleetChanged: true, ifCrashed: "Retry", poll })
+    : await planUnlessCrashed(ports, name, { hasFleetChanged: true, poll });
   const bundle = await store.bundle(name).read();
   const unplanned = bundle && hasChanged === "Deferred" ? describePlanning(bundle, ports.now()) : undefined;
   if (bundle && isGone(bundle) && unplanned) return { outcome: "Changed", spokesBehind: 0, message: unplanned };

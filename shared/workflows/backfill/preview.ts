@@ -26,7 +26,7 @@ export async function previewBackfill(
   const [bundle, object] = [await store.bundle(name).read(), await readFromHub(hub, "Bundle", name)];
   if (!object) return { outcome: "Gone", spokesBehind: 0 };
   const newest = bundle?.history[0];
-  // Parsing it might take this function down too.
+  // Parsing it has crashed a planner, and might crash this function too.
   if (bundle?.planning) {
     const message = describePlanning(bundle, now()) ?? bundle.stall?.message;
     const outcome = hasPlanningFailed(bundle) ? "Stalled" : "Changed";

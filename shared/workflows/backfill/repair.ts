@@ -16,7 +16,7 @@ import type { Ports } from "../ports.ts";
 export async function restoreContent(ports: Ports, name: HubName): Promise<void> {
   const { store, hub } = ports;
   const bundle = await store.bundle(name).read();
-  // Parsing a Bundle that a planner has died on might take this function down too.
+  // Parsing a Bundle that has crashed a planner might crash this function too.
   if (bundle?.lifecycle !== "Live" || bundle.planning) return;
   const stored = new Set(await store.bucket.list(bundlePrefix(name)));
   const revisions = bundle.history.filter(({ key }) => !stored.has(key));

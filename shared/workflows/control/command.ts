@@ -9,7 +9,7 @@ import { reconcile, withRequeue } from "../reconcile/requeue.ts";
 
 export type CommandResult = Omit<Extract<ControlResult, { outcome: "Done" }>, "outcome">;
 
-/** The command makes no sense as things stand. Its message goes to the user. */
+/** The command does not apply in the current state. Its message goes to the user. */
 export class RefusedError extends Error {}
 
 export async function requireBundle({ store }: Ports, { namespace, name }: HubName): Promise<BundleState> {

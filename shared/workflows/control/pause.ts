@@ -12,7 +12,7 @@ import { publishSpokeStatus } from "../publish.ts";
 import { reconcile, requeue, requeueForSpokes, requeueTeams, withRequeue } from "../reconcile/requeue.ts";
 import { planNow, RefusedError, requireBundle } from "./command.ts";
 
-/** The sweep publishes the rest. */
+/** The sweep publishes the statuses of any further Spokes. */
 const MAX_STATUSES_AT_ONCE = 500;
 
 function describeState(pause: Pause | undefined): string {
@@ -35,7 +35,7 @@ export async function setPause(
     const [spoke] = await setSpokePauses(ports, namespace, [target.name], pause);
     if (!spoke) throw new RefusedError(`there is no Spoke ${target.name} in ${namespace}`);
     if (!pause && activePause(spoke.ownerPause, ports.now()))
-      return `spoke/${target.name} is resumed, but its owner's pause still holds`;
+      return `spoke/${target.name} is resumed, but its owner's pause is still in force`;
     return `spoke/${target.name} is ${state}${!pause && spoke.isPaused ? ", but it still has spec.paused" : ""}`;
   }
   if (target.kind === "spokes") {
@@ -99,7 +99,8 @@ async function resumeBundle(ports: Ports, name: HubName): Promise<string> {
     planned && describeWithheld(planned),
     pin && pause && "it is still pinned until the next `resume`",
     policy?.paused && "it still has spec.paused",
-    activePause((await ports.store.holds(name.namespace).read())?.pause, ports.now()) && "`pause --all` still holds",
+    activePause((await ports.store.holds(name.namespace).read())?.pause, ports.now()) &&
+      "`pause --all` is still in force",
   ].filter(Boolean);
   return `bundle/${name.name} is resumed${holds.length > 0 ? `, but ${holds.join(", and ")}` : ""}`;
 }

@@ -26,7 +26,7 @@ export async function rollBack(
     throw new RefusedError(`the content of revision ${to.number} is missing from the bucket. Name another with --to`);
   }
 
-  // The way out of a revision must not depend on being able to describe it.
+  // A failed preview must not prevent the rollback.
   const preview = await previewRollback(ports, view, plan).catch((error: unknown) => {
     ports.log("warn", "the rollback could not be previewed", { error: errorMessage(error) });
     return undefined;

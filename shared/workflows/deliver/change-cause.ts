@@ -26,7 +26,7 @@ export async function changeCause(
   return isCompleted ? "Rollback" : "Change";
 }
 
-/** A revision that changed nothing on this spoke was never delivered to it, so another revision may stand for it. */
+/** A revision that changed nothing on this spoke was never delivered to it, so look for a completed revision with the same manifests. */
 async function rendersAsCompleted(
   ports: Ports,
   { bundle, spoke }: WorkOrder,

@@ -18,11 +18,11 @@ import type { Ports } from "../ports.ts";
 interface Neighbour {
   bundle: Outline;
   spoke: SpokeState;
-  /** Of all that a claim reads of the spoke. */
+  /** A hash of the Spoke's fields that a claim depends on. */
   spokeHash: string;
 }
 
-/** Claims by Bundle's outline and then by spoke. Many Bundles on a few spokes would work out the same ones at each prune. */
+/** A cache by outline and then by spoke. Without it, every prune would work out the same claims again. */
 const knownClaims = new WeakMap<Outline, Map<string, Claim>>();
 const MAX_SPOKES_REMEMBERED = 32;
 /** Past this many claimants, the directory and the outlines that the process has kept cost less than their rows. */
@@ -115,8 +115,8 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     own: () => readClaim(own, ownSpoke),
     async others(objects) {
       // A team could otherwise keep anyone's object from being pruned, just by naming it in a manifest.
-      const heeded = (await neighbours(objects)).filter(({ spoke }) => spoke === ownSpoke || !grantOf(spoke));
-      return pMap(heeded, rememberedClaim, { concurrency: 1 });
+      const counted = (await neighbours(objects)).filter(({ spoke }) => spoke === ownSpoke || !grantOf(spoke));
+      return pMap(counted, rememberedClaim, { concurrency: 1 });
     },
     async heldByOthers() {
       const pairs = (await neighbours()).map(({ bundle, spoke }) => ({ bundle, spoke: spoke.name }));

@@ -33,7 +33,10 @@ import {
 
 const WRITES_SHOWN = 3;
 
-/** Recorded before the first write. Only an apply admits: after a removal, the spoke could rejoin with a revision that its wave was not given. */
+/**
+ * Recorded before the first write. A removal does not record `admitted`: the spoke could otherwise rejoin with a
+ * revision that its wave was never given.
+ */
 function withChange(delivery: Delivery, { order, rendering: { hash } }: VisitRequest, isBegun: boolean): Delivery {
   const { task, revision, cause, bundle } = order;
   if (task === "remove") return { ...delivery, change: undefined };

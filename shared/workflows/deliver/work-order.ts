@@ -11,7 +11,7 @@ import { recordOf, targetRevision } from "../../rollout/releases/assignments.ts"
 import { isSelected, waveFor } from "../../rollout/releases/waves.ts";
 import type { DeliveryContext } from "../../store/store.ts";
 
-/** A work item that still holds now that the worker has the lease, with all that it needs to carry it out. */
+/** A work item that is still wanted now that the worker has the lease, with all that it needs to carry it out. */
 export interface WorkOrder {
   bundle: BundleState;
   policy: Policy;

@@ -20,7 +20,7 @@ async function postTo(ports: Ports, { secretName, format }: Receiver, notificati
   await ports.messengers.post(namespace, url.trim(), headers, body);
 }
 
-/** A destination that the Bundle or the stack no longer has counts as told. @throws with words that may be shown */
+/** Does nothing for a destination that has since been removed. @throws with a message that is safe to show */
 export async function tell(
   ports: Ports,
   bundle: BundleState,

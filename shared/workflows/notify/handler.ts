@@ -10,21 +10,21 @@ import type { Ports } from "../ports.ts";
 import { requeue } from "../reconcile/requeue.ts";
 import { tell } from "./destinations.ts";
 
-/** Before each further try at a webhook that has not failed before. After these it is left to the sweep. */
+/** The waits between retries of a webhook that has not failed before. After these, the sweep retries it. */
 const RETRY_WAITS_MS = [SECOND_MS, 3 * SECOND_MS];
 const GIVE_UP_MS = 24 * HOUR_MS;
 const MIN_TIME_LEFT_MS = 45 * SECOND_MS;
 
 interface Result {
   destination: string;
-  /** The ids of the notices that it has been told. */
+  /** The ids of the notices that were sent to it. */
   told: string[];
   error?: string;
 }
 
 const isWebhook = (destination: string): boolean => destination.startsWith("Secret/");
 
-/** In order, as far as the first that fails. */
+/** Sends the notices in order, and stops at the first that fails. */
 async function sendTo(
   ports: Ports,
   bundle: BundleState,
@@ -91,6 +91,6 @@ export async function handleNotify(ports: Ports, { sender, ...name }: NotifyRequ
       return { ...current, outbox: { ...next, sender: isDone ? undefined : next.sender } };
     });
   }
-  // The status shows who cannot be told.
+  // The status lists the destinations that fail.
   if (hashJson(row.last?.outbox.failures ?? []) !== hashJson(failuresBefore)) await requeue(ports, [name]);
 }

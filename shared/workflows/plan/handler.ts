@@ -3,7 +3,7 @@ import { errorMessage } from "../../api/error-message.ts";
 import type { EventDetail, HubIdentity } from "../../api/events.ts";
 import { isGone } from "../../model/bundle-state.ts";
 import type { Ports } from "../ports.ts";
-import { planBundle, planUnlessSuspect } from "./plan-bundle.ts";
+import { planBundle, planUnlessCrashed } from "./plan-bundle.ts";
 import { planGrants } from "./plan-grants.ts";
 import { planSpokes } from "./plan-spoke.ts";
 import { PlannerOutOfTime } from "./planning-attempt.ts";
@@ -12,7 +12,7 @@ import { syncWindowsOver } from "./sync-windows.ts";
 /** An object of our own kinds that has to be planned. */
 type Affected = Pick<HubIdentity, "name"> & { kind: Exclude<HubIdentity["kind"], "ConfigMap" | "Secret"> };
 
-/** What an invocation has not got done. */
+/** The work that this invocation could not finish. */
 interface Undone {
   /** The changed objects for which planning failed. */
   failed: Set<HubIdentity>;
@@ -20,16 +20,16 @@ interface Undone {
   late: HubIdentity[];
 }
 
-/** The `plan` function: acts on a batch of the forwarder's events. Returns those that failed and must come again. */
+/** The `plan` function: acts on a batch of the forwarder's events. Returns the events that SQS has to redeliver. */
 export async function handlePlan(ports: Ports, events: EventDetail[]): Promise<EventDetail[]> {
   const served = events
     .flatMap(({ changed }) => changed)
     .filter(({ namespace }) => ports.namespaces.includes(namespace));
   const undone: Undone = { failed: new Set(), late: [] };
-  const suspects: (() => Promise<unknown>)[] = [];
+  const crashed: (() => Promise<unknown>)[] = [];
   for (const [namespace, changed] of Map.groupBy(served, (identity) => identity.namespace)) {
     try {
-      suspects.push(...(await planNamespace(ports, namespace, changed, undone)));
+      crashed.push(...(await planNamespace(ports, namespace, changed, undone)));
     } catch (error) {
       ports.log("warn", "planning failed and will be tried again", { namespace, error: errorMessage(error) });
       for (const identity of changed) undone.failed.add(identity);
@@ -42,16 +42,17 @@ export async function handlePlan(ports: Ports, events: EventDetail[]): Promise<E
     if (heartbeat.droppedEdits > 0) ports.count("DroppedAtGate1", heartbeat.droppedEdits);
     await ports.store.heartbeat().update(() => ({ heardMs: ports.now() }));
   }
-  for (const planSuspect of suspects) await planSuspect();
+  for (const planCrashed of crashed) await planCrashed();
   const { failed, late } = undone;
   if (late.length === 0) return events.filter(({ changed }) => changed.some((identity) => failed.has(identity)));
-  // A failed event comes again only after minutes. But beside a failure, each of its returns would make more events.
+  // SQS redelivers only after minutes, so Bundles that ran out of time are published as new events. If anything
+  // failed, let SQS redeliver the whole batch instead: publishing too would duplicate events on each retry.
   if (failed.size > 0) return events;
   await ports.messengers.handBack(late);
   return [];
 }
 
-/** Returns the work on Bundles that must come last. */
+/** Returns the work on Bundles that have crashed a planner before. The caller does it last. */
 async function planNamespace(
   ports: Ports,
   namespace: string,
@@ -86,7 +87,7 @@ async function planNamespace(
   if (grants.length > 0) await noteFailure("SpokeGrant", grants, planGrants(ports, namespace));
   const bundles = affectedNames("Bundle");
   const plan = (name: string): Promise<unknown> =>
-    noteFailure("Bundle", [name], planUnlessSuspect(ports, { namespace, name }));
+    noteFailure("Bundle", [name], planUnlessCrashed(ports, { namespace, name }));
   const outcomes = await pMap(bundles, plan, { concurrency: 2 });
   for (const hasChanged of outcomes) if (hasChanged === false) ports.count("DroppedAtGate2", 1);
   return bundles

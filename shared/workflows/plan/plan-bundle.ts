@@ -24,7 +24,7 @@ export async function planBundle(ports: Ports, name: HubName, options: PlanOptio
   try {
     await planSiblings(ports, row);
   } finally {
-    // Only the prune waits for the siblings.
+    // A failure there only delays pruning, so the Bundle is still reconciled.
     await followUp(ports, name, synced);
   }
   return row.last !== undefined && isRealChange(before, row.last);
@@ -46,23 +46,23 @@ async function followUp(ports: Ports, name: HubName, { row, before, object }: Sy
   await requeueNewDependencies(ports, before, bundle);
 }
 
-/** Like `planBundle`, but leaves a Bundle that may take the planner down, so that the caller can do the rest first. */
-export function planUnlessSuspect(
+/** Like `planBundle`, but skips a Bundle that has crashed a planner, so that the caller can do the rest first. */
+export function planUnlessCrashed(
   ports: Ports,
   name: HubName,
   options: PlanOptions = {},
 ): Promise<boolean | "Deferred"> {
-  return planBundle(ports, name, { ...options, ifSuspect: "Defer" }).catch((error: unknown) => {
+  return planBundle(ports, name, { ...options, ifCrashed: "Defer" }).catch((error: unknown) => {
     if (error instanceof PlanningDeferred) return "Deferred";
     throw error;
   });
 }
 
-/** After a change to the Spokes, plans the Bundles for which that may now end otherwise. */
+/** After a change to the Spokes, plans the Bundles whose result depends on which Spokes exist. */
 export async function planFleetDependants(ports: Ports, namespace: string): Promise<void> {
   const bundles = (await ports.store.bundles(namespace)).filter(dependsOnFleet);
   for (const { name } of bundles) {
-    // The sweep weighs these Bundles again, so one that fails here need not hold up the Spokes' other Bundles.
+    // The sweep plans these Bundles again, so a failure here need not delay the Spokes' other Bundles.
     await planBundle(ports, { namespace, name }, { hasFleetChanged: true }).catch((error: unknown) =>
       ports.log("warn", "planning is left to the sweep", { namespace, name, error: errorMessage(error) }),
     );

@@ -34,7 +34,7 @@ export async function planChange(
   const named = notifications.optional().safeParse(getField(object.spec, "notifications"));
   const seen = { uid, generation, inputVersions: inputVersions(inputs) };
   const comeback = findComeback(stored, { ...seen, status: publishedStatus(object) });
-  /** What is recorded of the hub, whether or not its content is accepted. */
+  // This much is recorded whether or not the hub's content is accepted.
   const unaccepted: HubVersion = {
     ...{ ...seen, labels, remotes, comeback },
     firstRevision: stored.firstRevision,
@@ -134,7 +134,7 @@ async function planDeletion(
   return { kind: "Delete", generation: object.metadata.generation ?? 0, isPaused: cautions.paused === true, cautions };
 }
 
-/** Of the Secrets whose values go into the revision, so that a rollback can name them. */
+/** The versions of the Secrets whose values go into the revision, so that a rollback can name them. */
 function secretVersions(inputs: HubInputs): Record<string, string> | undefined {
   if ("stall" in inputs) return undefined;
   const entries = inputs.spec.valuesFrom

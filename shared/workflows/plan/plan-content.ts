@@ -59,7 +59,7 @@ interface Comparison {
 const UNKNOWN_DIFFERENCE: Difference = { warnings: [] };
 const NO_DIFFERENCE_YET: Difference = { warnings: [], changes: changesBetween([], []) };
 
-/** Gate 2: content makes a revision only if it gives some spoke something else than the newest revision does. */
+/** Gate 2: content makes a revision only if it changes the manifests of at least one spoke. */
 export async function planContent(ports: Ports, stored: BundleState, candidate: Candidate): Promise<ContentPlan> {
   const { store } = ports;
   const { content: given, policy, followed, needsFirstRevision } = candidate;
@@ -68,7 +68,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const isAlreadySeen = hash === stored.hubContentHash && !stored.isDormant && !needsFirstRevision;
   const isSame = newest?.hash === hash && !mayHaveNewSecrets(given);
   const isRolledBack = isAlreadySeen && newest?.hash !== hash;
-  // What is said of a recipe comes from its renders, which are not loaded here.
+  // A chart's warnings come from its renders, which are not loaded here.
   const earlierWarnings = recipe ? stored.warnings : [];
   const withhold = (reason: Withheld["reason"], message: string, revision: number): ContentPlan => ({
     content: { kind: "Withheld", withheld: { reason, message, revision, fingerprint: candidate.fingerprint } },
@@ -99,7 +99,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const spokes = recipe?.needsCapabilities
     ? await withCapabilities(ports, selected, renderBudget(ports, 10_000).hasTimeLeft)
     : selected;
-  // A dormant edit is weighed at every sweep, and its renders were tried when it was made.
+  // Every sweep compares a dormant edit again. Its renders were already checked for errors when it was made.
   const trial =
     hash === stored.hubContentHash && stored.isDormant
       ? { hashes: await loadSpokeHashes(ports, after, spokes, budget), warnings: earlierWarnings, memoryBytes: 0 }
@@ -109,7 +109,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const difference = isEquivalent ? undefined : await findDifference(ports, stored, before, comparison, policy);
   if (!difference && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: trial.warnings };
 
-  // A recipe's hash changes with a comment in a template. That is no edit, so the rollback stays as it is.
+  // A comment in a template changes a chart's hash and none of its manifests. That must not end a rollback.
   const isStillRolledBack = recipe && !needsFirstRevision && stored.hubContentHash && activeRollback(stored);
   const rejected = isStillRolledBack ? stored.history.find(({ rollback }) => !rollback) : undefined;
   const rejectedContent = rejected && (await unlessMissing(renderable(rejected)));
@@ -146,7 +146,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   };
 }
 
-/** On every spoke. False if that cannot be told without rendering them all. */
+/** Whether no spoke loses an object. False if telling that would take rendering every spoke. */
 function keepsEveryObject(before: Content, after: Content): boolean {
   const [old, fresh] = [before, after].map((content) => fixedRefs(content)?.map(objectId));
   return old !== undefined && fresh !== undefined && new Set(old).isSubsetOf(new Set(fresh));
@@ -171,7 +171,7 @@ async function findDifference(
     return fresh !== undefined && (!earlier || (old !== undefined && old !== fresh));
   });
   if (!spoke) {
-    // There was no time to render every spoke. Those that the revision leaves as they are will not be contacted.
+    // Not every spoke has been rendered, so assume a change. Gate 3 still skips the spokes that have none.
     if (hashes.waiting.length > 0 || earlier?.waiting.length || known.some(hasFailed)) return UNKNOWN_DIFFERENCE;
     // Values that start or cease to be followed change no spoke today, but they decide what the next rotation does.
     const followedIn = ({ definitions }: Content): string => hashJson(followedKeys(definitions).sort());

@@ -5,7 +5,7 @@ import { repositoryUrl } from "../../api/sources.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import type { Ports } from "../ports.ts";
-import { planUnlessSuspect } from "./plan-bundle.ts";
+import { planUnlessCrashed } from "./plan-bundle.ts";
 import { syncWindowsOver } from "./sync-windows.ts";
 
 /** Polls the Bundles that read one of these repositories. What fails here is left to the sweep, which polls them all. */
@@ -27,7 +27,7 @@ export async function planPushes(ports: Ports, repositories: string[]): Promise<
   );
   const poll = new RefPoll(ports.tools, ports.now);
   const plan = ({ namespace, name }: BundleState): Promise<unknown> =>
-    planUnlessSuspect(ports, { namespace, name }, { poll }).catch((error: unknown) =>
+    planUnlessCrashed(ports, { namespace, name }, { poll }).catch((error: unknown) =>
       leaveToSweep({ namespace, name }, error),
     );
   await pMap(bundles.flat(), plan, { concurrency: 2 });

@@ -16,8 +16,8 @@ export async function planSpokes(ports: Ports, namespace: string, names: string[
     failures.note(syncSpoke(ports, { namespace, name }).then((spoke) => ({ spoke })));
   const synced = (await pMap(names, sync, { concurrency: 16 })).filter((result) => result !== undefined);
   // A Spoke that is granted to this namespace may have the same name as one of these.
-  const takers = ports.spokesFrom(namespace).length > 0 ? [namespace] : [];
-  const teams = [...takers, ...(await teamsOf(ports, namespace))];
+  const ownNamespace = ports.spokesFrom(namespace).length > 0 ? [namespace] : [];
+  const teams = [...ownNamespace, ...(await teamsOf(ports, namespace))];
   await failures.note(planTeams(ports, teams, names));
   await failures.note(
     requeueOwn(

@@ -12,19 +12,19 @@ const POLLS_MS = [100, 200, 400, 800, 1500, 3000, 6000, 8000, 10_000];
 /** The `plan` function's timeout. A Bundle that takes longer is too slow, whichever function plans it. */
 const LONGEST_ATTEMPT_MS = 2 * MINUTE_MS;
 
-/** The Bundle may take the planner down, or another planner has it. The caller comes back to it last. */
+/** The Bundle has crashed a planner, or another planner is working on it. The caller plans it last. */
 export class PlanningDeferred extends Error {}
 
 export class PlannerOutOfTime extends Error {}
 
 const MIN_TIME_LEFT_MS = 10 * SECOND_MS;
 
-/** Called between Bundles. A planner that was cut off would leave a blameless one under suspicion. */
+/** Called between Bundles. If Lambda timed out in the middle of one, it would be recorded as having crashed the planner. */
 export function stopIfOutOfTime({ deadlineMs, now }: Ports): void {
   if (deadlineMs - now() < MIN_TIME_LEFT_MS) throw new PlannerOutOfTime("the planner had no time left for it");
 }
 
-/** Records in a Bundle's row that it is being planned, so that a planner which dies leaves word of the cause. */
+/** Records in a Bundle's row that it is being planned, so that a crash can be traced to this Bundle. */
 export class PlanningAttempt {
   readonly #ports: Ports;
   readonly #row: RowHandle<BundleState>;
@@ -36,7 +36,7 @@ export class PlanningAttempt {
   }
 
   /**
-   * The cautions take effect at once, since the planner may not survive the content. Returns false if another planner
+   * A pause and other safe settings take effect at once, since parsing the content may crash the planner. Returns false if another planner
    * has written to the row since `stored` was read.
    */
   async begin(stored: BundleState, fingerprint: string, cautions: Cautions): Promise<boolean> {

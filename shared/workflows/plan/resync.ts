@@ -46,7 +46,7 @@ export async function resyncSpokes(ports: Ports, namespace: string, justRead?: S
   await pMap(unpublished, publish, { concurrency: 8 });
 }
 
-/** Every Bundle that the hub or the table knows of. */
+/** The names of the Bundles that are on the hub or in the table. */
 export async function allBundleNames({ store, hub }: Ports, namespace: string): Promise<string[]> {
   const stored = (await store.existingBundles(namespace)).map(({ name }) => name);
   const onHub = (await listOnHub(hub, "Bundle", namespace)).map(({ metadata }) => metadata.name);

@@ -14,10 +14,10 @@ import { type PlanOptions, syncBundle } from "./sync-bundle.ts";
 // An object that leaves one Bundle may be moving to a sibling whose event has not arrived yet. So a Bundle that lets
 // go of objects prunes nothing until every sibling that has an edit, on the hub or at a shared ref, has been planned.
 
-/** Each Bundle's `drops` when a pass over its namespace began. The pass serves that many. */
+/** One round of planning all of a namespace's edited Bundles. It gives each Bundle's `drops` counter as it was at the start. */
 type Pass = Promise<Map<string, number>>;
 
-/** The latest pass of each invocation, by namespace. Many Bundles that change at once share two or three. */
+/** By invocation and namespace. A Bundle reuses the latest pass if that began after the Bundle's own edit. */
 const passes = new WeakMap<Ports, Map<string, Pass>>();
 
 /** Plans the Bundle's siblings if it waits for that, and then lets it prune. */
@@ -26,13 +26,13 @@ export async function planSiblings(ports: Ports, row: RowHandle<BundleState>): P
   if (!awaitsSiblings) return;
   const latest = passes.get(ports) ?? new Map<string, Pass>();
   const earlier = latest.get(namespace)?.catch(() => undefined);
-  const pass = Promise.resolve(earlier).then((served) =>
-    served && (served.get(name) ?? 0) >= drops ? served : syncUnplanned(ports, namespace),
+  const pass = Promise.resolve(earlier).then((covered) =>
+    covered && (covered.get(name) ?? 0) >= drops ? covered : syncUnplanned(ports, namespace),
   );
   passes.set(ports, latest.set(namespace, pass));
-  const served = (await pass).get(name) ?? 0;
+  const covered = (await pass).get(name) ?? 0;
   await row.update((current) =>
-    current?.awaitsSiblings && current.drops <= served
+    current?.awaitsSiblings && current.drops <= covered
       ? { ...current, awaitsSiblings: false, requeues: current.requeues + 1 }
       : undefined,
   );
@@ -44,13 +44,13 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
   const behind = findBehindTheirRefs(outlines);
   const names = behind.union(new Set(await findUnplanned(ports, namespace, outlines)));
   const poll = new RefPoll(ports.tools, ports.now);
-  const sync = async (name: string, ifSuspect: PlanOptions["ifSuspect"]): Promise<void> => {
+  const sync = async (name: string, ifCrashed: PlanOptions["ifCrashed"]): Promise<void> => {
     stopIfOutOfTime(ports);
-    const options = { ifSuspect, poll: behind.has(name) ? poll : undefined };
+    const options = { ifCrashed, poll: behind.has(name) ? poll : undefined };
     const { before, row } = await syncBundle(ports, { namespace, name }, options);
     await requeueNewDependencies(ports, before, row.last);
   };
-  // Another planner may be on the same list, so a Bundle that it has in hand is left until last.
+  // Another planner may be on the same list, so a Bundle that it is working on is planned last.
   const deferred: string[] = [];
   for (const name of names) {
     await sync(name, "Defer").catch((error: unknown) => {

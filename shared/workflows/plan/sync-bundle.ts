@@ -37,10 +37,10 @@ export interface PlanOptions {
   /** Compare a dormant edit with today's spokes again. */
   hasFleetChanged?: boolean;
   /**
-   * For a Bundle that an earlier planner died on. `Defer` throws PlanningDeferred, `Plan` is the default, and `Retry`
+   * For a Bundle that has crashed an earlier planner. `Defer` throws PlanningDeferred, `Plan` is the default, and `Retry`
    * plans it even after it was stalled for that.
    */
-  ifSuspect?: "Defer" | "Plan" | "Retry";
+  ifCrashed?: "Defer" | "Plan" | "Retry";
   /** Look for what is new in Git and registries. Without it, a host is asked only about a ref that is new to the Bundle. */
   poll?: RefPoll;
 }
@@ -48,7 +48,7 @@ export interface PlanOptions {
 interface Comparison {
   stored: BundleState;
   hub: HubBundle;
-  /** What the refs of its fetched sources stand for. */
+  /** The commits, digests or versions that its remote sources resolve to. */
   remotes?: RemoteState[];
   isCurrent: boolean;
 }
@@ -65,19 +65,19 @@ class BundleSync {
   readonly #attempt: PlanningAttempt;
   readonly #poll: RefPoll;
   #isPolling: boolean;
-  #ifSuspect: PlanOptions["ifSuspect"];
-  #mustWeighDormant: boolean;
+  #ifCrashed: PlanOptions["ifCrashed"];
+  #mustCompareDormant: boolean;
   #comparisons = 0;
 
-  constructor(ports: Ports, name: HubName, { hasFleetChanged = false, ifSuspect, poll }: PlanOptions) {
+  constructor(ports: Ports, name: HubName, { hasFleetChanged = false, ifCrashed, poll }: PlanOptions) {
     this.#poll = poll ?? new RefPoll(ports.tools, ports.now);
     this.#isPolling = poll !== undefined;
     this.#ports = ports;
     this.#name = name;
     this.#row = ports.store.bundle(name);
     this.#attempt = new PlanningAttempt(ports, this.#row);
-    this.#ifSuspect = ifSuspect;
-    this.#mustWeighDormant = hasFleetChanged;
+    this.#ifCrashed = ifCrashed;
+    this.#mustCompareDormant = hasFleetChanged;
   }
 
   async run(): Promise<SyncResult> {
@@ -100,14 +100,14 @@ class BundleSync {
     const retriesDownload = this.#isPolling && stored.stall && stored.remotes?.some(needsAnotherDownload);
     const isSame = hub.fingerprint === (stored.fingerprint ?? (isGone(stored) ? ABSENT : undefined));
     const isDue = hasPlanningFailed(stored)
-      ? this.#ifSuspect === "Retry"
-      : stored.planning !== undefined || retriesDownload || (dependsOnFleet(stored) && this.#mustWeighDormant);
+      ? this.#ifCrashed === "Retry"
+      : stored.planning !== undefined || retriesDownload || (dependsOnFleet(stored) && this.#mustCompareDormant);
     if (isSame && (await this.#copyLabels(stored, hub))) return this.#compare();
     const hasLostIntervention = hub.inputs && hub.object && findLostIntervention(stored, publishedStatus(hub.object));
     return { stored, hub, remotes, isCurrent: isSame && !isDue && !hasLostIntervention };
   }
 
-  /** An edit to the spec may be meant to mend a ref that failed, so such a ref is asked for again. */
+  /** An edit to the spec may be the fix for a ref that failed, so such a ref is resolved again. */
   async #resolveRefs(stored: BundleState, { object, inputs }: HubBundle): Promise<RemoteState[] | undefined> {
     const questions = questionsFor(inputs);
     const isEdited = object?.metadata.generation !== stored.generation;
@@ -129,14 +129,14 @@ class BundleSync {
     return true;
   }
 
-  /** Plans one state of the hub, unless another planner is at it or it has failed too often. */
+  /** Plans one state of the hub, unless another planner is doing so or it has failed too often. */
   async #plan(comparison: Comparison): Promise<Comparison> {
     const { stored, hub } = comparison;
     if (!hub.inputs) return this.#commitWithRetries(comparison, undefined, undefined);
     const verdict = planningVerdict(stored.planning, hub.fingerprint, this.#ports.now());
-    if (this.#ifSuspect === "Defer" && (verdict === "Suspect" || verdict === "InProgress"))
+    if (this.#ifCrashed === "Defer" && (verdict === "Crashed" || verdict === "InProgress"))
       throw new PlanningDeferred();
-    if (verdict === "GiveUp" && stored.planning && this.#ifSuspect !== "Retry") {
+    if (verdict === "GiveUp" && stored.planning && this.#ifCrashed !== "Retry") {
       return this.#commitWithRetries(
         comparison,
         { stall: planningStall(stored.name, stored.planning) },
@@ -149,7 +149,7 @@ class BundleSync {
       !(await this.#attempt.begin(stored, hub.fingerprint, readCautions(hub.object?.spec)))
     )
       return this.#compare();
-    if (this.#ifSuspect === "Retry") this.#ifSuspect = "Plan";
+    if (this.#ifCrashed === "Retry") this.#ifCrashed = "Plan";
     try {
       const lastGood = await unlessMissing(this.#ports.store.followedValues(stored.followed?.key));
       const { fetched, remotes } = await fetchFiles(this.#ports, stored, hub.inputs, comparison.remotes);
@@ -160,7 +160,7 @@ class BundleSync {
     }
   }
 
-  /** Returns once the row is current, or the hub has moved on from these sources, which are read only once. */
+  /** Retries the commit with the same parsed sources, until it succeeds or the hub changes again. */
   async #commitWithRetries(
     first: Comparison,
     sources: Sources | undefined,
@@ -171,7 +171,7 @@ class BundleSync {
     do {
       const change = await planChange(this.#ports, comparison.stored, comparison.hub, sources, remotes);
       isCommitted = await this.#commit(comparison, change);
-      if (isCommitted) [this.#mustWeighDormant, this.#isPolling] = [false, false];
+      if (isCommitted) [this.#mustCompareDormant, this.#isPolling] = [false, false];
       comparison = await this.#compare();
     } while (!isCommitted && !comparison.isCurrent && comparison.hub.fingerprint === first.hub.fingerprint);
     return comparison;

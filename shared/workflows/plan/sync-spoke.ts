@@ -51,7 +51,7 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
       if (isNew) return { ...withConfig(undefined, config, ports.nonce()), pause };
       return withConfig(current, config, ports.nonce());
     });
-    // The old copy of the kubeconfig if this write went in, and the new one if another planner's did.
+    // Delete the copy of the kubeconfig that lost: the old one if our write succeeded, the new one if another planner's did.
     const copies = [before, config].flatMap((each) => storedCredentialsKey(each) ?? []);
     const unused = copies.filter((key) => key !== storedCredentialsKey(row.last));
     if (unused.length > 0) await ports.store.bucket.remove([...new Set(unused)]);
@@ -108,7 +108,7 @@ function parseSpokeSpec(
   return isTooLarge ? { error: `spec.values is larger than ${MAX_VALUES_BYTES / 1024} KiB` } : { spec: parsed.data };
 }
 
-/** Keeps the last address, so that a mistake which is soon mended does not look like a move to another cluster. */
+/** Keeps the last address, so that a mistake which is soon fixed does not look like a move to another cluster. */
 function brokenAccess(before: SpokeState | undefined, reason: UnreachableReason, message: string): Access {
   return {
     access: { error: { reason, message } },

@@ -13,7 +13,7 @@ import type { Ports } from "../ports.ts";
 import { raiseRequeueCounters, reconcile, requeueTeams } from "../reconcile/requeue.ts";
 
 const MAX_COMPARISONS = 10;
-/** A worker reads them all for each spoke. */
+/** A worker reads all the windows for each spoke, so their size is limited. */
 const MAX_WINDOWS_BYTES = 128 * 1024;
 
 function readWindow({ metadata: { name }, spec }: LiveObject): StoredWindow {
@@ -23,7 +23,7 @@ function readWindow({ metadata: { name }, spec }: LiveObject): StoredWindow {
   return { name, spokeSelector: selector("spokeSelector"), bundleSelector: selector("bundleSelector"), rule };
 }
 
-/** A blip must not close a namespace until the next sweep. */
+/** One failed request must not close a namespace until the next sweep. */
 const RETRY_WAITS_MS = [200, 1000];
 
 async function listWindows({ hub, sleep }: Ports, namespace: string): Promise<LiveObject[]> {
@@ -42,7 +42,10 @@ const overAllSpokes = (rule: StoredWindow["rule"]): StoredWindow[] => [
   { name: "(all)", spokeSelector: {}, bundleSelector: {}, rule },
 ];
 
-/** Windows that cannot be read are closed. @throws if the hub answers nothing else either, since no edit can come from it then */
+/**
+ * Windows that cannot be read count as closed.
+ * @throws if the whole hub is down. The stored windows then stay, so that a rollback still works.
+ */
 async function readWindows(ports: Ports, namespace: string): Promise<StoredWindow[]> {
   let objects: LiveObject[];
   try {

@@ -37,9 +37,9 @@ export async function tryRecipe(
   const failuresToRun: unknown[] = [];
   const onError = (error: unknown): void => void failuresToRun.push(error);
   const hashes = await loadSpokeHashes(ports, renderable, spokes, { ...budget, onVariant, onError });
-  // That says nothing against the content, so the planning is tried again.
+  // The render function failed, and not the chart, so planning is retried.
   if (working.length === 0 && failuresToRun.length > 0) throw failuresToRun[0];
-  // Sorted, so that planning the same inputs again gives the same words.
+  // Sorted, so that planning the same inputs again gives the same message.
   errors.sort((a, b) => (a.message < b.message ? -1 : 1));
   const random = errors.find((error) => error instanceof RandomFieldsError);
   if (random) return { stall: { reason: "RandomFields", message: random.message } };

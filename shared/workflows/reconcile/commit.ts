@@ -89,7 +89,7 @@ export async function commitDecision(
     reconciledMs: nowMs,
     collectedHash: keysInUse?.hash ?? before.collectedHash,
   };
-  // Whoever requeued the Bundle during the snapshot left the work to us, so we may not end or wait without a new snapshot.
+  // A requeue during the snapshot relies on this reconcile to notice it, so ending or waiting needs a new snapshot.
   const committed = await commit(ports, row, view, after, {
     failIfRequeued: action.next !== "work" && !defersRequeues,
   });

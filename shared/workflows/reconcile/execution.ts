@@ -28,8 +28,8 @@ export function hasOpenRound({ execution, planId }: BundleState): boolean {
 }
 
 /**
- * Comes before the successor's snapshot, so that each old worker either has its lease in that snapshot, or finds its work
- * superseded. Otherwise a turn could be given twice. If this function dies next, `dueMs` has the sweep go on.
+ * Takes the execution off the row before the next snapshot. Each of its workers then either has its lease in that
+ * snapshot, or finds its work superseded. Otherwise a turn could be given twice. If this function dies next, `dueMs` has the sweep go on.
  */
 export async function dismissExecution(
   ports: Ports,

@@ -27,7 +27,7 @@ export async function needsReconcile(ports: Ports, bundle: BundleState): Promise
   return execution !== undefined && !(await isExecutionAlive(ports, execution));
 }
 
-/** The Bundles that depend on the snapshot's Bundle, or have an object at stake with it. */
+/** The Bundles that depend on the snapshot's Bundle, or share an object with it. */
 export function bundlesWatching({ bundle: { name }, siblings }: Snapshot): BundleState[] {
   return siblings.filter(
     ({ policy, watchedBundles }) => policy?.dependsOn.includes(name) || watchedBundles.includes(name),
@@ -51,7 +51,7 @@ export async function reconcile(ports: Ports, bundles: HubName[]): Promise<void>
   failures.throwFirst();
 }
 
-/** Trying again cannot help a row that is damaged, so it fails no work that it is only a part of. The sweep reports it. */
+/** A retry cannot fix a damaged row, so its Bundle is skipped and the others go on. The sweep reports it. */
 async function unlessUnreadable(ports: Ports, work: Promise<unknown>): Promise<void> {
   try {
     await work;
@@ -82,7 +82,7 @@ export async function requeueForSpokes(ports: Ports, namespace: string, spokes: 
   if (shared.length > 0) await requeueTeams(ports, namespace, shared);
 }
 
-/** Passes a change to an owner's Spokes, or to what holds all of them, on to its teams. The sweep makes up for a death. */
+/** Passes a change to an owner's Spokes, or to what holds all of them, on to its teams. After a crash, the sweep does it. */
 export async function requeueTeams(ports: Ports, owner: string, names?: string[]): Promise<void> {
   const requeueTeam = async (team: string): Promise<void> =>
     requeueForGrants(ports, team, await syncGrantedSpokes(ports, team, names));

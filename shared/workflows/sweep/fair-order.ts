@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-// A sweep may run out of time. In these orders it is not always the same work that is left.
+// A sweep may run out of time. These orders keep it from always skipping the same work.
 
 /** Starts the list at a random place, and keeps neighbours together. */
 export function fromAnywhere<T>(items: T[], nonce: string): T[] {

@@ -10,7 +10,7 @@ import { RefPoll } from "../../sources/remote-refs.ts";
 import { probe } from "../contact.ts";
 import { Failures } from "../failures.ts";
 import { resend } from "../outbox.ts";
-import { planBundle, planUnlessSuspect } from "../plan/plan-bundle.ts";
+import { planBundle, planUnlessCrashed } from "../plan/plan-bundle.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
 import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
 import { syncWindowsOver } from "../plan/sync-windows.ts";
@@ -23,13 +23,13 @@ const MAX_PROBES = 200;
 const PARALLEL_NAMESPACES = 4;
 /** Every Bundle is reconciled at least this often, in case a function died before it could requeue it. */
 const RESYNC_MS = HOUR_MS;
-/** Loading a revision of this size might take the function down, so its Bundle comes after the others. */
+/** Loading a revision of this size might crash the function, so its Bundle comes after the others. */
 const LARGE_REVISION_BYTES = 8 * MIB;
 
 /** The share of the function's time after which each stage starts no more work, so that the next gets its turn. */
 const STAGE_ENDS = { prepare: 0.35, plan: 0.65, survey: 0.8, reconcile: 0.95 };
 
-/** Makes up for lost events, and restarts what is due or has died. No Bundle, namespace or host stops another. */
+/** Makes up for lost events, and restarts due retries and dead executions. A failure in one Bundle stops no other. */
 export class Sweep {
   readonly #ports: Ports;
   readonly #startMs: number;
@@ -50,24 +50,24 @@ export class Sweep {
     const namespaces = fromAnywhere(ports.namespaces, ports.nonce());
 
     const onHub = await this.#stage("prepare", namespaces, (each) => this.#prepare(each), PARALLEL_NAMESPACES);
-    const suspects: HubName[] = [];
+    const crashed: HubName[] = [];
     await this.#stage("plan", this.#inFairOrder(onHub), async (name) => {
-      if ((await planUnlessSuspect(ports, name, options)) === "Deferred") suspects.push(name);
+      if ((await planUnlessCrashed(ports, name, options)) === "Deferred") crashed.push(name);
     });
 
     const inTable = await this.#stage("survey", namespaces, (each) => this.#survey(each), PARALLEL_NAMESPACES);
     const isLarge = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > LARGE_REVISION_BYTES;
     const bundles = this.#inFairOrder(inTable).sort((a, b) => Number(isLarge(a)) - Number(isLarge(b)));
-    await this.#stage("reconcile", bundles, (bundle) => this.#tend(bundle));
+    await this.#stage("reconcile", bundles, (bundle) => this.#reconcileIfDue(bundle));
 
-    // Last of all, because the function may not survive these. Their windows have been read only if `prepare` passed.
+    // These come last, because they may crash the function. They are planned only if `prepare` has read their windows.
     const prepared = new Set(onHub.flat().map(({ namespace }) => namespace));
     const givenUp = bundles.filter(
       (bundle) => prepared.has(bundle.namespace) && isPlanningRetryDue(bundle, ports.now()),
     );
-    for (const name of suspects) await this.#failures.note(planBundle(ports, name, options));
+    for (const name of crashed) await this.#failures.note(planBundle(ports, name, options));
     for (const name of givenUp)
-      await this.#failures.note(planBundle(ports, name, { ifSuspect: "Retry", poll: this.#poll }));
+      await this.#failures.note(planBundle(ports, name, { ifCrashed: "Retry", poll: this.#poll }));
     this.#failures.throwAs("the sweep could not finish");
   }
 
@@ -136,7 +136,7 @@ export class Sweep {
     await requeueForSpokes(ports, namespace, unreachable.length > 0 ? await ports.store.spokes(namespace) : spokes);
   }
 
-  async #tend(bundle: BundleState): Promise<void> {
+  async #reconcileIfDue(bundle: BundleState): Promise<void> {
     const ports = this.#ports;
     await this.#failures.note(ports.store.claimIndex.listIfUndecided(bundle));
     if (isUnreadable(bundle)) return publishUnreadable(ports, bundle);
