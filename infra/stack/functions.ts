@@ -11,6 +11,7 @@ import { machineArn } from "./names.ts";
 import type { Options } from "./options.ts";
 import type { Roles } from "./roles.ts";
 import type { Storage } from "./storage.ts";
+import { THREAD_POOL } from "./tool-functions.ts";
 
 export type Functions = Record<FunctionName, LambdaFunction>;
 
@@ -28,9 +29,6 @@ const MAX_GRANTS_BYTES = 3200;
 const ONE_CORE_MB = 1769;
 /** These mostly wait, for spokes or for receivers. */
 const DEFAULT_MEMORY_MB: Partial<Record<FunctionName, number>> = { deliver: 1024, audit: 1024, notify: 512 };
-
-/** Name lookups get half of libuv's threads, four by default, and one that hangs keeps its thread. */
-const THREAD_POOL = { UV_THREADPOOL_SIZE: "256" };
 
 export function createFunctions(scope: Construct, options: Options, surroundings: Surroundings): Functions {
   const { storage, roles, logGroup, securityGroups } = surroundings;

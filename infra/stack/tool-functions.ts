@@ -25,6 +25,9 @@ const LAYER_PROGRAMS: Programs = {
   kustomize: ["/opt/kubectl/kubectl", "kustomize"],
 };
 
+/** Name lookups get half of libuv's threads, four by default, and one that hangs keeps its thread. */
+export const THREAD_POOL = { UV_THREADPOOL_SIZE: "256" };
+
 /** A function with a role of its own, which reaches neither the table, the bucket nor any cluster. */
 export function createApart(
   scope: Construct,
@@ -62,7 +65,7 @@ export function createToolFunctions(
   return {
     fetch: createApart(scope, options, "fetch", {
       description: "Reads Git, OCI and chart repositories",
-      environment: { [URLS_VARIABLE]: stack.toJsonString(urls) },
+      environment: { [URLS_VARIABLE]: stack.toJsonString(urls), ...THREAD_POOL },
       statements: [
         ...allow(["ecr:GetAuthorizationToken"], repositories.length > 0 ? ["*"] : []),
         ...allow(["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer", "ecr:ListImages"], repositories),

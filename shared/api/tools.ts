@@ -92,6 +92,8 @@ export interface FetchFailure {
   error: string;
   /** The downloaded content is invalid, so a retry cannot help. */
   isInvalid?: boolean;
+  /** The host is down, slow or limiting requests, which may pass by itself. */
+  isTransient?: boolean;
 }
 
 export interface Tools {

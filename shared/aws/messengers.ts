@@ -38,8 +38,14 @@ export function awsMessengers({ deploymentName, namespaces, notificationTopicArn
     },
     async post(namespace, url, headers, body) {
       const { Http } = await import("../sources/fetch/http.ts");
-      const http = new Http({ namespace, urls: namespaces[namespace]?.urls ?? [] }, POST_TIMEOUT_MS);
-      const request = { method: "POST", headers, body: Buffer.from(body), maxBytes: MAX_ANSWER_BYTES };
+      const http = Http.within(POST_TIMEOUT_MS, { namespace, urls: namespaces[namespace]?.urls ?? [] });
+      const request = {
+        method: "POST",
+        headers,
+        body: Buffer.from(body),
+        maxBytes: MAX_ANSWER_BYTES,
+        isSentOnce: true,
+      };
       const { status } = await http.send(url, request);
       if (status >= 300) throw new Error(`it answered ${status}`);
     },

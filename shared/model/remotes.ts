@@ -24,8 +24,10 @@ export const remoteStateSchema = z.object({
     resolvedSchema.extend({
       /** The host's highest version in the range, if that is lower than this one, which it has withdrawn. */
       offered: z.string().optional(),
+      /** The polls since then have failed in a way that may pass, so this is the last answer before them. */
+      outage: z.object({ sinceMs: z.number(), error: z.string() }).optional(),
     }),
-    z.object({ error: z.string() }),
+    z.object({ error: z.string(), isTransient: z.boolean().optional() }),
   ]),
   /** The answer with which the Bundle was last valid. A range of versions does not go below it. */
   accepted: resolvedSchema.optional(),

@@ -9,6 +9,7 @@ import type { Drift } from "../model/inventory.ts";
 import { receiverId } from "../model/outbox.ts";
 import { withoutDigestsInMessages } from "../render/digests.ts";
 import { spokesLackingRotation } from "../rollout/outcomes.ts";
+import { outageWarnings } from "../rollout/planning/host-outages.ts";
 import { withdrawalWarnings } from "../rollout/planning/withdrawn-versions.ts";
 import { hasOpenOperation } from "../rollout/releases/operations.ts";
 import { overduePollWarnings } from "../sources/poll-record.ts";
@@ -104,6 +105,7 @@ function listWarnings({ snapshot: { holds, nowMs }, decision: { bundle }, select
     ...rotationWarnings(bundle, selected),
     ...overduePollWarnings(bundle, nowMs),
     ...withdrawalWarnings(bundle.remotes),
+    ...outageWarnings(bundle.remotes),
     ...unpruned,
     ...untold,
     ...(followed?.warnings ?? []),

@@ -82,7 +82,7 @@ export class RefPoll {
     const answers = await this.#tools.resolve(namespace, remotes);
     const replyAt = (index: number): Reply => {
       const found = answers[index] ?? { error: "the fetch function gave no answer" };
-      return { askedMs, answeredMs: this.#now(), answer: "error" in found ? { error: found.error } : found };
+      return { askedMs, answeredMs: this.#now(), answer: found };
     };
     return new Map(questions.map((question, index) => [question, replyAt(index)]));
   }

@@ -169,7 +169,8 @@ it("changes nothing while the host is down, the branch is gone or the chart is b
   repository.commit({ "templates/note.yaml": "" });
   await stalls("RenderFailed", "allowEmpty");
   git.isDown = true;
-  await stalls("SourceUnavailable", "503");
+  await sweep();
+  expect((await until("fragile", "RenderFailed", { revision: 2 })).warnings).toEqual([expect.stringContaining("503")]);
   expect(await since.requestCounts()).toEqual([0, 0, 0]);
 
   git.requests.length = 0;

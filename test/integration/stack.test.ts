@@ -186,6 +186,11 @@ test("gives a whole core to the functions that render for every spoke", () => {
   }
 });
 
+test("lets fetch look up many hosts at once, so that a lookup that hangs delays no other", () => {
+  const Environment = { Variables: { UV_THREADPOOL_SIZE: "256" } };
+  plain.hasResourceProperties("AWS::Lambda::Function", { FunctionName: "hashgate-fetch", Environment });
+});
+
 test("lets all of the 100 spokes that a function contacts at once look up their names at once", () => {
   for (const { Properties } of mainFunctions(plain)) {
     // libuv gives lookups half of its threads.

@@ -23,6 +23,7 @@ async function fleetWith(source: object, labelOf = (version: string) => `${versi
   const host = {
     highest: "1.2.0" as string | undefined,
     filesOf: (version: string): object => ({ "a.yaml": manifestFor(version) }),
+    failure: { error: "503" } as object,
     killsFunction: (_url: string) => false,
     nowMs: Date.parse("2030-01-01T00:00:00Z"),
   };
@@ -30,7 +31,7 @@ async function fleetWith(source: object, labelOf = (version: string) => `${versi
     async resolve(_, remotes) {
       if (remotes.some(({ source }) => host.killsFunction(Object.values(source)[0].url)))
         throw new Error("out of memory");
-      return remotes.map(() => (host.highest ? { pin: host.highest, label: labelOf(host.highest) } : { error: "503" }));
+      return remotes.map(() => (host.highest ? { pin: host.highest, label: labelOf(host.highest) } : host.failure));
     },
     async download({ resolved }) {
       const files = Object.entries(host.filesOf(resolved.pin)).map(([path, text]) => [path, Buffer.from(text)]);
@@ -158,6 +159,42 @@ describe("a range of versions", () => {
         expect.stringContaining("db had withdrawn 5.2.0"),
       ]);
     expect(await commit("2.0.3", "5.1.x", "5.1.0")).toEqual(["charts/db-0/templates/5.1.0.yaml"]);
+  });
+});
+
+describe("a host that is unavailable", () => {
+  async function fleetWithFlakyHost() {
+    const fleet = await fleetWith({ git: { url } });
+    fleet.host.failure = { error: "host.example.test answered 502.", isTransient: true };
+    return fleet;
+  }
+
+  it("is a warning for one poll, and not a stall", async () => {
+    const fleet = await fleetWithFlakyHost();
+    await fleet.poll(undefined);
+    expect((await fleet.read()).stall).toBeUndefined();
+    expect(await fleet.published()).toEqual([expect.stringMatching(/answered 502\. Newer changes may be missing/)]);
+    await fleet.poll("1.2.0");
+    expect([(await fleet.read()).lastRevision, await fleet.published()]).toEqual([1, []]);
+  });
+
+  it("stalls the Bundle after 15 minutes, counted from its last answer", async () => {
+    const fleet = await fleetWithFlakyHost();
+    for (const version of [undefined, undefined, "1.2.0", undefined, undefined, undefined]) await fleet.poll(version);
+    expect((await fleet.read()).stall).toBeUndefined();
+    for (let polls = 0; polls < 2; polls++) {
+      await fleet.poll(undefined);
+      expect([(await fleet.read()).stall.reason, await fleet.published()]).toEqual(["SourceUnavailable", []]);
+    }
+    await fleet.poll("1.3.0");
+    expect([(await fleet.read()).stall, await fleet.version()]).toEqual([undefined, "1.3.0"]);
+  });
+
+  it("stalls a ref at once that it has never answered for", async () => {
+    const fleet = await fleetWithFlakyHost();
+    fleet.host.highest = undefined;
+    await fleet.edit({ git: { url, branch: "next" } });
+    expect((await fleet.read()).stall.reason).toBe("SourceUnavailable");
   });
 });
 

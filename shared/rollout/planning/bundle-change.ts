@@ -8,6 +8,7 @@ import { withoutPromotion, withWavesOfPolicy } from "../releases/promotions.ts";
 import { type NewRevision, withRevision } from "../releases/revisions.ts";
 import { activeRollback } from "../releases/rollback.ts";
 import { wavesOf } from "../releases/waves.ts";
+import { outageWarnings } from "./host-outages.ts";
 import { withdrawalWarnings } from "./withdrawn-versions.ts";
 
 const MAX_WARNINGS = 5;
@@ -139,6 +140,7 @@ export function isRealChange(before: BundleState, after: BundleState): boolean {
       { ...activeRollback(bundle) },
       bundle.receivers ?? [],
       withdrawalWarnings(bundle.remotes),
+      outageWarnings(bundle.remotes),
       { comeback: bundle.comeback, withheld: bundle.withheld && { ...bundle.withheld, fingerprint: "" } },
     ]);
   };

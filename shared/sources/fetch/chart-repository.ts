@@ -66,7 +66,7 @@ export class ChartRepository {
     if (!found || !address) throw new FetchError("its index no longer has that version, or no address for it.");
     if (address.protocol === "oci:") return this.#pullFromRegistry(address.href, found.version);
     const request = { authorization: this.#authorization, maxBytes: MAX_ARCHIVE_BYTES };
-    const { body } = expectOk(await this.#http.send(address, request), "the chart's archive");
+    const { body } = expectOk(await this.#http.followLink(address, request), "the chart's archive");
     if (found.digest && sha256(body) !== found.digest.replace(/^(sha256:)?/, "sha256:"))
       throw new FetchError("the chart's archive does not have the digest that the index gives.");
     return filesOf(await readPackagedChart(body, "the chart"));
@@ -80,7 +80,7 @@ export class ChartRepository {
   }
 
   async #releases(): Promise<Release[]> {
-    const key = hashJson([this.#http.reach.namespace, this.#root.href, this.#authorization ?? null]);
+    const key = hashJson([this.#http.callerId, this.#root.href, this.#authorization ?? null]);
     const index = reading.get(key) ?? this.#readIndex(key).finally(() => reading.delete(key));
     reading.set(key, index);
     const releases = (await index).entries.get(this.#name);
@@ -91,7 +91,7 @@ export class ChartRepository {
   async #readIndex(key: string): Promise<Index> {
     const known = indexes.get(key);
     const asked = { "accept-encoding": "gzip", ...known?.conditions };
-    const request = { headers: asked, authorization: this.#authorization, maxBytes: MAX_INDEX_BYTES };
+    const request = { headers: asked, authorization: this.#authorization, maxBytes: MAX_INDEX_BYTES, isDownload: true };
     const response = await this.#http.send(new URL("index.yaml", this.#root), request);
     if (known && response.status === 304) return known;
     const { body, headers } = expectOk(response, "index.yaml");

@@ -31,7 +31,8 @@ export function authorizationFor(credentials: Credentials, host: string): string
   if (password !== undefined) return basic(username, password);
   if (bearerToken !== undefined) return `Bearer ${bearerToken.trim()}`;
   if (credentials[".dockerconfigjson"]) return fromDockerConfig(credentials[".dockerconfigjson"], host);
-  throw new FetchError("its Secret has none of the keys password, token, bearerToken and .dockerconfigjson.");
+  if (credentials["ca.crt"] ?? credentials.caFile) return undefined;
+  throw new FetchError("its Secret has none of the keys password, token, bearerToken, .dockerconfigjson and ca.crt.");
 }
 
 function appToken(appId: string, privateKey: string): string {

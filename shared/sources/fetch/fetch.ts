@@ -9,13 +9,14 @@ import { filesForAnySpoke, usedFiles } from "../../manifest/tree/used-files.ts";
 import { isInRange } from "../../manifest/versions.ts";
 import { ChartRepository } from "./chart-repository.ts";
 import { resolveGit, withCommit } from "./git.ts";
-import { FetchError, Http, isSameSite, type Reach } from "./http.ts";
+import { FetchError, HostUnavailable, Http, isSameSite, type Reach } from "./http.ts";
 import { Registry } from "./registry.ts";
 
 const RESOLVE_MS = 15 * SECOND_MS;
 const DOWNLOAD_MS = 45 * SECOND_MS;
 
 function asFailure(error: unknown): FetchFailure {
+  if (error instanceof HostUnavailable) return { error: error.message, isTransient: true };
   if (error instanceof FetchError) return { error: error.message };
   if (error instanceof ManifestError) return { error: error.message, isInvalid: true };
   // A bad response fails only its own ref. The error's message is left out, since it may quote credentials.
@@ -61,25 +62,28 @@ function dependencyFetcher(http: Http, parent: Remote): FetchDependency {
       return await withFiles(http, remote, await resolve(http, remote), (files) => usedFiles(files, ""));
     } catch (error) {
       if (!(error instanceof FetchError)) throw error;
-      throw new FetchError(`${what}: ${error.message}`);
+      const message = `${what}: ${error.message}`;
+      throw error instanceof HostUnavailable ? new HostUnavailable(message) : new FetchError(message);
     }
   };
 }
 
 /** Resolves each ref to its current commit or digest, without downloading any content. */
 export function resolveAll(reach: Reach, remotes: Remote[], timeMs = RESOLVE_MS): Promise<(Resolved | FetchFailure)[]> {
-  return pMap(remotes, (remote) => resolve(new Http(reach, timeMs), remote).catch(asFailure));
+  const resolveOne = async (remote: Remote): Promise<Resolved> =>
+    resolve(Http.within(timeMs, reach, remote.credentials), remote);
+  return pMap(remotes, (remote) => resolveOne(remote).catch(asFailure));
 }
 
 export async function download(
   reach: Reach,
   { remote, resolved, valuesFiles }: Omit<DownloadRequest, "namespace">,
 ): Promise<{ archive: string } | FetchFailure> {
-  const http = new Http(reach, DOWNLOAD_MS);
   const { path = "" } = remoteFields(remote.source);
-  const select = (files: Files): Promise<Tree> =>
-    filesForAnySpoke(files, path, valuesFiles, dependencyFetcher(http, remote));
   try {
+    const http = Http.within(DOWNLOAD_MS, reach, remote.credentials);
+    const select = (files: Files): Promise<Tree> =>
+      filesForAnySpoke(files, path, valuesFiles, dependencyFetcher(http, remote));
     const tree = await withFiles(http, remote, resolved, select);
     return { archive: packWithinLimit(tree, path || ".").toString("base64") };
   } catch (error) {

@@ -107,7 +107,7 @@ export class Registry {
   }
 
   async #verified(kind: string, wanted: string, request: HttpRequest): Promise<HttpResponse> {
-    const response = await this.#get(`${kind}/${wanted}`, request, wanted);
+    const response = await this.#get(`${kind}/${wanted}`, { ...request, isDownload: true }, wanted);
     if (sha256(response.body) !== wanted) throw new FetchError(`what it sent for ${wanted} has another digest.`);
     return response;
   }

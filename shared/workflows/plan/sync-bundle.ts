@@ -10,6 +10,7 @@ import type { RemoteState } from "../../model/remotes.ts";
 import { withObservedGeneration } from "../../report/bundle-status.ts";
 import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "../../rollout/planning/bundle-change.ts";
 import { findLostIntervention } from "../../rollout/planning/comeback.ts";
+import { ridingOutOutage } from "../../rollout/planning/host-outages.ts";
 import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning/planning.ts";
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
@@ -112,7 +113,9 @@ class BundleSync {
     const questions = questionsFor(inputs);
     const isEdited = object?.metadata.generation !== stored.generation;
     const asksAgain = ({ answer }: RemoteState): boolean => this.#isPolling || (isEdited && "error" in answer);
-    return questions && this.#poll.resolve(this.#name.namespace, questions, stored.remotes ?? [], asksAgain);
+    if (!questions) return undefined;
+    const polled = await this.#poll.resolve(this.#name.namespace, questions, stored.remotes ?? [], asksAgain);
+    return polled.map((remote) => ridingOutOutage(remote, stored.remotes));
   }
 
   /** Only windows read the labels, so an edit to them plans nothing. Returns whether they differed. */
