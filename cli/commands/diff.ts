@@ -6,7 +6,7 @@ import type { JsonObject } from "../../shared/json/json.ts";
 import { readFromHub } from "../../shared/kubernetes/hub.ts";
 import type { LiveObject } from "../../shared/kubernetes/resources.ts";
 import type { Content } from "../../shared/render/content.ts";
-import { succeeding } from "../../shared/render/secrecy.ts";
+import { withSecrecyChanges } from "../../shared/render/secrecy.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
 import { unprunedObjects } from "../../shared/report/unpruned.ts";
 import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
@@ -94,7 +94,12 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
   const renderable =
     stored && isRolledBack && !bundle?.pin
       ? stored
-      : { bundle: hubName, number: stored?.number ?? 0, content: succeeding(stored?.content, content), followed };
+      : {
+          bundle: hubName,
+          number: stored?.number ?? 0,
+          content: withSecrecyChanges(stored?.content, content),
+          followed,
+        };
   const after = { policy: policy.parse(plan.spec), render: previewRenderer(renders, renderable) };
   const result = await buildPreview(proposal.name, spokes, before, after);
   return { ...result, warnings: [...warnings, ...result.warnings] };

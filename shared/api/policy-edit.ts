@@ -4,9 +4,9 @@ import { contentFields } from "./bundle-content.ts";
 import { type Policy, policy, refineGates } from "./bundle-policy.ts";
 
 /** The settings that can only prevent a write or a deletion. They apply even if the rest of the spec is invalid. */
-export type Cautions = Partial<Pick<Policy, "paused" | "prune" | "deletionPolicy">>;
+export type SafetySettings = Partial<Pick<Policy, "paused" | "prune" | "deletionPolicy">>;
 
-export function readCautions(spec: Json | undefined): Cautions {
+export function readSafetySettings(spec: Json | undefined): SafetySettings {
   return {
     ...(getField(spec, "paused") === true && { paused: true }),
     ...(getField(spec, "prune") === false && { prune: false }),

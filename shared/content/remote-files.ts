@@ -9,7 +9,7 @@ import { FILES_FORMAT } from "../model/renders.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import type { HubInputs } from "../sources/hub-inputs.ts";
 import type { Fetched } from "../sources/read-sources.ts";
-import { type Question, questionsFor, RefPoll } from "../sources/remote-refs.ts";
+import { type RefLookup, RefPoll, refLookupsFor } from "../sources/remote-refs.ts";
 import { blobKey } from "../store/keys.ts";
 import type { Store } from "../store/store.ts";
 import { type Backend, forPreview } from "./backend.ts";
@@ -47,8 +47,8 @@ export async function fetchFiles(
   inputs: HubInputs,
   resolved: RemoteState[] | undefined,
 ): Promise<{ fetched: Fetched; remotes?: RemoteState[] }> {
-  const questions = questionsFor(inputs);
-  if ("stall" in inputs || !questions || !resolved)
+  const lookups = refLookupsFor(inputs);
+  if ("stall" in inputs || !lookups || !resolved)
     return { fetched: [], remotes: before.length > 0 ? before : undefined };
   const { name, spec } = inputs;
   const valuesFiles = [...new Set([spec, ...spec.overrides].flatMap(({ helm }) => helm?.valuesFiles ?? []))];
@@ -56,7 +56,7 @@ export async function fetchFiles(
 
   async function fetchOne(
     state: RemoteState,
-    { source, credentials }: Question,
+    { source, credentials }: RefLookup,
   ): Promise<{ download?: Download; tree?: Tree }> {
     if ("error" in state.answer) return {};
     const { url, name: chart, path } = remoteFields(source);
@@ -82,7 +82,7 @@ export async function fetchFiles(
   if (unresolved) return { fetched: { stall: unresolved }, remotes };
   const trees: Tree[] = [];
   for (const [index, state] of resolved.entries()) {
-    const { download, tree } = await fetchOne(state, questions[index] as Question);
+    const { download, tree } = await fetchOne(state, lookups[index] as RefLookup);
     remotes[index] = { ...state, download };
     const stall = stallFor({ ...state, download });
     if (stall) return { fetched: { stall }, remotes };
@@ -98,9 +98,9 @@ export async function previewFiles(
   inputs: HubInputs,
   { isPolling }: { isPolling: boolean },
 ): Promise<Fetched> {
-  const questions = questionsFor(inputs);
-  if ("stall" in inputs || !questions?.length) return [];
+  const lookups = refLookupsFor(inputs);
+  if ("stall" in inputs || !lookups?.length) return [];
   const poll = new RefPoll(backend.tools, Date.now);
-  const resolved = await poll.resolve(inputs.name.namespace, questions, stored?.remotes ?? [], () => isPolling);
+  const resolved = await poll.resolve(inputs.name.namespace, lookups, stored?.remotes ?? [], () => isPolling);
   return (await fetchFiles(forPreview(backend), stored ?? { lastRevision: 0, history: [] }, inputs, resolved)).fetched;
 }

@@ -63,7 +63,9 @@ export const CONTENT_FORMAT: Format<Content> = {
       z.string(),
       z.array(z.object({ value: anyJson, isSecret: z.boolean(), when, follows: z.string().optional() })),
     ),
+    /** How often objects of this Bundle have become secret. It is part of every spoke's hash. */
     secrecyChanges: z.int().optional(),
+    /** Whether hook and phase annotations count. They do not in a revision that was made before those were supported. */
     hasRoles: z.boolean(),
     recipe: recipeSchema.optional(),
   }),

@@ -20,7 +20,7 @@ export interface Content extends Setting {
   objects: (RenderedObject | Template)[];
   /** Only the values that a template still needs. */
   definitions: Definitions;
-  /** How often objects of this Bundle have become secret. It is part of every spoke's hash: see `succeeding`. */
+  /** How often objects of this Bundle have become secret. It is part of every spoke's hash: see `withSecrecyChanges`. */
   secrecyChanges?: number;
   /** False for a revision that was made before hooks and phases existed, and delivers them as plain objects. Not hashed. */
   hasRoles: boolean;

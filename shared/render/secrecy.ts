@@ -44,7 +44,7 @@ function hasNewSecretInputs(before: Content, content: Content): boolean {
  * Returns `content` as the revision after `before`. If an otherwise unchanged object has new secret parts, every
  * spoke's hash changes. A worker then removes the object's hash annotation, and the audit uses the new revision.
  */
-export function succeeding(before: Content | undefined, content: Content): Content {
+export function withSecrecyChanges(before: Content | undefined, content: Content): Content {
   if (!before) return content;
   const earlier = new Map(before.objects.map((object) => [identityOf(object), object]));
   const hasNewSecrets = content.objects.some((object) => {

@@ -2,7 +2,7 @@ import type { BundleStatus } from "../api/bundle.ts";
 import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { BundleReason } from "../model/reasons.ts";
+import type { BundleReason, HoldReason } from "../model/reasons.ts";
 import { describeBroughtBack } from "../rollout/releases/manual-rollbacks.ts";
 import { withheldRevision } from "../rollout/releases/revisions.ts";
 import { activeRollback } from "../rollout/releases/rollback.ts";
@@ -10,7 +10,7 @@ import type { HaltedChange } from "../rollout/scheduler/budgets.ts";
 import type { WaveStatus } from "../rollout/scheduler/schedule.ts";
 import { isAdmitted } from "../rollout/spokes/assess.ts";
 import { isRevisionChange } from "../rollout/spokes/causes.ts";
-import { describePause } from "./holds.ts";
+import { describePause, STATE_WHILE_HELD } from "./holds.ts";
 import type { Shown } from "./shown.ts";
 import { approveCommand, CHANGE_NAMES, type ShownDelivery } from "./spoke-summary.ts";
 import { describeStop } from "./wave-summary.ts";
@@ -126,13 +126,14 @@ function spokesHeadline(everyone: ShownDelivery[]): Headline | undefined {
       }
     );
   };
+  const ofHolds = (Object.keys(STATE_WHILE_HELD) as HoldReason[]).map((hold) =>
+    about(STATE_WHILE_HELD[hold], hold, ({ reason }) => reason === hold),
+  );
   return (
     about("Stalled", "SpokesFailed", ({ state }) => state === "failed") ??
     about("Held", "AwaitingApproval", ({ reason }) => reason === "AwaitingApproval") ??
     about("Reconciling", "SpokesUnreachable", ({ state }) => state === "unreachable") ??
-    about("Reconciling", "DependencyNotReady", ({ reason }) => reason === "DependencyNotReady") ??
-    about("Held", "Paused", ({ reason }) => reason === "Paused") ??
-    about("Held", "WindowClosed", ({ reason }) => reason === "WindowClosed") ??
+    ofHolds.find(Boolean) ??
     about("Held", "RolledBack", ({ reason }) => reason === "RolledBack")
   );
 }

@@ -1,4 +1,5 @@
 import { kubernetesTime } from "../api/units.ts";
+import type { HoldReason } from "../model/reasons.ts";
 import type { PauseInForce } from "../rollout/holds/pauses.ts";
 import type { ClosedWindow } from "../rollout/holds/windows.ts";
 import type { UnmetDependency } from "../rollout/spokes/dependencies.ts";
@@ -11,6 +12,13 @@ const PAUSED = {
   Spoke: "the Spoke was",
   Namespace: "all deliveries were",
   Bundle: "the Bundle was",
+};
+
+/** What a Bundle's state is while spokes are held for this reason. The first that applies is the one that is shown. */
+export const STATE_WHILE_HELD: Record<HoldReason, "Reconciling" | "Held"> = {
+  DependencyNotReady: "Reconciling",
+  Paused: "Held",
+  WindowClosed: "Held",
 };
 
 export function describePause(pause: PauseInForce): string {

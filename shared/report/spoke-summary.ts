@@ -64,7 +64,7 @@ function summarizeBlocker(blocker: Blocker, { change, wave }: SpokePlan): SpokeS
     case "ChangeHalted":
       return waiting(
         "ChangeHalted",
-        `${what} failed on ${someNames(blocker.halt.failed)} (maxFailures is ${wave.maxFailures})`,
+        `${what} failed on ${someNames(blocker.halt.failed)} (maxFailures is ${blocker.halt.wave.maxFailures})`,
       );
     case "EarlierWave":
       return waiting("AwaitingTurn", `${what} goes to wave ${blocker.wave.name} first`);
@@ -73,7 +73,7 @@ function summarizeBlocker(blocker: Blocker, { change, wave }: SpokePlan): SpokeS
   }
 }
 
-/** An error comes first, then what holds the spoke, then what it is doing, and last that it lacks its wave's next revision. */
+/** The first that applies: it waits for a turn, has an error, is held, is changing, or lacks its wave's next revision. */
 export function summarizeSelected(bundle: string, plan: SpokePlan): SpokeSummary {
   const { spoke, progress, target, next, change, admission, blocker } = plan;
   if (blocker) return summarizeBlocker(blocker, plan);

@@ -44,7 +44,8 @@ export function describeStop(bundle: string, status: Stopped): string {
       return describeAlarm(status.alarm);
     case "Paused":
       return describePausedWave(status.spokes, status.dueMs);
-    case "WindowClosed": {
+    case "WindowClosed":
+    case "DependencyNotReady": {
       const hold = status.spokes[0] && holdOn(status.spokes[0]);
       return `${someNames(status.spokes)}: ${hold && describeHold(hold)}`;
     }

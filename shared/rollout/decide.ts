@@ -13,7 +13,7 @@ import type { Snapshot } from "./snapshot.ts";
 import { assessLeaving, type DeliveryFacts, holdOn } from "./spokes/assess.ts";
 import { bundleContext } from "./spokes/context.ts";
 import { findDependencyCycle } from "./spokes/dependencies.ts";
-import { clustersStillAhead } from "./spokes/former-clusters.ts";
+import { formerClustersStillNeeded } from "./spokes/former-clusters.ts";
 import { holdCheck } from "./spokes/hold.ts";
 import { findUnselected, type Unselected } from "./spokes/unselected.ts";
 
@@ -34,7 +34,7 @@ export interface Decision extends Schedule, Omit<Unselected, "toEmpty"> {
   dueMs?: number;
   /** A soak, a window or a pause ends at a set time, which is too exact to leave to the sweep. */
   isTimed: boolean;
-  /** From when the sweep is to decide again, in case a function died before it could say that a dependency is met. */
+  /** A dependency requeues this Bundle when it becomes healthy. In case that is lost, the sweep does so from this time. */
   sweepMs?: number;
 }
 
@@ -79,11 +79,11 @@ export function decide(snapshot: Snapshot): Decision {
     bundle: {
       ...withHistoryTrimmed(withoutEndedRollbacks(withLeavingApprovalUsed(withOutcome, leaving.length))),
       watchedBundles: [...new Set(everyone.flatMap(({ delivery }) => bundlesSharingObjects(delivery)))].sort(),
-      formerClusters: clustersStillAhead(withOutcome),
+      formerClusters: formerClustersStillNeeded(withOutcome),
     },
     isHealthChecked,
     work,
-    isRetry: work.every(({ spoke }) => deliveries.get(spoke)?.lastError),
+    isRetry: work.length > 0 && work.every(({ spoke }) => deliveries.get(spoke)?.lastError),
     dueMs: earliest([...timedMs, ...[...everyone, ...gates].map(({ dueMs }) => dueMs)]),
     isTimed: earliest(timedMs) !== undefined,
     sweepMs: selected.some((spoke) => holdOn(spoke)?.reason === "DependencyNotReady") ? nowMs + MINUTE_MS : undefined,

@@ -8,6 +8,7 @@ import { wavesOf } from "./releases/waves.ts";
 import type { Schedule } from "./scheduler/schedule.ts";
 import type { SpokePlan } from "./scheduler/turns.ts";
 import { isAdmitted } from "./spokes/assess.ts";
+import { waveEffect } from "./spokes/hold.ts";
 
 // The outcome of each open entry of a Bundle's history.
 
@@ -29,7 +30,7 @@ function withRevisionOutcome(bundle: BundleState, { selected, rollout }: Schedul
   const hasPassedGates = !newest.rollback && waves.every(({ isGated }) => isGated);
   const isReady = (spoke: SpokePlan): boolean => isAdmitted(spoke) && spoke.progress.state === "ready";
   const isExcused = ({ progress, hold, admission }: SpokePlan): boolean =>
-    progress.state === "unreachable" || hold?.reason === "Paused" || admission.state === "RolledBack";
+    progress.state === "unreachable" || waveEffect(hold) === "PassesWithout" || admission.state === "RolledBack";
   const isOnSpokes = selected.some(isReady) && selected.every((spoke) => isReady(spoke) || isExcused(spoke));
   const hasSucceeded = waves.every((wave) => hasNewest(bundle, wave)) && (hasPassedGates || isOnSpokes);
 

@@ -7,7 +7,7 @@ import { withoutDowngrade } from "../rollout/planning/withdrawn-versions.ts";
 import { type HubInputs, objectVersion, textValues } from "./hub-inputs.ts";
 
 /** A ref with its credentials. */
-export type Question = Remote & { refId: string };
+export type RefLookup = Remote & { refId: string };
 
 interface Reply extends Pick<RemoteState, "answer" | "answeredMs"> {
   askedMs: number;
@@ -17,29 +17,29 @@ interface Reply extends Pick<RemoteState, "answer" | "answeredMs"> {
 const REFS_PER_CALL = 50;
 const CONCURRENT_CALLS = 4;
 
-export function questionFor(source: RemoteSource, secret: LiveObject | undefined): Question {
+export function refLookupFor(source: RemoteSource, secret: LiveObject | undefined): RefLookup {
   const { path: _path, ...ref } = remoteFields(source);
   const refId = hashJson([Object.keys(source), ref, objectVersion(secret)]).slice(-24);
   return { source, refId, credentials: secret && textValues(secret, true) };
 }
 
 /** Ignores the credentials and the path, because changing them must not allow a downgrade. */
-function acceptedFor({ source }: Question, stored: RemoteState[]): RemoteState["accepted"] {
+function acceptedFor({ source }: RefLookup, stored: RemoteState[]): RemoteState["accepted"] {
   const idOf = (each: RemoteSource): string => hashJson([repositoryUrl(each), remoteFields(each).version ?? null]);
   return stored.find((known) => known.accepted && idOf(known.source) === idOf(source))?.accepted;
 }
 
 /** Undefined while the spec is invalid or a Secret with credentials is missing. */
-export function questionsFor(inputs: HubInputs | undefined): Question[] | undefined {
+export function refLookupsFor(inputs: HubInputs | undefined): RefLookup[] | undefined {
   if (!inputs || "stall" in inputs) return undefined;
-  const questions = inputs.spec.sources.flatMap((source) => {
+  const lookups = inputs.spec.sources.flatMap((source) => {
     const remote = asRemote(source);
     if (!remote) return [];
     const { secretName } = remoteFields(remote);
     const secret = secretName ? inputs.objects.get(`Secret/${secretName}`) : undefined;
-    return [secretName && !secret ? undefined : questionFor(remote, secret)];
+    return [secretName && !secret ? undefined : refLookupFor(remote, secret)];
   });
-  return questions.every((question) => question !== undefined) ? questions : undefined;
+  return lookups.every((lookup) => lookup !== undefined) ? lookups : undefined;
 }
 
 /** Resolves refs to commits or digests. One instance resolves each distinct ref once. */
@@ -53,11 +53,11 @@ export class RefPoll {
     this.#now = now;
   }
 
-  /** Returns one promise for each question. It is rejected if the `fetch` function failed for that question. */
-  ask(namespace: string, questions: Question[]): Promise<Reply>[] {
-    const idOf = ({ refId }: Question): string => `${namespace} ${refId}`;
-    const fresh = [...new Map(questions.map((each) => [idOf(each), each])).values()].filter(
-      (question) => !this.#replies.has(idOf(question)),
+  /** Returns one promise for each lookup. It is rejected if the `fetch` function failed for that lookup. */
+  ask(namespace: string, lookups: RefLookup[]): Promise<Reply>[] {
+    const idOf = ({ refId }: RefLookup): string => `${namespace} ${refId}`;
+    const fresh = [...new Map(lookups.map((each) => [idOf(each), each])).values()].filter(
+      (lookup) => !this.#replies.has(idOf(lookup)),
     );
     const calls: Promise<unknown>[] = [];
     for (const batch of Map.groupBy(fresh, (_, index) => Math.floor(index / REFS_PER_CALL)).values()) {
@@ -67,44 +67,44 @@ export class RefPoll {
       const groups = [...Map.groupBy(batch, ({ source }) => remoteFields(source).url).values()];
       for (const group of groups) {
         const replies = groups.length > 1 ? together.catch(() => this.#call(namespace, group)) : together;
-        for (const question of group) {
-          const reply = replies.then((all) => all.get(question) as Reply);
-          this.#replies.set(idOf(question), reply);
+        for (const lookup of group) {
+          const reply = replies.then((all) => all.get(lookup) as Reply);
+          this.#replies.set(idOf(lookup), reply);
         }
       }
     }
-    return questions.map((question) => this.#replies.get(idOf(question)) as Promise<Reply>);
+    return lookups.map((lookup) => this.#replies.get(idOf(lookup)) as Promise<Reply>);
   }
 
-  async #call(namespace: string, questions: Question[]): Promise<Map<Question, Reply>> {
+  async #call(namespace: string, lookups: RefLookup[]): Promise<Map<RefLookup, Reply>> {
     const askedMs = this.#now();
-    const remotes = questions.map(({ source, credentials }) => ({ source, credentials }));
+    const remotes = lookups.map(({ source, credentials }) => ({ source, credentials }));
     const answers = await this.#tools.resolve(namespace, remotes);
     const replyAt = (index: number): Reply => {
       const found = answers[index] ?? { error: "the fetch function gave no answer" };
       return { askedMs, answeredMs: this.#now(), answer: found };
     };
-    return new Map(questions.map((question, index) => [question, replyAt(index)]));
+    return new Map(lookups.map((lookup, index) => [lookup, replyAt(index)]));
   }
 
   /** Resolves each ref. A reply older than the stored answer is dropped, so a slow poll cannot revert a source. */
   async resolve(
     namespace: string,
-    questions: Question[],
+    lookups: RefLookup[],
     stored: RemoteState[],
     asksAgain: (known: RemoteState) => boolean,
   ): Promise<RemoteState[]> {
-    const knownFor = ({ refId }: Question): RemoteState | undefined => stored.find((each) => each.refId === refId);
-    const open = questions.filter((question) => {
-      const known = knownFor(question);
+    const knownFor = ({ refId }: RefLookup): RemoteState | undefined => stored.find((each) => each.refId === refId);
+    const open = lookups.filter((lookup) => {
+      const known = knownFor(lookup);
       return !known || asksAgain(known);
     });
     const replies = await Promise.all(this.ask(namespace, open));
-    return questions.map((question) => {
-      const { source, refId } = question;
-      const known = knownFor(question);
-      const given = replies[open.indexOf(question)];
-      const accepted = acceptedFor(question, stored);
+    return lookups.map((lookup) => {
+      const { source, refId } = lookup;
+      const known = knownFor(lookup);
+      const given = replies[open.indexOf(lookup)];
+      const accepted = acceptedFor(lookup, stored);
       const reply = given && { ...given, answer: withoutDowngrade(source, given.answer, accepted) };
       const isNews =
         reply && (!known || (reply.askedMs >= known.answeredMs && hashJson(reply.answer) !== hashJson(known.answer)));

@@ -213,7 +213,7 @@ export const RULES: Record<string, Rule> = {
   "only what was held passes a window": {
     firstSeed: RING_SEED,
     file: "shared/rollout/spokes/assess.ts",
-    edits: [[" && hasHeld(delivery, hash);", ";"]],
+    edits: [[" && hasHadManifests(delivery, hash);", ";"]],
   },
   "a rollback runs hooks that never passed": {
     firstSeed: RELEASE_SEED,

@@ -26,8 +26,10 @@ export type Verdict =
         | "Forced"
         | "Drifted"
         | "NoLongerIgnored"
+        // It has come to hold a secret value, so its hash annotation has to go.
         | "NowSecret"
         | "Restart"
+        // An earlier write took several requests, and not all of them were made.
         | "Unfinished";
     }
   /** The object is ours, but its hash is neither in an annotation nor in the inventory. */

@@ -1,5 +1,5 @@
 import type { Policy } from "../../api/bundle-policy.ts";
-import type { Cautions } from "../../api/policy-edit.ts";
+import type { SafetySettings } from "../../api/policy-edit.ts";
 import { hashJson } from "../../json/hash.ts";
 import { type BundleState, type Stall, type Withheld, withAbsence } from "../../model/bundle-state.ts";
 import { withRecord } from "../releases/assignments.ts";
@@ -40,11 +40,18 @@ export type BundleChange =
   /** The Bundle is gone, and its objects stay on the spokes. */
   | { kind: "Forget"; uid?: string; atMs: number }
   /** The Bundle is being deleted, and its objects are to go with it. */
-  | { kind: "Delete"; generation: number; isPaused: boolean; cautions: Cautions }
-  /** The content makes no revision. If the policy is invalid too, only `cautions`, such as a pause, take effect. */
-  | { kind: "Stall"; hub: HubVersion; stall: Stall; policy?: Policy; cautions: Cautions; rotatedMs?: number }
+  | { kind: "Delete"; generation: number; isPaused: boolean; safetySettings: SafetySettings }
+  /** The content makes no revision. If the policy is invalid too, only `safetySettings`, such as a pause, take effect. */
+  | {
+      kind: "Stall";
+      hub: HubVersion;
+      stall: Stall;
+      policy?: Policy;
+      safetySettings: SafetySettings;
+      rotatedMs?: number;
+    }
   /** The Bundle has come back with something that a person has to look at first. */
-  | { kind: "Hold"; hub: HubVersion; withheld: Withheld; cautions: Cautions }
+  | { kind: "Hold"; hub: HubVersion; withheld: Withheld; safetySettings: SafetySettings }
   | { kind: "Accept"; hub: HubVersion; policy: Policy; warnings: string[]; content: ContentChange; rotatedMs?: number };
 
 export function applyChange(bundle: BundleState, change: BundleChange): BundleState {
@@ -52,17 +59,17 @@ export function applyChange(bundle: BundleState, change: BundleChange): BundleSt
     case "Forget":
       return { ...withAbsence(bundle, change.atMs), uid: change.uid ?? bundle.uid };
     case "Delete": {
-      const { generation, isPaused, cautions } = change;
-      const policy = bundle.policy && { ...bundle.policy, ...cautions, paused: isPaused };
+      const { generation, isPaused, safetySettings } = change;
+      const policy = bundle.policy && { ...bundle.policy, ...safetySettings, paused: isPaused };
       return { ...withDrop(bundle), lifecycle: "Deleting", generation, stall: undefined, withheld: undefined, policy };
     }
     case "Stall": {
       const synced = withHubVersion(bundle, change.hub, change.rotatedMs);
-      const next = change.policy ? withPolicy(synced, change.policy) : withCautions(synced, change.cautions);
+      const next = change.policy ? withPolicy(synced, change.policy) : withCautions(synced, change.safetySettings);
       return { ...next, stall: change.stall };
     }
     case "Hold":
-      return { ...withCautions(withHubVersion(bundle, change.hub), change.cautions), withheld: change.withheld };
+      return { ...withCautions(withHubVersion(bundle, change.hub), change.safetySettings), withheld: change.withheld };
     case "Accept": {
       const { hub, policy, warnings, content, rotatedMs } = change;
       const startsAnew = hub.firstRevision > bundle.firstRevision;
@@ -99,8 +106,8 @@ function withPolicy(bundle: BundleState, policy: Policy): BundleState {
   return withWavesOfPolicy(mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle, policy);
 }
 
-export function withCautions(bundle: BundleState, cautions: Cautions): BundleState {
-  return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...cautions } };
+export function withCautions(bundle: BundleState, safetySettings: SafetySettings): BundleState {
+  return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...safetySettings } };
 }
 
 const withDrop = (bundle: BundleState): BundleState => ({

@@ -3,11 +3,14 @@ import type { ChangeCause } from "../../model/delivery.ts";
 import type { Wave } from "../releases/waves.ts";
 import { type Assessment, isAdmitted, isDownBehindDependency } from "../spokes/assess.ts";
 import { CAUSES } from "../spokes/causes.ts";
+import { waveEffect } from "../spokes/hold.ts";
 
 /** A change that has failed on more spokes than `maxFailures` allows. It begins on no other. */
 export interface HaltedChange {
   cause: ChangeCause;
   failed: Assessment[];
+  /** The wave whose `maxFailures` it is over. */
+  wave: Wave;
 }
 
 /** Spokes with the same key are getting the same change. */
@@ -40,7 +43,7 @@ export function findHaltedChanges(waves: Wave[], spokes: Assessment[]): Map<stri
     if (!key || !last?.change) continue;
     const reached = inWaveOrder.filter(({ wave }) => waves.indexOf(wave) <= waves.indexOf(last.wave));
     const failed = failuresOverBudget(last.wave, reached, (spoke) => hasBegun(spoke) && changeKey(spoke) === key);
-    if (failed) halted.set(key, { cause: last.change.cause, failed });
+    if (failed) halted.set(key, { cause: last.change.cause, failed, wave: last.wave });
   }
   return halted;
 }
@@ -48,7 +51,7 @@ export function findHaltedChanges(waves: Wave[], spokes: Assessment[]): Map<stri
 /** A spoke that only waits to be admitted does not count yet: it may respond when it is tried. */
 export function countsAsUnreachable(spoke: Assessment): boolean {
   if (isDownBehindDependency(spoke)) return true;
-  return spoke.progress.state === "unreachable" && isAdmitted(spoke) && spoke.hold?.reason !== "Paused";
+  return spoke.progress.state === "unreachable" && isAdmitted(spoke) && waveEffect(spoke.hold) !== "PassesWithout";
 }
 
 /** `maxUnreachable`. Returns the wave's unreachable spokes, if they are too many. */

@@ -1,11 +1,13 @@
 import { earliest } from "../../api/units.ts";
 import type { AlarmProblem } from "../../model/alarms.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
+import type { HoldReason } from "../../model/reasons.ts";
 import type { Promotion, ScopedRollback } from "../../model/releases.ts";
 import { isRollback } from "../releases/assignments.ts";
 import { awaitsApproval, findRevision } from "../releases/revisions.ts";
 import type { Wave } from "../releases/waves.ts";
 import { type Assessment, holdOn, isAdmitted } from "../spokes/assess.ts";
+import { waveEffect } from "../spokes/hold.ts";
 import { alarmGate } from "./alarms.ts";
 import { countsAsUnreachable, failuresOverBudget, unreachableOverBudget } from "./budgets.ts";
 import { findSoak, nextSoakCheckMs, type Soak } from "./soak.ts";
@@ -24,7 +26,7 @@ export type Gate = (
   | { state: "Rolling"; awaitsAlarms?: boolean }
   | ({ state: "Soaking" } & Soak)
   /** It waits on purpose, because of these spokes. */
-  | { state: "Held"; reason: "Paused" | "WindowClosed" | "RolledBack"; spokes: Assessment[] }
+  | { state: "Held"; reason: HoldReason | "RolledBack"; spokes: Assessment[] }
   /** The whole wave was rolled back from the revision. */
   | { state: "RolledBack"; rollback: ScopedRollback }
   | Halt
@@ -71,26 +73,31 @@ export function judgeWave(facts: WaveFacts): Verdict {
 /** A wave does not wait for a spoke that is paused, rolled back or unreachable. */
 function isFinished({ isBehindHalt }: WaveFacts, member: Assessment): boolean {
   const { admission, progress, hold } = member;
-  if (hold?.reason === "Paused" || admission.state === "RolledBack" || countsAsUnreachable(member)) return true;
+  if (waveEffect(hold) === "PassesWithout" || admission.state === "RolledBack" || countsAsUnreachable(member))
+    return true;
   return isAdmitted(member) && (progress.state === "ready" || progress.state === "failed" || isBehindHalt(member));
 }
 
+/** The wave waits for these spokes until the first of their holds ends. */
+function heldBy(spokes: Assessment[]): Gate | undefined {
+  const endsMs = (member: Assessment): number => holdOn(member)?.untilMs ?? Number.MAX_SAFE_INTEGER;
+  const soonestFirst = spokes.toSorted((a, b) => endsMs(a) - endsMs(b));
+  const hold = soonestFirst[0] && holdOn(soonestFirst[0]);
+  return hold && { state: "Held", reason: hold.reason, spokes: soonestFirst, dueMs: hold.untilMs };
+}
+
 function whileUnfinished(unfinished: Assessment[]): Gate {
-  const opensMs = (member: Assessment): number => holdOn(member)?.untilMs ?? Number.MAX_SAFE_INTEGER;
-  const closed = unfinished
-    .filter((member) => holdOn(member)?.reason === "WindowClosed")
-    .sort((a, b) => opensMs(a) - opensMs(b));
-  const dueMs = closed[0] && holdOn(closed[0])?.untilMs;
-  const isAnyOpen =
-    closed.length < unfinished.length ||
-    closed.some(({ admission }) => admission.state === "Awaited" && !admission.hold);
-  return isAnyOpen ? { state: "Rolling", dueMs } : { state: "Held", reason: "WindowClosed", spokes: closed, dueMs };
+  const held = unfinished.filter((member) => waveEffect(holdOn(member)) === "IsHeld");
+  const gate = heldBy(held);
+  const canAnyMove =
+    held.length < unfinished.length || held.some(({ admission }) => admission.state === "Awaited" && !admission.hold);
+  return gate && !canAnyMove ? gate : { state: "Rolling", dueMs: gate?.dueMs };
 }
 
 /** The wave passes on health that was read after its soak and, if later waves rely on it, after the promotion began. */
 function onceFinished({ wave, promotion, members, hasLaterSpokes, nowMs }: WaveFacts): Verdict {
   const healthy = members.filter(
-    (member) => isAdmitted(member) && member.progress.state === "ready" && member.hold?.reason !== "Paused",
+    (member) => isAdmitted(member) && member.progress.state === "ready" && waveEffect(member.hold) !== "PassesWithout",
   );
   if (healthy.length === 0) return withoutHealthySpoke(members);
 
@@ -112,11 +119,8 @@ function onceFinished({ wave, promotion, members, hasLaterSpokes, nowMs }: WaveF
 
 /** A wave cannot pass unless at least one of its spokes is healthy with the revision. */
 function withoutHealthySpoke(members: Assessment[]): Gate {
-  const paused = members.filter(({ hold }) => hold?.reason === "Paused");
-  if (paused.length > 0) {
-    const untilMs = paused.reduce((first, { hold }) => Math.min(first, hold?.untilMs ?? first), Infinity);
-    return { state: "Held", reason: "Paused", spokes: paused, dueMs: Number.isFinite(untilMs) ? untilMs : undefined };
-  }
+  const held = heldBy(members.filter(({ hold }) => waveEffect(hold) === "PassesWithout"));
+  if (held) return held;
   const rolledBack = members.filter(({ admission }) => admission.state === "RolledBack");
   return rolledBack.length > 0
     ? { state: "Held", reason: "RolledBack", spokes: rolledBack }

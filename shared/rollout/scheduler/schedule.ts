@@ -172,7 +172,7 @@ class Scheduler {
     return spokes.map((spoke) => assessSelected(inputs, spoke, this.#snapshot.deliveries.get(spoke.name)));
   }
 
-  /** The spokes of the waves up to this one, and any that were relabelled out of those with a higher revision. */
+  /** The spokes of the waves up to this one, and any that got the revision there and were then relabelled to a later wave. */
   #reachedByRollout(wave: Wave): Assessment[] {
     const soFar = this.#waves.slice(0, this.#waves.indexOf(wave) + 1);
     const movedOn = this.#membersOf(this.#wavesAfter(wave)).filter(({ isAheadOfWave }) => isAheadOfWave);

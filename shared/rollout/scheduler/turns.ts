@@ -5,6 +5,7 @@ import { spokeHash } from "../../model/spoke.ts";
 import type { Wave } from "../releases/waves.ts";
 import { type Assessment, type DeliveryFacts, isAdmitted, isDownBehindDependency } from "../spokes/assess.ts";
 import { CAUSES } from "../spokes/causes.ts";
+import { waveEffect } from "../spokes/hold.ts";
 import { changeKey, type HaltedChange } from "./budgets.ts";
 import type { Gate } from "./gates.ts";
 import type { WaveOrder } from "./wave-order.ts";
@@ -28,7 +29,7 @@ export type SpokePlan = Assessment & Turn;
 export interface WaveTurns {
   wave: Wave;
   members: Assessment[];
-  /** That of the promotion which is on its way through the wave, if there is one. */
+  /** Where the revision that is being promoted to the wave stands, if there is one. */
   gate?: Gate;
   halts: Map<string, HaltedChange>;
   order: WaveOrder;
@@ -52,7 +53,7 @@ function isChanging({ change, admission, hold, progress, delivery }: Assessment,
 function isStuckHalfWay(member: Assessment): boolean {
   const { hold, progress } = member;
   const isWaiting = hold
-    ? hold.reason === "DependencyNotReady" && progress.state === "progressing"
+    ? waveEffect(hold) === "KeepsRolling" && progress.state === "progressing"
     : progress.state === "waiting";
   return isAdmitted(member) && isWaiting && !isDownBehindDependency(member);
 }
@@ -90,7 +91,7 @@ export function takeTurns(turns: WaveTurns): SpokePlan[] {
   for (const member of members) {
     const [key, blocker] = [changeKey(member), blockers.get(member)];
     const isLeft =
-      changing.has(member) || (blocker && blocker.reason !== "ChangeHalted") || member.hold?.reason === "WindowClosed";
+      changing.has(member) || (blocker && blocker.reason !== "ChangeHalted") || waveEffect(member.hold) === "IsHeld";
     if (key && isLeft && member.progress.state !== "unreachable") order.markUnfinished(key, wave);
   }
 
@@ -109,7 +110,7 @@ export function takeTurns(turns: WaveTurns): SpokePlan[] {
   return members.map((member): SpokePlan => {
     const own = ownTurn(member, blockers.get(member), toCheck.has(member));
     if (!admitted.has(member)) return { ...member, ...own };
-    // The alarms are read by the execution that this wakes.
+    // The spoke is admitted only after the alarms have been read. Being due now starts the reconcile that reads them.
     if (gate?.state === "Rolling" && gate.awaitsAlarms) return { ...member, ...own, dueMs: nowMs };
     return { ...member, work: admissionWork(member) };
   });
@@ -132,7 +133,7 @@ function ownTurn(member: Assessment, blocker: Blocker | undefined, isHealthWante
 }
 
 function ownWork({ spoke, wave, target, change, passesWindows }: Assessment, task: Task): WorkItem {
-  // Where a turn or a window was granted, an edit to the Spoke since then is another change, and needs its own.
+  // If the Spoke is edited after it got its turn, the worker drops the item, since that edit has to wait for a turn too.
   const wasGranted = task === "apply" && (wave.isGated || passesWindows);
   return {
     ...{ spoke: spoke.name, task, passesWindows },

@@ -10,7 +10,7 @@ import { CAUSES } from "./causes.ts";
 import { type Change, findChange } from "./change.ts";
 import type { BundleContext } from "./context.ts";
 import { applyProgress, type DeliveryProgress, removalProgress } from "./delivery-progress.ts";
-import { hasHeld } from "./held-before.ts";
+import { hasHadManifests } from "./held-before.ts";
 import type { Hold, HoldCheck } from "./hold.ts";
 import type { Goal } from "./up-to-date.ts";
 
@@ -56,7 +56,7 @@ const WITHOUT_TARGET: DeliveryProgress = { state: "waiting", reason: "WaveNotOpe
 
 export const hasError = ({ state }: DeliveryProgress): boolean => state === "failed" || state === "unreachable";
 
-/** A retry or a wait that is due later counts too, so that nothing wakes up only to find a window closed. */
+/** What a worker will do next, now or after a back-off. A closed window then moves the retry to when it opens. */
 function comingTask({ task }: DeliveryProgress, delivery: Delivery | undefined): Task | undefined {
   return task ?? (delivery?.lastError ?? delivery?.wait)?.intent.action;
 }
@@ -66,7 +66,7 @@ function comingTask({ task }: DeliveryProgress, delivery: Delivery | undefined):
  * since an old revision is rendered with today's followed values.
  */
 function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery | undefined): boolean {
-  return CAUSES[cause].isUrgent && hasHeld(delivery, hash);
+  return CAUSES[cause].isUrgent && hasHadManifests(delivery, hash);
 }
 
 function findAdmission(
@@ -140,7 +140,7 @@ export function holdOn({ hold, admission }: Assessment): Hold | undefined {
   return hold ?? (admission.state === "Awaited" ? admission.hold : undefined);
 }
 
-/** A dependency cannot become healthy on a spoke that is down, so it is the spoke that the Bundle waits for. */
+/** The spoke waits for a dependency, but only because it is unreachable. It is then counted and shown as unreachable. */
 export function isDownBehindDependency(spoke: Assessment): boolean {
   return (
     holdOn(spoke)?.reason === "DependencyNotReady" &&

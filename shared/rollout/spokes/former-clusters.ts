@@ -47,6 +47,7 @@ export function withFormerClusters(bundle: BundleState, deliveries: Delivery[]):
   return { ...bundle, formerClusters };
 }
 
-export function clustersStillAhead(bundle: BundleState): BundleState["formerClusters"] {
+/** A former cluster is forgotten once every wave has its revision, since no Spoke could then take it back to an older one. */
+export function formerClustersStillNeeded(bundle: BundleState): BundleState["formerClusters"] {
   return bundle.formerClusters.filter(({ revision }) => isAheadOfSomeWave(bundle, revision));
 }

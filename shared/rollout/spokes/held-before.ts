@@ -20,7 +20,8 @@ export function withHeld(delivery: Delivery, revision: RevisionRef, hash: string
   };
 }
 
-export function hasHeld(delivery: Delivery | undefined, hash: string): boolean {
+/** Whether the spoke has had exactly these manifests before. */
+export function hasHadManifests(delivery: Delivery | undefined, hash: string): boolean {
   return delivery?.heldHashes.some((id) => hash.endsWith(id)) ?? false;
 }
 

@@ -3,7 +3,7 @@ import { loadRenderer } from "../../content/backend.ts";
 import { appliedHash, type Delivery } from "../../model/delivery.ts";
 import { renderedHash } from "../../render/renderer.ts";
 import { isRollback } from "../../rollout/releases/assignments.ts";
-import { hasCompleted, hasHeld } from "../../rollout/spokes/held-before.ts";
+import { hasCompleted, hasHadManifests } from "../../rollout/spokes/held-before.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { Ports } from "../ports.ts";
 import type { WorkOrder } from "./work-order.ts";
@@ -21,7 +21,7 @@ export async function changeCause(
   if (cause !== "Rollback" || !isRollback(bundle, revision)) return "Change";
   const isCompleted =
     hasCompleted(delivery, revision) ||
-    hasHeld(delivery, hash) ||
+    hasHadManifests(delivery, hash) ||
     (await rendersAsCompleted(ports, order, delivery, hash));
   return isCompleted ? "Rollback" : "Change";
 }

@@ -44,7 +44,11 @@ export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch)
 
   const serveOrLog = (item: WorkItem, index: number): Promise<void> =>
     serve(item, rows[index]).catch((error: unknown) => {
-      ports.log("warn", "a delivery could not be recorded", { ...job, spoke: item.spoke, error: errorMessage(error) });
+      ports.log("warn", "a delivery was interrupted, and will be tried again", {
+        ...job,
+        spoke: item.spoke,
+        error: errorMessage(error),
+      });
     });
   const concurrency = Math.max(1, Math.min(PARALLEL_SPOKES, Math.floor(BYTES_IN_FLIGHT / (round.sizeBytes || 1))));
   await pMap(items, serveOrLog, { concurrency });

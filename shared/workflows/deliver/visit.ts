@@ -73,7 +73,10 @@ export async function visitSpoke(
 export const isSameCluster = (delivery: Delivery, clusterUID: string): boolean =>
   inventoryRef(delivery)?.clusterUID === clusterUID;
 
-/** The cluster that the row describes has to be remembered first, and this one may have had a higher revision before. */
+/**
+ * For a Spoke that now leads to another cluster. Nothing is written in this visit if the revision of the former cluster has
+ * to be recorded first, or if this cluster once had a higher revision than the one that is to be delivered.
+ */
 function findOtherCluster({ order, delivery }: VisitRequest, clusterUID: string): VisitReport["otherCluster"] {
   const { bundle, spoke, revision, task } = order;
   if (isSameCluster(delivery, clusterUID)) return undefined;

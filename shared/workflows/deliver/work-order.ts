@@ -1,14 +1,12 @@
 import { DEFAULT_HEALTH, type Health, type Policy } from "../../api/bundle-policy.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { ChangeCause, Delivery } from "../../model/delivery.ts";
-import type { Holds } from "../../model/holds.ts";
 import { type Assignment, rolloutOf } from "../../model/revision.ts";
 import type { Round, Task, WorkItem } from "../../model/round.ts";
 import { type SpokeState, spokeHash } from "../../model/spoke.ts";
-import { deliveryPause } from "../../rollout/holds/pauses.ts";
-import { windowCheck } from "../../rollout/holds/windows.ts";
 import { recordOf, targetRevision } from "../../rollout/releases/assignments.ts";
 import { isSelected, waveFor } from "../../rollout/releases/waves.ts";
+import { ownHoldCheck } from "../../rollout/spokes/hold.ts";
 import type { DeliveryContext } from "../../store/store.ts";
 
 /** A work item that is still wanted now that the worker has the lease, with all that it needs to carry it out. */
@@ -27,13 +25,6 @@ export interface WorkOrder {
   expectedHash: string;
 }
 
-/** Whether a pause or a window has come to hold the work since the step handed it out. */
-function isHeld(bundle: BundleState, spoke: SpokeState, holds: Holds, item: WorkItem, nowMs: number): boolean {
-  if (deliveryPause(bundle, spoke, holds, nowMs)) return true;
-  if (item.task === "checkHealth" || item.passesWindows) return false;
-  return windowCheck(holds.windows, bundle.labels, nowMs)(spoke) !== undefined;
-}
-
 /** Checks a work item against what the table says now, which may be minutes after the step handed it out. */
 export function confirmWork(
   { bundle, spoke, holds }: DeliveryContext,
@@ -45,7 +36,7 @@ export function confirmWork(
     return "Superseded";
   }
   const { task, cause, admitTo } = item;
-  if (!spoke || isHeld(bundle, spoke, holds, item, nowMs)) return "Outdated";
+  if (!spoke || ownHoldCheck(bundle, holds, nowMs)(spoke, item)) return "Outdated";
   if (isSelected(bundle, spoke.labels) === (task === "remove")) return "Outdated";
   if (item.spokeHash && item.spokeHash !== spokeHash(spoke)) return "Outdated";
   const incoming =

@@ -21,7 +21,7 @@ export interface BroughtBack extends ManualRollback {
   /** The waves of the spokes that it was rolled back from. */
   waves: string[];
   /** Those waves can wait for an approval at their gates, while the others go on. */
-  isAtGate: boolean;
+  canWaitForApproval: boolean;
 }
 
 /** New content, and the spokes that it would go to. */
@@ -44,11 +44,11 @@ export async function findBroughtBack(
       return (spoke ?? name) === name && (wave === undefined || wave === waveFor(proposal, labels).name);
     });
     if (!(await unlessMissing(isBroughtBack(backend, stored, rollback, { ...proposal, spokes: inScope })))) continue;
-    const isAtGate =
+    const canWaitForApproval =
       (rollback.wave ?? rollback.spoke) !== undefined && wavesOf(proposal).every(({ isGated }) => isGated);
     found.push({
       ...rollback,
-      isAtGate,
+      canWaitForApproval,
       waves: [...new Set(inScope.map(({ labels }) => waveFor(proposal, labels).name))],
     });
   }

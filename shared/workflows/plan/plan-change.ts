@@ -1,6 +1,6 @@
 import { SOURCE_REF_ANNOTATION } from "../../api/names.ts";
 import { notifications } from "../../api/notifications.ts";
-import { readCautions, readPolicy } from "../../api/policy-edit.ts";
+import { readPolicy, readSafetySettings } from "../../api/policy-edit.ts";
 import { remoteName } from "../../api/sources.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField } from "../../json/json.ts";
@@ -30,7 +30,7 @@ export async function planChange(
 ): Promise<BundleChange> {
   if (!object || !inputs || !sources) return planDeletion(ports, stored, object);
   const { uid, generation = 0, labels = {} } = object.metadata;
-  const cautions = readCautions(object.spec);
+  const safetySettings = readSafetySettings(object.spec);
   const named = notifications.optional().safeParse(getField(object.spec, "notifications"));
   const seen = { uid, generation, inputVersions: inputVersions(inputs) };
   const comeback = findComeback(stored, { ...seen, status: publishedStatus(object) });
@@ -47,7 +47,7 @@ export async function planChange(
   const nextNumber = (): Promise<number> => nextRevisionNumber(ports, stored, object);
   let startsAnew = stored.lifecycle !== "Live" || uid !== stored.uid;
   if (comeback) {
-    if ("stall" in sources) return { kind: "Stall", hub: unaccepted, stall: sources.stall, cautions };
+    if ("stall" in sources) return { kind: "Stall", hub: unaccepted, stall: sources.stall, safetySettings };
     const verdict = judgeComeback(stored, {
       doubt: comeback.doubt,
       contentHash: sources.content.hash,
@@ -62,7 +62,7 @@ export async function planChange(
         revision: await nextNumber(),
         fingerprint,
       };
-      return { kind: "Hold", hub: unaccepted, withheld, cautions };
+      return { kind: "Hold", hub: unaccepted, withheld, safetySettings };
     }
     startsAnew = verdict.action === "StartAnew";
   }
@@ -73,8 +73,8 @@ export async function planChange(
   const hub: HubVersion = { ...unaccepted, firstRevision, followed, comeback: undefined };
   const stalled = (stall: Stall): BundleChange =>
     comeback
-      ? { kind: "Stall", hub: unaccepted, stall, cautions }
-      : { kind: "Stall", hub, stall, policy: readPolicy(object.spec), cautions, rotatedMs };
+      ? { kind: "Stall", hub: unaccepted, stall, safetySettings }
+      : { kind: "Stall", hub, stall, policy: readPolicy(object.spec), safetySettings, rotatedMs };
   if ("stall" in sources) return stalled(sources.stall);
 
   const { content, policy } = sources;
@@ -93,7 +93,7 @@ export async function planChange(
       kind: "Hold",
       hub: { ...unaccepted, comeback: comeback ?? {} },
       withheld: plan.content.withheld,
-      cautions,
+      safetySettings,
     };
   }
   const warnings = [...new Set([...plan.warnings, ...sources.warnings])];
@@ -130,8 +130,13 @@ async function planDeletion(
     getField(object.spec, "deletionPolicy") === "Delete" &&
     !(await isNamespaceOrCrdTerminating(hub, stored.namespace));
   if (!deletesObjects) return { kind: "Forget", uid: object?.metadata.uid, atMs: now() };
-  const cautions = readCautions(object.spec);
-  return { kind: "Delete", generation: object.metadata.generation ?? 0, isPaused: cautions.paused === true, cautions };
+  const safetySettings = readSafetySettings(object.spec);
+  return {
+    kind: "Delete",
+    generation: object.metadata.generation ?? 0,
+    isPaused: safetySettings.paused === true,
+    safetySettings,
+  };
 }
 
 /** The versions of the Secrets whose values go into the revision, so that a rollback can name them. */

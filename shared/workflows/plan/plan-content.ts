@@ -10,7 +10,7 @@ import type { Changes, RevisionRef, Signature } from "../../model/revision.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import type { Content } from "../../render/content.ts";
 import { fixedRefs, tryRender } from "../../render/renderer.ts";
-import { mayHaveNewSecrets, succeeding } from "../../render/secrecy.ts";
+import { mayHaveNewSecrets, withSecrecyChanges } from "../../render/secrecy.ts";
 import { type FollowedValues, followedKeys } from "../../render/values.ts";
 import type { ContentChange } from "../../rollout/planning/bundle-change.ts";
 import { changesBetween, nextKeptIds, replicaWarnings } from "../../rollout/planning/changes.ts";
@@ -87,7 +87,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
     followed,
   });
   const before = newest && (await unlessMissing(renderable(newest)));
-  const content = succeeding(
+  const content = withSecrecyChanges(
     before?.content,
     recipe ? { ...given, recipe: { ...recipe, earlier: before?.number } } : given,
   );
@@ -119,13 +119,13 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const { approval } = candidate;
   const broughtBack = await findBroughtBack(ports, stored, { after, policy, spokes, budget });
   // Where only some waves were rolled back, the others need not wait.
-  const everywhere = broughtBack.find((rollback) => !rollback.isAtGate);
+  const everywhere = broughtBack.find((rollback) => !rollback.canWaitForApproval);
   if (everywhere && !approval) {
     const message = describeBroughtBack({ revision: everywhere.rejected.number, by: everywhere.by });
     return withhold("BringsBackRollback", message, after.number);
   }
   const bringsBack = broughtBack
-    .filter(({ isAtGate }) => isAtGate)
+    .filter(({ canWaitForApproval }) => canWaitForApproval)
     .flatMap(({ waves, rejected, by }) => waves.map((wave) => ({ wave, revision: rejected.number, by })));
 
   const { changes, warnings, keptIds } = difference ?? UNKNOWN_DIFFERENCE;

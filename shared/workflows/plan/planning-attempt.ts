@@ -1,5 +1,5 @@
 import { errorMessage } from "../../api/error-message.ts";
-import type { Cautions } from "../../api/policy-edit.ts";
+import type { SafetySettings } from "../../api/policy-edit.ts";
 import { MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { BundleState, Planning } from "../../model/bundle-state.ts";
@@ -39,13 +39,13 @@ export class PlanningAttempt {
    * A pause and other safe settings take effect at once, since parsing the content may crash the planner. Returns false if another planner
    * has written to the row since `stored` was read.
    */
-  async begin(stored: BundleState, fingerprint: string, cautions: Cautions): Promise<boolean> {
+  async begin(stored: BundleState, fingerprint: string, safetySettings: SafetySettings): Promise<boolean> {
     const earlier = stored.planning?.fingerprint === fingerprint ? stored.planning.attempts : 0;
     const untilMs = Math.min(this.#ports.deadlineMs, this.#ports.now() + LONGEST_ATTEMPT_MS);
     const planning = { fingerprint, attempts: earlier + 1, untilMs };
     await this.#row.update((current = stored) => {
       if (current.fingerprint !== stored.fingerprint || !isSame(current.planning, stored.planning)) return undefined;
-      const next = { ...withCautions(current, cautions), planning };
+      const next = { ...withCautions(current, safetySettings), planning };
       return isRealChange(current, next) ? withRequeue(next, this.#ports.now()) : next;
     });
     this.#planning = isSame(this.#row.last?.planning, planning) ? planning : undefined;

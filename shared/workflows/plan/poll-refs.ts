@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { remoteFields } from "../../api/sources.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
-import { questionFor, type RefPoll } from "../../sources/remote-refs.ts";
+import { type RefPoll, refLookupFor } from "../../sources/remote-refs.ts";
 import type { Ports } from "../ports.ts";
 
 /**
@@ -13,13 +13,13 @@ export async function pollKnownRefs({ store, hub }: Ports, namespace: string, po
     remotes.map(({ source }) => source),
   );
   const bySecret = Map.groupBy(sources, (source) => remoteFields(source).secretName);
-  const questions = await pMap(
+  const lookups = await pMap(
     bySecret,
     async ([name, group]) => {
       const secret = name ? await readFromHub(hub, "Secret", { namespace, name }).catch(() => undefined) : undefined;
-      return name && !secret ? [] : group.map((source) => questionFor(source, secret));
+      return name && !secret ? [] : group.map((source) => refLookupFor(source, secret));
     },
     { concurrency: 8 },
   );
-  await Promise.allSettled(poll.ask(namespace, questions.flat()));
+  await Promise.allSettled(poll.ask(namespace, lookups.flat()));
 }

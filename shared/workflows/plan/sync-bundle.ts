@@ -1,5 +1,5 @@
 import type { HubName } from "../../api/names.ts";
-import { readCautions } from "../../api/policy-edit.ts";
+import { readSafetySettings } from "../../api/policy-edit.ts";
 import type { Labels } from "../../api/selector.ts";
 import { fetchFiles, needsAnotherDownload } from "../../content/remote-files.ts";
 import { hashJson } from "../../json/hash.ts";
@@ -15,7 +15,7 @@ import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
-import { questionsFor, RefPoll } from "../../sources/remote-refs.ts";
+import { RefPoll, refLookupsFor } from "../../sources/remote-refs.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
@@ -110,11 +110,11 @@ class BundleSync {
 
   /** An edit to the spec may be the fix for a ref that failed, so such a ref is resolved again. */
   async #resolveRefs(stored: BundleState, { object, inputs }: HubBundle): Promise<RemoteState[] | undefined> {
-    const questions = questionsFor(inputs);
+    const lookups = refLookupsFor(inputs);
     const isEdited = object?.metadata.generation !== stored.generation;
     const asksAgain = ({ answer }: RemoteState): boolean => this.#isPolling || (isEdited && "error" in answer);
-    if (!questions) return undefined;
-    const polled = await this.#poll.resolve(this.#name.namespace, questions, stored.remotes ?? [], asksAgain);
+    if (!lookups) return undefined;
+    const polled = await this.#poll.resolve(this.#name.namespace, lookups, stored.remotes ?? [], asksAgain);
     return polled.map((remote) => ridingOutOutage(remote, stored.remotes));
   }
 
@@ -149,7 +149,7 @@ class BundleSync {
     if (verdict === "InProgress") await this.#attempt.waitFor(stored);
     if (
       verdict === "InProgress" ||
-      !(await this.#attempt.begin(stored, hub.fingerprint, readCautions(hub.object?.spec)))
+      !(await this.#attempt.begin(stored, hub.fingerprint, readSafetySettings(hub.object?.spec)))
     )
       return this.#compare();
     if (this.#ifCrashed === "Retry") this.#ifCrashed = "Plan";
@@ -180,7 +180,7 @@ class BundleSync {
     return comparison;
   }
 
-  /** Fails if another planner or a command got there first. A rollout's own writes to the row do not fail it. */
+  /** Returns false if another planner or a command has changed the plan since it was read. A rollout's progress is no such change. */
   #commit({ stored, hub }: Comparison, change: BundleChange): Promise<boolean> {
     const basis = ({ fingerprint, lastRevision, lastSerial, lifecycle, pin }: BundleState): string =>
       hashJson({ fingerprint, lastRevision, lastSerial, lifecycle, pin });
