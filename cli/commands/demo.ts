@@ -73,7 +73,7 @@ async function tellStory(): Promise<number> {
       );
       return 1;
     }
-    console.log("\nTo try it with your own manifests: hashgate local --dir fleet --live");
+    console.log("\nTo try it with your own manifests: hashgate local --dir fleet");
     return 0;
   } finally {
     await fleet.stop();

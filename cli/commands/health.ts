@@ -1,4 +1,4 @@
-import { DEFAULT_HEALTH, type HealthCheck, policy, refineGates } from "../../shared/api/bundle-policy.ts";
+import { type HealthCheck, policy, refineGates } from "../../shared/api/bundle-policy.ts";
 import { describeIssues } from "../../shared/api/common.ts";
 import { type HealthContext, judgeInContext } from "../../shared/health/context.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
@@ -22,7 +22,7 @@ async function readChecks(path: string): Promise<HealthCheck[]> {
   const { spec } = await readBundleFile(path);
   const { data, error } = policy.pick({ health: true }).superRefine(refineGates).safeParse(spec);
   if (error) throw new Error(`${path} is not valid: ${describeIssues(error, "spec")}.`);
-  const { checks } = data.health ?? DEFAULT_HEALTH;
+  const { checks } = data.health;
   if (checks.length === 0) warn(`${path} has no spec.health.checks.`);
   return checks;
 }

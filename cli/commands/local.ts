@@ -9,7 +9,7 @@ import { shellWord } from "../../shared/api/shell.ts";
 interface LocalOptions {
   dir: string;
   spokes: number;
-  live?: boolean;
+  live: boolean;
   namespace?: string[];
 }
 

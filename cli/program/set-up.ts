@@ -78,9 +78,10 @@ export function addSetUp(program: Command): void {
     .description("run a hub, spokes and the stack on loopback until Ctrl-C")
     .requiredOption("--dir <folder>", "where to write kubeconfig, env and the audit logs")
     .option("--spokes <count>", "how many spokes to start", wholeNumber, 3)
-    .option("--live", "run controllers on the spokes, so that workloads roll out")
+    .option("--live", "run controllers on the spokes, so that workloads roll out", true)
+    .option("--no-live", "run none; a Bundle with workloads then needs health: {enabled: false}")
     .option("-n, --namespace <name>", "serve one more hub namespace, for a team; repeatable", repeatable)
-    .addHelpText("after", examples("local --dir /tmp/fleet --spokes 2", "local --dir /tmp/fleet --live"))
+    .addHelpText("after", examples("local --dir /tmp/fleet --spokes 2", "local --dir /tmp/fleet --no-live"))
     .action(lazily(() => withCdk(() => import("../commands/local.ts"))));
 
   program

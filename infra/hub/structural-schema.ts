@@ -26,6 +26,14 @@ const REFINEMENTS: Record<string, JsonObject> = {
   ".sources[]": oneOf("configMap", "secret", "inline", "git", "oci", "chart"),
   ".valuesFrom[]": oneOf("configMap", "secret"),
   ".patches[]": oneOf("mergePatch", "jsonPatch", "delete"),
+  ".spec.health": {
+    "x-kubernetes-validations": [
+      {
+        rule: "!has(self.enabled) || self.enabled || !has(self.monitor) || !self.monitor",
+        message: "audits do not read health while enabled is false. Remove monitor, or enable health",
+      },
+    ],
+  },
   ".health.checks[]": {
     "x-kubernetes-validations": [
       {

@@ -13,9 +13,13 @@ const healthCheck = z.strictObject({
 });
 
 const health = z.strictObject({
+  enabled: z
+    .boolean()
+    .default(true)
+    .describe("With false, a spoke is ready once it is written to, for waves and dependants too. Phases still wait."),
   timeout: duration.default("5m").describe("How long a spoke may take to become healthy."),
   checks: z.array(healthCheck).default([]).describe("Your own rules, for what the built-in ones get wrong."),
-  monitor: z.boolean().optional().describe("Whether each audit reads health too, and reports degraded spokes."),
+  monitor: z.boolean().default(true).describe("Whether each audit reads health too, and reports degraded spokes."),
 });
 
 /** As many as CloudWatch describes in one call. */
@@ -72,7 +76,7 @@ export const policy = z.object({
     .describe("Whether the hook, wave and keep annotations of Helm, Argo CD and Flux count."),
   drift: z.enum(["Report", "Correct", "Ignore"]).default("Report").describe("What the audit does about hand edits."),
   dependsOn: z.array(objectName).max(50).default([]).describe("Bundles that must be healthy on a spoke first."),
-  health: health.optional().describe("Health checking. On when given, or when there is a rollout or a dependant."),
+  health: health.prefault({}).describe("Whether and how the health of what is delivered is checked."),
   rollout: rollout.optional().describe("Waves and failure budgets. Without it, every spoke is tried at once."),
   revisionHistoryLimit: z.int().min(1).max(100).default(20).describe("How many revisions are kept."),
   paused: z.boolean().default(false).describe("Accept edits but deliver nothing."),
@@ -88,7 +92,7 @@ export function refineGates({ health, rollout }: Pick<Policy, "health" | "rollou
   if (rollout && alarmsOf(rollout, rollout.waves).length > MAX_ALARMS) {
     context.addIssue({ code: "custom", message: `more than ${MAX_ALARMS} alarms in all`, path: ["rollout"] });
   }
-  for (const [index, check] of (health?.checks ?? []).entries()) {
+  for (const [index, check] of health.checks.entries()) {
     const refuse = (message: string, ...field: string[]): void =>
       context.addIssue({ code: "custom", message, path: ["health", "checks", index, ...field] });
     if ((check.condition ?? check.ready ?? check.failed) === undefined) refuse("give condition, ready or failed");
@@ -106,7 +110,10 @@ export function exceedsMaxPrune(maxPrune: number | string, count: number, total:
   return count > ALWAYS_PRUNABLE && count > resolveCount(maxPrune, total);
 }
 
-export const DEFAULT_HEALTH: Health = health.parse({});
+/** Whether each audit reads the Bundle's health. */
+export function isMonitored(policy: Policy | undefined): boolean {
+  return policy?.health.enabled === true && policy.health.monitor;
+}
 
 export type Policy = z.infer<typeof policy>;
 export type Health = z.infer<typeof health>;

@@ -34,7 +34,9 @@ export const bundleStatus = z
         failed: count("refused an object, or are unhealthy"),
         unreachable: count("did not answer"),
         drifted: count("differ from what was delivered; counted under their state too"),
-        degraded: count("were healthy, and were not at the last audit; only with health.monitor").optional(),
+        degraded: count(
+          "have finished their change, and were unhealthy when last read; counted under their state too",
+        ).optional(),
       })
       .optional()
       .describe("Counts of spokes by state."),

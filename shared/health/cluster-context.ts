@@ -3,6 +3,7 @@ import type { JsonObject } from "../json/json.ts";
 import type { Cluster } from "../kubernetes/cluster.ts";
 import { ApiStatusError } from "../kubernetes/resources.ts";
 import type { HealthResult } from "../model/delivery.ts";
+import { isPastGate } from "../model/delivery.ts";
 import type { HealthContext } from "./context.ts";
 
 /** A workload's pods are not read until it has been unhealthy for this long. */
@@ -22,7 +23,7 @@ export function clusterContext(
   timeout: string,
   nowMs: number,
 ): HealthContext {
-  const wasHealthy = before?.state === "Healthy";
+  const wasHealthy = isPastGate(before);
   const sinceMs = before && !wasHealthy ? before.sinceMs : nowMs;
   const isOverdue =
     (before && before.state !== "Progressing") || nowMs - sinceMs >= Math.min(READ_PODS_AFTER_MS, durationMs(timeout));

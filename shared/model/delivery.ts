@@ -48,7 +48,8 @@ const waitSchema = z.object({
 });
 
 const healthResultSchema = z.object({
-  state: z.enum(["Healthy", "Progressing", "Failed"]),
+  /** `Unchecked`: the change finished before health was checked by default. It stays finished, and audits read its health. */
+  state: z.enum(["Healthy", "Progressing", "Failed", "Unchecked"]),
   message: z.string(),
   /** The hash of the manifests that the spoke held when it was checked. */
   hash: z.string(),
@@ -56,7 +57,7 @@ const healthResultSchema = z.object({
   checksHash: z.string(),
   sinceMs: z.number(),
   checkedMs: z.number(),
-  /** What the last audit found wrong after a Healthy result. It is a report, and no gate reads it. */
+  /** What the last audit found wrong after the change had finished. It is a report, and no gate reads it. */
   degraded: z.string().optional(),
 });
 
@@ -200,6 +201,13 @@ export function appliedHash(delivery: Delivery | undefined): string | undefined 
 
 export function appliedRevision(delivery: Delivery | undefined): number | undefined {
   return delivery?.contents.state === "Applied" ? delivery.contents.inventory.revision : undefined;
+}
+
+/** Whether the change has stopped waiting for health. From then on, only audits read it. */
+export function isPastGate(
+  health: HealthResult | undefined,
+): health is HealthResult & { state: "Healthy" | "Unchecked" } {
+  return health?.state === "Healthy" || health?.state === "Unchecked";
 }
 
 export function isLeased(delivery: Delivery | undefined, nowMs: number): boolean {

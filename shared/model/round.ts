@@ -21,7 +21,6 @@ const workItemSchema = z.object({
 
 const roundSchema = z.object({
   planId: z.string(),
-  isHealthChecked: z.boolean(),
   /** The size of the newest revision, which limits how many spokes a worker serves at once. */
   sizeBytes: z.int(),
   items: z.array(workItemSchema),

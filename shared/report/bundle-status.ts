@@ -1,4 +1,6 @@
 import type { BundleStatus } from "../api/bundle.ts";
+import type { Policy } from "../api/bundle-policy.ts";
+import { isMonitored } from "../api/bundle-policy.ts";
 import type { Condition } from "../api/common.ts";
 import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
@@ -12,6 +14,7 @@ import { spokesLackingRotation } from "../rollout/outcomes.ts";
 import { outageWarnings } from "../rollout/planning/host-outages.ts";
 import { withdrawalWarnings } from "../rollout/planning/withdrawn-versions.ts";
 import { hasOpenOperation } from "../rollout/releases/operations.ts";
+import type { Snapshot } from "../rollout/snapshot.ts";
 import { overduePollWarnings } from "../sources/poll-record.ts";
 import { BEING_PLANNED, bundleHeadline, type Headline } from "./headline.ts";
 import { listInterventions } from "./interventions.ts";
@@ -31,7 +34,7 @@ export function describeDrift({ id, kind, fields, managers, advice }: Drift & { 
 
 /** What the last audit found unhealthy in what the spoke still holds. */
 export function describeDegradation({ policy }: BundleState, { delivery }: ShownDelivery): string | undefined {
-  const health = policy?.health?.monitor ? delivery?.health : undefined;
+  const health = isMonitored(policy) ? delivery?.health : undefined;
   return health?.hash === appliedHash(delivery) ? health?.degraded : undefined;
 }
 
@@ -80,7 +83,18 @@ function rotationWarnings(bundle: BundleState, selected: ShownSpoke[]): string[]
   ];
 }
 
-function listWarnings({ snapshot: { holds, nowMs }, decision: { bundle }, selected }: Shown): BundleStatus["warnings"] {
+/** Waves and `dependsOn` are usually there to wait for health, so say where they do not. */
+function uncheckedGateWarnings({ bundle: { policy }, dependencies }: Snapshot): string[] {
+  const isUnchecked = (other: Policy | undefined): boolean => other?.health.enabled === false;
+  const ofDependencies = dependencies
+    .filter(({ bundle }) => isUnchecked(bundle.policy))
+    .map(({ bundle }) => `dependsOn waits only until ${bundle.name} is written, since its health.enabled is false`);
+  const ofWaves = "a wave passes once it is written, whether or not it is healthy, since health.enabled is false";
+  return [...(policy?.rollout && isUnchecked(policy) ? [ofWaves] : []), ...ofDependencies];
+}
+
+function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): BundleStatus["warnings"] {
+  const { holds, nowMs } = snapshot;
   const { warnings, followed, pin, policy, outbox, receivers = [] } = bundle;
   const unread = whyUnread([...holds.windows, ...selected.flatMap(({ spoke }) => spoke.ownerWindows ?? [])]);
   const bySpoke = selected.flatMap((progress) =>
@@ -107,6 +121,7 @@ function listWarnings({ snapshot: { holds, nowMs }, decision: { bundle }, select
     ...withdrawalWarnings(bundle.remotes),
     ...outageWarnings(bundle.remotes),
     ...unpruned,
+    ...uncheckedGateWarnings(snapshot),
     ...untold,
     ...(followed?.warnings ?? []),
     ...warnings,
@@ -125,7 +140,7 @@ export function buildBundleStatus(shown: Shown): BundleStatus {
     const message = describeDegradation(bundle, progress);
     return message === undefined ? [] : [{ spoke: progress.spoke.name, reason: "Degraded", message }];
   });
-  const monitored = bundle.policy?.health?.monitor && { degraded: degraded.length };
+  const monitored = isMonitored(bundle.policy) && { degraded: degraded.length };
   const counts = { ready: 0, progressing: 0, waiting: 0, failed: 0, unreachable: 0 };
   for (const { state } of everyone) counts[state]++;
   const headline = bundleHeadline(shown);

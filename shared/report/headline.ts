@@ -138,15 +138,22 @@ function spokesHeadline(everyone: ShownDelivery[]): Headline | undefined {
   );
 }
 
-function allReadyHeadline(bundle: BundleState, total: number, pause: string | undefined): Headline {
-  const holds = `${total} of ${total} spokes hold revision ${bundle.lastRevision}`;
-  const paused = pause ? `; ${pause}, and no change is waiting` : "";
+/** Says so where Ready means only that the manifests are written. */
+function describeUnchecked({ policy }: BundleState, everyone: ShownDelivery[]): string {
+  if (!policy?.health.enabled) return "; health is not checked";
+  const unchecked = everyone.filter(({ delivery }) => delivery?.health?.state === "Unchecked").length;
+  return unchecked > 0 ? `; ${unchecked} of them finished without a health check` : "";
+}
+
+function allReadyHeadline(bundle: BundleState, everyone: ShownDelivery[], pause: string | undefined): Headline {
+  const holds = `${everyone.length} of ${everyone.length} spokes hold revision ${bundle.lastRevision}`;
+  const notes = describeUnchecked(bundle, everyone) + (pause ? `; ${pause}, and no change is waiting` : "");
   const rollback = activeRollback(bundle);
-  if (!rollback) return { state: "Ready", reason: "UpToDate", message: holds + paused };
+  if (!rollback) return { state: "Ready", reason: "UpToDate", message: holds + notes };
   const cause = rollback.failure ? ` after ${rollback.failure}` : "";
   // After an automatic rollback the hub's content is not delivered, so a pipeline that waits for Ready must fail.
   const state = rollback.failure ? "Stalled" : "Ready";
-  return { state, reason: "RolledBack", message: `${holds}, a rollback to revision ${rollback.to}${cause}${paused}` };
+  return { state, reason: "RolledBack", message: `${holds}, a rollback to revision ${rollback.to}${cause}${notes}` };
 }
 
 /** For content on the hub that makes no revision until someone approves it. */
@@ -220,7 +227,7 @@ function revisionsHeadline(shown: Shown): Headline {
   return (
     rolloutHeadline(shown, progressing) ??
     (isMoving ? progressing : spokesHeadline(everyone)) ??
-    (!rollout && ready === everyone.length ? allReadyHeadline(bundle, ready, pause) : progressing)
+    (!rollout && ready === everyone.length ? allReadyHeadline(bundle, everyone, pause) : progressing)
   );
 }
 

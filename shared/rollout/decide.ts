@@ -26,7 +26,6 @@ export interface Decision extends Schedule, Omit<Unselected, "toEmpty"> {
   /** What pauses the whole Bundle. */
   pause?: PauseInForce;
   dependencyCycle?: string[];
-  isHealthChecked: boolean;
   work: WorkItem[];
   /** All of the work repeats attempts that failed. */
   isRetry: boolean;
@@ -55,9 +54,7 @@ export function decide(snapshot: Snapshot): Decision {
     .map((facts) => ({ ...facts, ...removalTurn(facts) }));
   const needsLeavingApproval = needsApprovalToLeave(bundle, leaving.length, selected.length);
   const facts = { ...scheduled, leaving, toOrphan, toForget, needsLeavingApproval, pause, dependencyCycle };
-  const isHealthChecked = context.health !== undefined;
-  if (hashes.unrendered > 0)
-    return { ...facts, isHealthChecked, work: [], isRetry: false, dueMs: nowMs, isTimed: false };
+  if (hashes.unrendered > 0) return { ...facts, work: [], isRetry: false, dueMs: nowMs, isTimed: false };
 
   // A new Spoke may stand for the cluster of a deleted one, so it waits until that one's last worker has finished.
   const awaitsFormerSpoke = toForget.some((delivery) => isLeased(delivery, nowMs));
@@ -81,7 +78,6 @@ export function decide(snapshot: Snapshot): Decision {
       watchedBundles: [...new Set(everyone.flatMap(({ delivery }) => bundlesSharingObjects(delivery)))].sort(),
       formerClusters: formerClustersStillNeeded(withOutcome),
     },
-    isHealthChecked,
     work,
     isRetry: work.length > 0 && work.every(({ spoke }) => deliveries.get(spoke)?.lastError),
     dueMs: earliest([...timedMs, ...[...everyone, ...gates].map(({ dueMs }) => dueMs)]),

@@ -14,7 +14,6 @@ const namespace = "hashgate";
 
 const spec = (name: string, version: string) => ({
   spokeSelector: {},
-  // From the start, or waves would have the copied spokes checked.
   health: {},
   sources: [{ inline: textOf([{ apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: { version } }]) }],
 });

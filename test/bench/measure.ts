@@ -87,7 +87,8 @@ export const putOnHub = (fleet: Fleet, kind: "Bundle" | "Spoke", name: string, s
     apiVersion: "hashgate.dev/v1alpha1",
     kind,
     metadata: { name, labels },
-    spec,
+    // Most benchmarks have spokes without controllers.
+    spec: kind === "Bundle" ? { health: { enabled: "rollout" in spec }, ...spec } : spec,
   });
 
 export const putSource = (fleet: Fleet, name: string, text: string, labels: object = {}) =>

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { eventually } from "../support/eventually.ts";
-import { caseFile, configMap, deployment, secret, targetsOf, useStage } from "../support/stage.ts";
+import { caseFile, configMap, deployment, secret, targetsOf, useStage, WITHOUT_HEALTH } from "../support/stage.ts";
 
 const stage = useStage({ spokes: 1 });
 const { until, deliver, put, rest } = stage;
@@ -266,7 +266,7 @@ it("warns in diff and push of what will surprise", async () => {
     patches: [{ target: { kind: "Deployment" }, mergePatch: { spec: { strategy: { $patch: "delete" } } } }],
     paused: true,
   };
-  await stage.fleet.cli(["push", "stoat", "-f", "-", "--all", "--wait"], { stdin: step("replicas", 1) });
+  await stage.fleet.cli(["push", "stoat", "-f", "-", ...WITHOUT_HEALTH, "--wait"], { stdin: step("replicas", 1) });
   await stage.hub.patch("bundles/stoat", { spec });
   await until("stoat", "Paused");
   const stdin = `${step("replicas", 2)}\n---\n${JSON.stringify(encoded)}`;

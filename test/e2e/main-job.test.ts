@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { shopManifests } from "../../cli/commands/demo-shop.ts";
 import {
   configMap,
   deployment,
@@ -10,6 +11,7 @@ import {
   selfRemovingJob,
   targetsOf,
   useStage,
+  WITHOUT_HEALTH,
 } from "../support/stage.ts";
 import { allRows } from "../support/table.ts";
 
@@ -56,7 +58,7 @@ describe("a change", () => {
     const { fleet } = stage;
     const folder = join(MANIFESTS, "online-boutique");
     let since = fleet.mark();
-    expect(await fleet.cli(["push", "shop", "-f", folder, "--all", "--wait"])).toMatchObject({ code: 0 });
+    expect(await fleet.cli(["push", "shop", "-f", folder, ...WITHOUT_HEALTH, "--wait"])).toMatchObject({ code: 0 });
     expect(await since.writeCounts()).toEqual([35, 35, 35]);
 
     since = fleet.mark();
@@ -66,6 +68,18 @@ describe("a change", () => {
     expect(targetsOf(await since.writes("spoke-2"))).toEqual(["patch deployments/redis-cart"]);
     expect(await since.writeCounts()).toEqual([1, 1, 1]);
     expect(Math.max(...(await since.requestCounts()))).toBeLessThanOrEqual(5);
+  });
+
+  it("costs six requests for one image of the demo's shop, without health", async () => {
+    const shop = (webTag: string) => shopManifests({ webTag, hasBanner: true });
+    const spec = { defaultNamespace: "shop", health: { enabled: false } };
+    await deliver("demo", shop("1.0.0"), spec);
+    await rest();
+    const since = stage.fleet.mark();
+    expect((await deliver("demo", shop("1.1.0"), spec)).message).toContain("health is not checked");
+    await rest();
+    expect(await since.writeCounts()).toEqual([1, 1, 1]);
+    expect(Math.max(...(await since.requestCounts()))).toBeLessThanOrEqual(6);
   });
 
   it("is delivered from a Bundle and a ConfigMap made with kubectl, and what changes nothing goes nowhere", async () => {

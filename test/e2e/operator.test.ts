@@ -34,7 +34,7 @@ async function expectSession(name: string, commands: (string | [string, CliOptio
 }
 
 beforeAll(async () => {
-  fleet = await startFleet({ spokes: 2 });
+  fleet = await startFleet({ spokes: 2, isLive: true });
   await fleet.hub.kubectl(["label", "-n", fleet.namespace, "spoke", "spoke-1", "ring=canary"]);
   const waves = [
     { name: "canary", spokeSelector: { matchLabels: { ring: "canary" } } },

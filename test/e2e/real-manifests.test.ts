@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { programPath } from "../../infra/local/programs.ts";
 import { eventually } from "../support/eventually.ts";
-import { configMap, deployment, hasManifests, MANIFESTS, secret, useStage } from "../support/stage.ts";
+import { configMap, deployment, hasManifests, MANIFESTS, secret, useStage, WITHOUT_HEALTH } from "../support/stage.ts";
 
 const stage = useStage({ spokes: [{ name: "spoke-1", isLive: true }], keepsBundles: true });
 const spoke = stage.spoke(1);
@@ -100,7 +100,9 @@ describe.skipIf(!hasManifests)("real manifests", () => {
     "%s arrives as kubectl would send it",
     { timeout: 240_000 },
     async (name) => {
-      const push = ["push", name, "-f", join(MANIFESTS, name), "--all", "--wait"];
+      // Neither the Prometheus Operator nor the adapter behind its APIService really runs.
+      const flags = name === "kube-prometheus" ? WITHOUT_HEALTH : ["--all"];
+      const push = ["push", name, "-f", join(MANIFESTS, name), ...flags, "--wait"];
       const first = await stage.fleet.cli(push);
       expect(first.code, first.stderr).toBe(0);
       const marks = /^- +(hashgate\.dev\/(owner|bundle|hash): .*|labels:|annotations:)$|^[-+] {2}generation: \d+$/;

@@ -18,7 +18,7 @@ import {
   serveRegistry,
   under,
 } from "../support/hosts.ts";
-import { configMap, deployment, secret, useStage } from "../support/stage.ts";
+import { configMap, deployment, secret, useStage, WITHOUT_HEALTH } from "../support/stage.ts";
 
 const SPOKES = ["dev", "staging", "prod"];
 const WEBHOOK_SECRET = localArn("secretsmanager", "secret:webhook-abcdef");
@@ -85,7 +85,7 @@ it("takes a pushed overlay with its bases, and fills its placeholders", async ()
     ...overlays(["pushed"]),
     "base/web.yaml": deployment("web", "app:${hashgate:spoke.name}"),
   });
-  const args = ["push", "pushed", "-f", "overlays/pushed", "--all", "--wait"];
+  const args = ["push", "pushed", "-f", "overlays/pushed", ...WITHOUT_HEALTH, "--wait"];
   expect(await stage.fleet.cli(args, { cwd: folder })).toMatchObject({
     code: 0,
     stdout: "bundle/pushed created (1 overlay)\n",

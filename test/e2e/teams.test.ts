@@ -52,6 +52,8 @@ const bundle = (namespace: string, name: string, objects: object[], spec: object
     sources: [{ inline: textOf(objects) }],
     spokeSelector: {},
     defaultNamespace: namespace,
+    // No controller runs on these spokes.
+    health: { enabled: "rollout" in spec },
     ...spec,
   });
 

@@ -30,7 +30,12 @@ export async function tellRelease(world: World): Promise<void> {
   const story = { releases: [] as Release[], backfills: 0, hasRolledBack: false };
   const spokes = NAMES.map((name) => new ReleaseSpoke(world, name, story));
   const [isStormy, deletesHooks, hasAfterHook] = [dice.chance(0.7), dice.chance(0.4), dice.chance(0.6)];
-  const policy = dice.pick([{}, {}, { health: {} }, { rollout: { waves: [{ name: "all", maxConcurrency: 1 }] } }]);
+  const policy = dice.pick([
+    { health: { enabled: false } },
+    {},
+    {},
+    { rollout: { waves: [{ name: "all", maxConcurrency: 1 }] } },
+  ]);
 
   const push = (isMigrationBroken = false) => {
     const [last, number] = [story.releases.at(-1), story.releases.length + 1];

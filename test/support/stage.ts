@@ -11,6 +11,9 @@ export const hasManifests = existsSync(MANIFESTS);
 
 export const caseFile = (path: string): Buffer => readFileSync(join(import.meta.dirname, "../cases", path));
 
+/** Flags for `push`, for a Bundle on every spoke whose objects no controller will make healthy. */
+export const WITHOUT_HEALTH = ["--bundle", join(import.meta.dirname, "../cases/without-health.yaml")];
+
 export const configMap = (name: string, data: object = { k: "v" }, metadata: object = {}) => ({
   apiVersion: "v1",
   kind: "ConfigMap",
@@ -173,13 +176,17 @@ export function useStage(options: FleetOptions & { keepsBundles?: boolean }) {
       return seen;
     });
 
+  const hasControllers = options.isLive || spokeSetups(options.spokes).some(({ isLive }) => isLive);
+
+  /** On a fleet without controllers, health is off unless the spec has `health` or `rollout`. */
   async function put(name: string, objects: object[] | string | Buffer, spec: object = {}) {
+    const health = hasControllers || "rollout" in spec ? undefined : { enabled: false };
     await spokesSynced(fleet);
     return hub.apply(`bundles/${name}`, {
       apiVersion: "hashgate.dev/v1alpha1",
       kind: "Bundle",
       metadata: { name },
-      spec: { sources: [{ inline: textOf(objects) }], spokeSelector: {}, ...spec },
+      spec: { sources: [{ inline: textOf(objects) }], spokeSelector: {}, health, ...spec },
     });
   }
 

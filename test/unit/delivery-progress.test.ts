@@ -88,7 +88,28 @@ describe("a delivery's progress", () => {
 
   it.each([
     ["is new", {}, undefined, ["progressing", "Delivering", "apply", undefined]],
-    ["is up to date", {}, appliedDelivery(), ["ready", "UpToDate", undefined, undefined]],
+    [
+      "is written, without health",
+      { health: { enabled: false } },
+      appliedDelivery(),
+      ["ready", "UpToDate", undefined, undefined],
+    ],
+    ["finished unchecked", {}, withHealth("Unchecked"), ["ready", "UpToDate", undefined, undefined]],
+    [
+      "finished unchecked, and a finalizer has held a deletion since long ago",
+      {},
+      {
+        ...withHealth("Unchecked"),
+        wait: {
+          reason: "AwaitingRemoval",
+          intent: { action: "apply", hash: "hash-2" },
+          state: "Progressing",
+          sinceMs: 0,
+          checkedMs: NOW,
+        },
+      },
+      ["ready", "UpToDate", undefined, 1.5 * NOW],
+    ],
     ["is leased", {}, appliedDelivery({ lease }), ["progressing", "Delivering", undefined, NOW + 1000]],
     [
       "has an expired lease",

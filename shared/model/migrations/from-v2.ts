@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { hashJson } from "../../json/hash.ts";
 import { isJsonObject, type Json } from "../../json/json.ts";
 import { pointerSegments, valueAt } from "../../json/pointer.ts";
 import { assignmentFromV2, assignmentV2 } from "./releases-from-v2.ts";
@@ -16,7 +17,16 @@ const deliveryV2 = z.looseObject({
   lastError: z.looseObject({ kind: z.string(), message: z.string(), conflict: record.optional() }).optional(),
   heldContents: z.array(z.string()).optional(),
   contents: z.looseObject({ state: z.string(), hash: z.string().optional() }),
+  change: z.looseObject({ cause: z.string() }).optional(),
+  health: record.optional(),
 });
+
+/** Health was off by default. A change that finished without it must not begin to wait for it, and then fail. */
+function healthFromV2({ health, change, contents }: z.infer<typeof deliveryV2>): object | undefined {
+  const hasFinished = contents.state === "Applied" && (!change || change.cause === "Recheck");
+  if (health || !hasFinished) return health;
+  return { state: "Unchecked", message: "", hash: contents.hash, checksHash: hashJson([]), sinceMs: 0, checkedMs: 0 };
+}
 
 /**
  * Version 2 listed only contents. The hash of a content without placeholders is also that of its manifests, so those
@@ -37,6 +47,7 @@ export function deliveryFromV2(stored: unknown): unknown {
         lastError.kind === "Waiting" ? lastError.message.replace(/, and waits for `[^`]*`$/, "") : lastError.message,
       conflict: lastError.conflict && { ...lastError.conflict, planId: lastError.conflict.planHash },
     },
+    health: healthFromV2(old),
     completedContents: heldContents.length > 0 ? heldContents : current,
     heldHashes: [...(isApplied && contents.hash ? [contents.hash.slice(-16)] : []), ...heldContents],
   };

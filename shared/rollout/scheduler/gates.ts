@@ -95,7 +95,7 @@ function whileUnfinished(unfinished: Assessment[]): Gate {
 }
 
 /** The wave passes on health that was read after its soak and, if later waves rely on it, after the promotion began. */
-function onceFinished({ wave, promotion, members, hasLaterSpokes, nowMs }: WaveFacts): Verdict {
+function onceFinished({ bundle, wave, promotion, members, hasLaterSpokes, nowMs }: WaveFacts): Verdict {
   const healthy = members.filter(
     (member) => isAdmitted(member) && member.progress.state === "ready" && waveEffect(member.hold) !== "PassesWithout",
   );
@@ -103,6 +103,9 @@ function onceFinished({ wave, promotion, members, hasLaterSpokes, nowMs }: WaveF
 
   const soak = findSoak(wave, promotion.soakSinceMs, healthy, nowMs);
   const hasSoak = soak.untilMs > soak.sinceMs;
+  if (!bundle.policy?.health.enabled) {
+    return nowMs < soak.untilMs ? { state: "Soaking", ...soak, dueMs: soak.untilMs } : { state: "Passed" };
+  }
   if (hasSoak && nowMs < soak.untilMs) {
     const checkMs = nextSoakCheckMs(soak, healthy, nowMs);
     return {

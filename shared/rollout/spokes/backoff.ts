@@ -1,4 +1,4 @@
-import { DEFAULT_HEALTH, type Health } from "../../api/bundle-policy.ts";
+import type { Health } from "../../api/bundle-policy.ts";
 import { durationMs, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import {
   type Delivery,
@@ -12,6 +12,7 @@ import {
   waitFor,
 } from "../../model/delivery.ts";
 import type { WaitReason } from "../../model/reasons.ts";
+import { isHealthGated } from "./health-gate.ts";
 
 /** Takes about a minute, which lets a webhook restart without rolling a fleet back. */
 const TRANSIENT_ATTEMPTS_BEFORE_FAILURE = 5;
@@ -89,9 +90,14 @@ export function nextWaitCheckMs(wait: Wait, timeout: string | undefined): number
 }
 
 /** Hooks and phases always have a timeout. A deletion has one only where health is checked. */
-export function waitTimeout(reason: WaitReason, intent: Intent, health: Health | undefined): string | undefined {
+export function waitTimeout(
+  reason: WaitReason,
+  intent: Intent,
+  health: Health,
+  delivery: Delivery,
+): string | undefined {
   if (intent.action === "remove") return undefined;
-  return reason === "AwaitingRemoval" ? health?.timeout : (health ?? DEFAULT_HEALTH).timeout;
+  return reason !== "AwaitingRemoval" || isHealthGated(health, delivery, intent.hash) ? health.timeout : undefined;
 }
 
 /** For something that has been watched since `sinceMs`. What goes wrong mostly does so early, so polls start close together. */

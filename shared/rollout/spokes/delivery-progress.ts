@@ -7,6 +7,7 @@ import {
   errorFor,
   type Intent,
   isLeased,
+  isPastGate,
   type LastError,
   newDelivery,
   type Wait,
@@ -103,20 +104,21 @@ function waitCondition({ state, reason, message }: Wait): Condition {
   return { state: state === "Failed" ? "failed" : "progressing", reason, detail: message };
 }
 
-function waitWork({ health, nowMs }: BundleContext, { recheck, lastError }: Delivery, wait: Wait): NextWork {
-  const dueMs = recheck || lastError ? 0 : nextWaitCheckMs(wait, waitTimeout(wait.reason, wait.intent, health));
+function waitWork({ health, nowMs }: BundleContext, delivery: Delivery, wait: Wait): NextWork {
+  const timeout = waitTimeout(wait.reason, wait.intent, health, delivery);
+  const dueMs = delivery.recheck || delivery.lastError ? 0 : nextWaitCheckMs(wait, timeout);
   return taskAt(dueMs, wait.intent.action, nowMs);
 }
 
 function applyCondition(context: BundleContext, spoke: SpokeState, delivery: Delivery, goal: Goal): Condition {
   const error = errorFor(delivery, { action: "apply", hash: goal.hash });
-  const health = context.health && delivery.health?.hash === goal.hash ? delivery.health : undefined;
+  const health = context.health.enabled && delivery.health?.hash === goal.hash ? delivery.health : undefined;
   if (health?.state === "Failed" && !error?.countsAsFailure) {
     return { state: "failed", reason: "Unhealthy", detail: health.message };
   }
   const wait = waitFor(delivery, { action: "apply", hash: goal.hash });
   // Without health checking, a deletion that waits is only a warning.
-  const blocking = wait && waitTimeout(wait.reason, wait.intent, context.health) ? wait : undefined;
+  const blocking = wait && waitTimeout(wait.reason, wait.intent, context.health, delivery) ? wait : undefined;
   if (blocking?.state === "Failed" && !error?.countsAsFailure) return waitCondition(blocking);
   if (error) return errorCondition(error);
   if (blocking) return waitCondition(blocking);
@@ -126,7 +128,7 @@ function applyCondition(context: BundleContext, spoke: SpokeState, delivery: Del
   }
   const accessError = spoke.contact?.error;
   if (accessError) return { state: "unreachable", reason: accessError.reason, detail: accessError.message };
-  if (context.health && (health?.state !== "Healthy" || health.checksHash !== context.health.checksHash)) {
+  if (context.health.enabled && (!isPastGate(health) || health.checksHash !== context.checksHash)) {
     return { state: "progressing", reason: "AwaitingHealth", detail: health?.message };
   }
   return { state: "ready", reason: "UpToDate" };
@@ -138,9 +140,9 @@ function applyWork(context: BundleContext, spoke: SpokeState, delivery: Delivery
   if (wait && (delivery.contents.state === "Applying" || !outdated)) return waitWork(context, delivery, wait);
   if (delivery.lastError || outdated) return { task: "apply" };
   const { health } = context;
-  if (!health) return { dueMs: delivery.lateWriteUntilMs };
-  if (delivery.health?.checksHash !== health.checksHash) return { task: "checkHealth" };
-  if (delivery.health.state === "Healthy") return { dueMs: delivery.lateWriteUntilMs };
+  if (!health.enabled) return { dueMs: delivery.lateWriteUntilMs };
+  if (delivery.health?.checksHash !== context.checksHash) return { task: "checkHealth" };
+  if (isPastGate(delivery.health)) return { dueMs: delivery.lateWriteUntilMs };
   return taskAt(nextHealthCheckMs(delivery.health, durationMs(health.timeout)), "checkHealth", context.nowMs);
 }
 

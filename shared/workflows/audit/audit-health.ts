@@ -1,7 +1,8 @@
+import { isMonitored } from "../../api/bundle-policy.ts";
 import { judgeDelivery } from "../../health/check.ts";
 import { worstOf } from "../../health/verdict.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
-import { appliedHash, type Delivery, isLeased } from "../../model/delivery.ts";
+import { appliedHash, type Delivery, isLeased, isPastGate } from "../../model/delivery.ts";
 import type { Ports } from "../ports.ts";
 import { type AuditedDelivery, DELIVERY_UNDER_WAY, type DeliveryFindings } from "./audit-delivery.ts";
 import { describeReadError } from "./observe.ts";
@@ -12,7 +13,8 @@ const NOTHING_FOUND: DeliveryFindings = { drifts: [], hasChangedRow: false };
 export async function auditHealth(ports: Ports, audited: AuditedDelivery, cluster: Cluster): Promise<DeliveryFindings> {
   const { bundle, row, delivery, entries: inventory } = audited;
   const [{ health }, policy] = [delivery, bundle.policy?.health];
-  if (!policy?.monitor || health?.state !== "Healthy" || health.hash !== appliedHash(delivery)) return NOTHING_FOUND;
+  if (!policy || !isMonitored(bundle.policy)) return NOTHING_FOUND;
+  if (!isPastGate(health) || health.hash !== appliedHash(delivery)) return NOTHING_FOUND;
   let message: string | undefined;
   try {
     const request = { cluster, bundle, inventory, policy, hash: health.hash, before: delivery, nowMs: ports.now() };

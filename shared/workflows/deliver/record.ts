@@ -16,6 +16,7 @@ import { scopedRollbacks } from "../../rollout/releases/assignments.ts";
 import { findRevision } from "../../rollout/releases/revisions.ts";
 import { timedWait, waitTimeout, withBackoff } from "../../rollout/spokes/backoff.ts";
 import { attemptSettingsHash } from "../../rollout/spokes/delivery-progress.ts";
+import { isHealthGated } from "../../rollout/spokes/health-gate.ts";
 import { withHeld } from "../../rollout/spokes/held-before.ts";
 import { LATE_WRITE_MS } from "../lease.ts";
 import type { VisitRequest } from "./prepare.ts";
@@ -54,7 +55,8 @@ function withChange(delivery: Delivery, { order, rendering: { hash } }: VisitReq
 function withChangeSettled(delivery: Delivery, { order, rendering: { hash } }: VisitRequest): Delivery {
   const { change, health, lastError, wait } = delivery;
   if (appliedHash(delivery) !== hash) return delivery;
-  const isHealthy = !order.isHealthChecked || (health?.state === "Healthy" && health.hash === hash && !wait);
+  const isGated = isHealthGated(order.policy.health, delivery, hash);
+  const isHealthy = !isGated || (health?.state === "Healthy" && health.hash === hash && !wait);
   const isSettled = isHealthy && !lastError && change?.hash === hash && change.isBegun;
   return { ...withHeld(delivery, order.revision, hash), change: isSettled ? undefined : change };
 }
@@ -170,7 +172,7 @@ function waitAfter(request: VisitRequest, { wait, errors }: ApplyResult, nowMs: 
   // A visit that was interrupted has not found out whether the wait is over, so its clock runs on.
   const isInterrupted = errors.length > 0 && !errors.some(({ kind }) => kind === "Persistent");
   if (!wait) return isInterrupted ? waitFor(delivery, intent) : undefined;
-  const timeout = waitTimeout(wait.reason, intent, order.isHealthChecked ? order.health : undefined);
+  const timeout = waitTimeout(wait.reason, intent, order.policy.health, delivery);
   return timedWait(wait, delivery, { intent, timeout, nowMs });
 }
 

@@ -18,6 +18,7 @@ import type { Assignment } from "../../model/revision.ts";
 import { targetRevision } from "../../rollout/releases/assignments.ts";
 import { isPruneApproved } from "../../rollout/releases/revisions.ts";
 import { formerRevision, withFormerClusters } from "../../rollout/spokes/former-clusters.ts";
+import { isHealthGated } from "../../rollout/spokes/health-gate.ts";
 import { type Connection, withCluster } from "../contact.ts";
 import type { Ports } from "../ports.ts";
 import { claimsFromTable } from "./claims.ts";
@@ -117,8 +118,8 @@ async function apply(
       keptIds: bundle.keptIds,
       foreignAnnotations: policy.foreignAnnotations,
       hasRoles: request.hasRoles,
-      health: order.health,
-      prunesWhenHealthy: order.isHealthChecked && task !== "remove",
+      health: policy.health,
+      prunesWhenHealthy: waitsForHealth(request, clusterUID),
       backfillId: delivery.recheck?.backfillId,
       isForced: delivery.recheck?.isForced ?? false,
       isRedelivery: appliedRevision(delivery) === revision.number,
@@ -140,6 +141,12 @@ export function healthSoFar({ delivery, rendering }: VisitRequest, clusterUID: s
   return isSameCluster(delivery, clusterUID) && delivery.health?.hash === rendering.hash ? delivery.health : undefined;
 }
 
+function waitsForHealth(request: VisitRequest, clusterUID: string): boolean {
+  const { order, delivery, rendering } = request;
+  const onThisCluster = { ...delivery, health: healthSoFar(request, clusterUID) };
+  return order.task !== "remove" && isHealthGated(order.policy.health, onThisCluster, rendering.hash);
+}
+
 /** Reads health only if it is checked, and this very cluster has all the manifests. */
 async function withHealth(
   ports: Ports,
@@ -151,10 +158,12 @@ async function withHealth(
   const { hash } = request.rendering;
   const result = report.applied?.result;
   const hasAll = result ? isApplied(result) : isSameCluster(delivery, clusterUID) && appliedHash(delivery) === hash;
-  if (!order.isHealthChecked || order.task === "remove" || !hasAll) return report;
+  // A wave or a new check may ask for the health of what finished without it.
+  const isWanted = order.task === "checkHealth" ? order.policy.health.enabled : waitsForHealth(request, clusterUID);
+  if (!isWanted || !hasAll) return report;
   try {
     const checked = await checkHealth({
-      ...{ cluster, hash, bundle: order.bundle, policy: order.health, nowMs: ports.now() },
+      ...{ cluster, hash, bundle: order.bundle, policy: order.policy.health, nowMs: ports.now() },
       inventory: result?.inventory ?? request.inventory,
       before: { health: healthSoFar(request, clusterUID), failedJobs: result?.failedJobs ?? delivery.failedJobs },
     });

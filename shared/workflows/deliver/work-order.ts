@@ -1,4 +1,4 @@
-import { DEFAULT_HEALTH, type Health, type Policy } from "../../api/bundle-policy.ts";
+import type { Policy } from "../../api/bundle-policy.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { ChangeCause, Delivery } from "../../model/delivery.ts";
 import { type Assignment, rolloutOf } from "../../model/revision.ts";
@@ -18,9 +18,6 @@ export interface WorkOrder {
   revision: Assignment;
   task: Task;
   cause: ChangeCause;
-  isHealthChecked: boolean;
-  /** Hooks and phases go by these settings even where health is not checked. */
-  health: Health;
   /** The hash that the step expects. A failure to render is recorded under it. */
   expectedHash: string;
 }
@@ -46,17 +43,5 @@ export function confirmWork(
   const revision =
     task === "remove" ? newest && rolloutOf(newest) : targetRevision(bundle, spoke, delivery.admitted, incoming);
   if (!revision) return "Outdated";
-  const { isHealthChecked } = round;
-  const health = bundle.policy.health ?? DEFAULT_HEALTH;
-  return {
-    bundle,
-    policy: bundle.policy,
-    spoke,
-    revision,
-    task,
-    cause,
-    isHealthChecked,
-    health,
-    expectedHash: item.hash,
-  };
+  return { bundle, policy: bundle.policy, spoke, revision, task, cause, expectedHash: item.hash };
 }

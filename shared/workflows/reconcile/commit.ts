@@ -99,12 +99,11 @@ export async function commitDecision(
 /** The work goes to the bucket before the commit, so that an execution never points to a round that is not there. */
 async function storeDirective(ports: Ports, decision: Decision, action: NextAction): Promise<Directive | undefined> {
   if (action.next === "end") return undefined;
-  const { bundle, work, isHealthChecked } = decision;
+  const { bundle, work } = decision;
   const job: Job = { namespace: bundle.namespace, bundle: bundle.name, run: action.execution.name };
   if (action.next === "wait") return { next: "wait", job, seconds: action.seconds };
   const round: Round = {
     planId: bundle.planId,
-    isHealthChecked,
     sizeBytes: bundle.history[0]?.sizeBytes ?? 0,
     items: work,
   };

@@ -66,7 +66,7 @@ export async function requeue(ports: Ports, bundles: HubName[]): Promise<void> {
   await reconcile(ports, bundles);
 }
 
-/** A Bundle starts to check health as soon as another depends on it. */
+/** A reconcile of the dependency that is under way does not know of its new dependant, and would not requeue it. */
 export async function requeueNewDependencies(ports: Ports, before: BundleState, after = before): Promise<void> {
   const added = after.policy?.dependsOn.filter((other) => !before.policy?.dependsOn.includes(other)) ?? [];
   await requeue(
