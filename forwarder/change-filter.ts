@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
 import type { HubIdentity } from "../shared/api/events.ts";
-import type { JsonObject } from "../shared/json/json.ts";
-import { type Json, stringifyJson } from "../shared/json/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../shared/json/json.ts";
 
 export type HubKind = HubIdentity["kind"];
 

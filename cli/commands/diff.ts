@@ -8,7 +8,7 @@ import type { LiveObject } from "../../shared/kubernetes/resources.ts";
 import type { Content } from "../../shared/render/content.ts";
 import { withSecrecyChanges } from "../../shared/render/secrecy.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
-import { unprunedObjects } from "../../shared/report/unpruned.ts";
+import { heldReader } from "../../shared/report/held.ts";
 import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
 import { readFollowedValues } from "../../shared/sources/followed-values.ts";
 import { type HubInputs, readHubInputs } from "../../shared/sources/hub-inputs.ts";
@@ -17,9 +17,10 @@ import { isDenied } from "../fleet/denial.ts";
 import { type FleetOptions, openBackend, openFleet } from "../fleet/deployment.ts";
 import { type HubSession, withHub } from "../hub/requests.ts";
 import { printJson, warn } from "../output/terminal.ts";
-import { buildPreview, type Preview } from "../preview/fleet.ts";
+import { type Comparison, compareFleet } from "../preview/fleet.ts";
 import { printMarkdown, printText } from "../preview/print.ts";
 import { compareRevisions } from "../preview/revisions.ts";
+import { checkOnServers } from "../preview/server.ts";
 import {
   namespaceFor,
   type Proposal,
@@ -29,6 +30,8 @@ import {
   readProposal,
 } from "../proposal/proposal.ts";
 import { chunkManifest } from "../proposal/stored-chunks.ts";
+
+type DiffOptions = ProposalOptions & FleetOptions & { from?: number; to?: number; server?: boolean };
 
 /** What the planner would build after the push: the same code, given the chunks that would be stored. */
 async function buildProposedContent(
@@ -51,7 +54,11 @@ async function buildProposedContent(
   return { ...sources, followed: readFollowedValues(all, lastGood) };
 }
 
-async function preview(hub: HubSession, proposal: Proposal, deployment: string): Promise<Preview> {
+async function compareWithFleet(
+  hub: HubSession,
+  proposal: Proposal,
+  { deployment, server }: DiffOptions,
+): Promise<Comparison> {
   const hubName = { namespace: hub.namespace, name: proposal.name };
   const [backend, existing] = await Promise.all([
     openBackend(deployment, hub.namespace),
@@ -68,6 +75,7 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
       throw error;
     });
   if (bundle === "Denied") {
+    if (server) throw new Error("--server sends real values to the spokes, so it needs the operator's AWS policy.");
     const { previewAsViewer } = await import("../preview/as-viewer.ts");
     return previewAsViewer(hub, { name: proposal.name, deployment, plan }, (masked) =>
       buildProposedContent(masked, proposal, plan, undefined, async () => []),
@@ -85,7 +93,8 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
     bundle?.policy && {
       policy: bundle.policy,
       render: previewRenderer(renders, stored),
-      unpruned: plan.spec.prune ? await unprunedObjects(store, bundle) : undefined,
+      revision: stored.number,
+      readHeld: await heldReader(backend, bundle, spokes),
     };
   const isRolledBack = newest && bundle && activeRollback(bundle) && content.hash === bundle.hubContentHash;
   if (bundle?.pin) warn(`${proposal.name} is pinned, so this would wait for \`hashgate resume\`.`);
@@ -101,29 +110,33 @@ async function preview(hub: HubSession, proposal: Proposal, deployment: string):
           followed,
         };
   const after = { policy: policy.parse(plan.spec), render: previewRenderer(renders, renderable) };
-  const result = await buildPreview(proposal.name, spokes, before, after);
-  return { ...result, warnings: [...warnings, ...result.warnings] };
+  return compareFleet(proposal.name, spokes, { before, after, warnings });
 }
 
-type DiffOptions = ProposalOptions & FleetOptions & { from?: number; to?: number };
-
-async function previewPush(name: string, options: DiffOptions): Promise<Preview> {
+async function previewPush(name: string, options: DiffOptions): Promise<Comparison & { namespace: string }> {
   if (!options.filename && options.bundle === undefined)
     throw new Error("Give what to compare with -f or --bundle, or two revisions with --from and --to.");
   const proposal = await readProposal(name, options);
   const where = { context: options.context, namespace: namespaceFor(proposal, options.namespace) };
-  return withHub(where, (hub) => preview(hub, proposal, options.deployment));
+  return withHub(where, async (hub) => ({
+    ...(await compareWithFleet(hub, proposal, options)),
+    namespace: hub.namespace,
+  }));
 }
 
 export async function run(name: string, options: DiffOptions): Promise<number> {
   const { from, to } = options;
   if (from === undefined && to !== undefined) throw new Error("--to needs --from.");
-  const result = await (from === undefined
-    ? previewPush(name, options)
-    : compareRevisions(await openFleet(options), name, from, to));
-  for (const warning of result.warnings) warn(warning);
-  if (options.output === "json") printJson(result);
-  else if (options.output === "markdown") printMarkdown(result);
-  else printText(result);
-  return result.hasChanges ? 1 : 0;
+  const { namespace, ...comparison } =
+    from === undefined
+      ? await previewPush(name, options)
+      : { ...(await compareRevisions(await openFleet(options), name, from, to)), namespace: options.namespace };
+  const { preview } = comparison;
+  const server = options.server ? await checkOnServers({ ...options, namespace }, comparison) : undefined;
+  for (const warning of preview.warnings) warn(warning);
+  if (options.output === "json") printJson({ ...preview, server });
+  else if (options.output === "markdown") printMarkdown(preview, server);
+  else printText(preview, server);
+  if (server?.findings.some(({ outcome }) => outcome === "Refused")) return 3;
+  return preview.hasChanges ? 1 : 0;
 }

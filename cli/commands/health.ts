@@ -31,7 +31,16 @@ async function readChecks(path: string): Promise<HealthCheck[]> {
 function fileContext(objects: JsonObject[]): HealthContext {
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
   const find: HealthContext["find"] = async (resource) => byKind.get(KINDS[resource]) ?? [];
-  return { find, mayReadPods: () => true, wasHealthy: false, sinceMs: 0, nowMs: 0 };
+  return {
+    find,
+    mayReadPods: () => true,
+    expectsStatus: async () => false,
+    firstStatusMs: 0,
+    isSecret: false,
+    wasHealthy: false,
+    sinceMs: 0,
+    nowMs: 0,
+  };
 }
 
 export async function run({ filename, bundle, output }: HealthOptions): Promise<number> {

@@ -1,5 +1,4 @@
-import type { FleetOptions } from "../fleet/deployment.ts";
-import { openFleet } from "../fleet/deployment.ts";
+import { type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { inquire } from "../fleet/inquire.ts";
 import { operationText, revisionText } from "../output/reports.ts";
 import { print, printJson } from "../output/terminal.ts";

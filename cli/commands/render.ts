@@ -11,7 +11,10 @@ export async function run(name: string, options: FleetOptions & { spoke: string;
   else
     print(
       rendering.objects
-        .map(({ origin, manifest }) => `# ${origin}\n${formatYaml(manifest)}`)
+        .map(
+          ({ origin, manifest, isWritten }) =>
+            `# ${origin}${isWritten ? "" : ` (not written to ${spoke})`}\n${formatYaml(manifest)}`,
+        )
         .join("---\n")
         .trimEnd(),
     );

@@ -3,12 +3,11 @@ import pMap from "p-map";
 import { listOnHub, readFromHub } from "../../shared/kubernetes/hub.ts";
 import type { Board } from "../../shared/report/board.ts";
 import { isFine } from "../../shared/report/bundle-report.ts";
-import type { SpokeChoice } from "../fleet/chosen-spokes.ts";
-import { chosenNames } from "../fleet/chosen-spokes.ts";
+import { chosenNames, type SpokeChoice } from "../fleet/chosen-spokes.ts";
 import { explainDenial } from "../fleet/denial.ts";
 import { type Fleet, type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { inquire } from "../fleet/inquire.ts";
-import { isFineThere, narrowedTo } from "../fleet/narrowed.ts";
+import { isFineThere, isOnAnySpoke, narrowedTo } from "../fleet/narrowed.ts";
 import { bundlesText, bundleText, chosenBundlesText, sourceRefsOf } from "../output/reports.ts";
 import { isOneStream, print, printJson } from "../output/terminal.ts";
 
@@ -33,7 +32,7 @@ function asJson({ stages: _stages, approval: _approval, history, ...report }: Bo
 async function readOne(fleet: Fleet, name: string, options: StatusOptions): Promise<View> {
   const [whole, chosen] = await Promise.all([inquire(fleet, "board", { name }), chosenNames(fleet, options)]);
   const board = chosen ? narrowedTo(whole, chosen) : whole;
-  if (chosen && board.deliveries.length === 0) throw new Error(`${name} goes to none of those spokes.`);
+  if (chosen && !isOnAnySpoke(board)) throw new Error(`${name} goes to none of those spokes.`);
   // `--wait` has just printed the same sentence on stderr.
   const hasVerdict = !(options.wait && isOneStream());
   const text = bundleText(board, { sourceRefs: sourceRefsOf(board.history), hasVerdict });
@@ -44,7 +43,7 @@ async function readAllOn(fleet: Fleet, chosen: Set<string>): Promise<View> {
   const { bundles } = await inquire(fleet, "pulse", { name: "" });
   const read = async ({ name }: { name: string }): Promise<Board> =>
     narrowedTo(await inquire(fleet, "board", { name }), chosen);
-  const boards = (await pMap(bundles, read, { concurrency: 4 })).filter(({ deliveries }) => deliveries.length > 0);
+  const boards = (await pMap(bundles, read, { concurrency: 4 })).filter(isOnAnySpoke);
   const text = boards.length > 0 ? chosenBundlesText(boards) : "No Bundle goes to those spokes.";
   return { data: { bundles: boards.map(asJson) }, text, isFine: boards.every(isFineThere) };
 }

@@ -18,6 +18,15 @@ function lastWriteLines({ lastWrite, state }: SpokeReport): string[] {
   ];
 }
 
+/** Only where that differs from what it should have. */
+function writtenLines({ heldRevision, partlyWrittenRevision, targetRevision }: SpokeReport): string[] {
+  const inFull = heldRevision !== undefined && (heldRevision !== targetRevision || partlyWrittenRevision !== undefined);
+  return [
+    ...(inFull ? [`Revision ${heldRevision} is the last that was written to it in full.`] : []),
+    ...(partlyWrittenRevision ? [`Not all objects of revision ${partlyWrittenRevision} have been written.`] : []),
+  ];
+}
+
 function spokeText(spoke: SpokeReport, { revision, waves }: BundleReport): string {
   const { name, state, reason, message, wave, targetRevision, attempts, nextTryAt, lastWrite } = spoke;
   const where = waves.length > 0 ? `It is in wave ${wave}, and` : "It";
@@ -28,6 +37,7 @@ function spokeText(spoke: SpokeReport, { revision, waves }: BundleReport): strin
   return [
     wrapped("", `${name} is ${state} (${reason})${message && `: ${message}`}`, 2),
     wrapped("", `${where} ${target}.`, 2),
+    ...writtenLines(spoke),
     ...(isUntouched ? ["Nothing had to be sent to it for later revisions."] : []),
     ...(attempts ? [`It has been tried ${counted(attempts, "time")}.`] : []),
     ...(nextTryAt ? [`The next try is in ${span(Date.parse(nextTryAt) - Date.now())}.`] : []),

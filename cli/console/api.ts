@@ -23,7 +23,7 @@ export const READS = {
   ),
   images: route(z.object({}), (watch) => watch.images()),
   diff: route(z.object({ bundle: objectName, from: revision, to: revision }), (watch, { bundle, from, to }) =>
-    compareRevisions(watch.fleet, bundle, from, to),
+    compareRevisions(watch.fleet, bundle, from, to).then(({ preview }) => preview),
   ),
 };
 

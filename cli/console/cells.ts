@@ -1,5 +1,6 @@
 import { selects } from "../../shared/api/selector.ts";
-import type { Board, BoardDelivery } from "../../shared/report/board.ts";
+import type { Board } from "../../shared/report/board.ts";
+import type { SpokeReport } from "../../shared/report/bundle-report.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import type { Uniform } from "../../shared/report/pulse.ts";
 import type { Cell, Column, Tone } from "./protocol.ts";
@@ -7,7 +8,7 @@ import type { Cell, Column, Tone } from "./protocol.ts";
 /** Reasons that mean a spoke is waiting its turn, not for a person or a time. */
 const QUEUED = ["WaveNotOpen", "DependencyNotReady"];
 
-export function toneOf({ state, reason, degraded, drift, name }: BoardDelivery, awaited: Set<string>): Tone {
+export function toneOf({ state, reason, degraded, drift, name }: SpokeReport, awaited: Set<string>): Tone {
   if (state === "failed" || state === "unreachable" || state === "progressing") return state;
   if (degraded) return "degraded";
   if (drift.length > 0) return "drifted";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../shared/api/error-message.ts";
 import type { Board } from "../../shared/report/board.ts";
-import type { ImageUse } from "../../shared/report/images.ts";
+import { type Images, joinedImages } from "../../shared/report/images.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import type { BundlePulse, Pulse } from "../../shared/report/pulse.ts";
 import type { Fleet } from "../fleet/deployment.ts";
@@ -30,7 +30,7 @@ interface Known {
 export class FleetWatch {
   readonly fleet: Fleet;
   readonly #boards: Readings<{ board: Board; cells: Map<string, Cell> }>;
-  readonly #images: Readings<ImageUse[]>;
+  readonly #images: Readings<Images>;
   readonly #launch = randomUUID();
   #changes = 0;
   #known: Known | undefined;
@@ -101,10 +101,10 @@ export class FleetWatch {
     return found;
   }
 
-  async images(): Promise<ImageUse[]> {
-    const uses: ImageUse[][] = [];
-    for (const bundle of await this.bundles()) uses.push(await this.#images.get(bundle));
-    return uses.flat();
+  async images(): Promise<Images> {
+    const all: Images[] = [];
+    for (const bundle of await this.bundles()) all.push(await this.#images.get(bundle));
+    return joinedImages(all);
   }
 
   async #read(): Promise<void> {

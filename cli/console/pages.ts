@@ -1,18 +1,19 @@
-import type { BoardDelivery } from "../../shared/report/board.ts";
+import type { SpokeReport } from "../../shared/report/bundle-report.ts";
+import type { HeldObject } from "../../shared/report/holding.ts";
 import type { Stage } from "../../shared/report/stages.ts";
 import { inquire } from "../fleet/inquire.ts";
 import { formatYaml } from "../output/yaml.ts";
 import type { FleetWatch } from "./fleet-watch.ts";
 import type { BundlePage, Cell, DeliveryPage, SpokePage, StageView, Tone } from "./protocol.ts";
 
-type Shown = BoardDelivery & Cell;
+type Shown = SpokeReport & Cell;
 
 const WORST_FIRST: Tone[] = ["failed", "unreachable", "degraded", "drifted", "held", "progressing", "queued", "ready"];
 const MAX_STAGE_SPOKES = 96;
 const MAX_PROBLEMS = 30;
 const MAX_NAMES = 6;
 
-function messageOf({ tone, message, degraded, drift }: BoardDelivery & { tone: Tone }): string {
+function messageOf({ tone, message, degraded, drift }: SpokeReport & { tone: Tone }): string {
   if (tone === "degraded") return degraded ?? "";
   return tone === "drifted" ? drift.join("; ") : message;
 }
@@ -50,11 +51,12 @@ export async function bundlePage(watch: FleetWatch, name: string): Promise<Bundl
     .map((delivery) => ({ ...(cells.get(delivery.name) as Cell), ...delivery }))
     .sort((a, b) => WORST_FIRST.indexOf(a.tone) - WORST_FIRST.indexOf(b.tone));
   const byWave = Map.groupBy(deliveries, ({ wave }) => wave);
-  const { history, operations, warnings, approval } = board;
+  const { history, operations, warnings, orphaned, approval } = board;
   return {
     history,
     operations,
     warnings,
+    orphaned,
     approval: approval && { subject: approval.subject, revision: approval.revision, wave: approval.wave },
     stages: board.stages.map((stage) => stageView(stage, byWave.get(stage.name) ?? [])),
     problems: problemsOf(deliveries.filter(({ tone, reason }) => tone !== "held" || reason !== "WaveNotOpen")),
@@ -73,11 +75,20 @@ async function findDelivery(watch: FleetWatch, bundle: string, spoke: string): P
 
 export async function deliveryPage(watch: FleetWatch, name: string, spoke: string): Promise<DeliveryPage> {
   const holding = await inquire(watch.fleet, "holding", { name, spoke });
-  const yaml = holding.objects.flatMap(({ id, manifest }) => (manifest ? [[id, formatYaml(manifest)]] : []));
+  const yamlOf = ({ manifest, pending }: HeldObject): string =>
+    [
+      manifest && `# Written\n${formatYaml(manifest)}`,
+      pending && `# Pending: not written yet\n${formatYaml(pending.manifest)}`,
+    ]
+      .filter(Boolean)
+      .join("---\n");
+  const withoutManifests = ({ manifest: _manifest, pending, ...object }: HeldObject) => ({
+    ...object,
+    pendingImages: pending?.images,
+  });
   return {
-    revision: holding.revision,
-    objects: holding.objects.map(({ manifest: _manifest, ...object }) => object),
-    yaml: Object.fromEntries(yaml),
+    objects: holding.objects.map(withoutManifests),
+    yaml: Object.fromEntries(holding.objects.map((object) => [object.id, yamlOf(object)])),
     delivery: await findDelivery(watch, name, spoke),
   };
 }

@@ -4,9 +4,9 @@ import { kubernetesTime } from "../../shared/api/units.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import { activePause } from "../../shared/model/holds.ts";
 import { findBundle } from "../../shared/report/answers.ts";
-import { heldRevision } from "../../shared/report/held-revision.ts";
 import { findSpokes } from "../../shared/report/images.ts";
 import { readBundleView } from "../../shared/report/view.ts";
+import { writtenRevision } from "../../shared/report/written-revision.ts";
 import { isSelected } from "../../shared/rollout/releases/waves.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { timeMs } from "../input/flags.ts";
@@ -83,7 +83,7 @@ export async function resuming(fleet: Fleet, { target }: ActOf<"resume">): Promi
   for (const bundle of bundles) {
     const { selected } = await readBundleView(fleet, bundle, Date.now);
     const waiting = selected.filter((each) => each.reason === "Paused" && (!spoke || each.spoke.name === spoke.name));
-    for (const [from, all] of Map.groupBy(waiting, heldRevision)) {
+    for (const [from, all] of Map.groupBy(waiting, writtenRevision)) {
       moves.push({ where: bundle.name, from, to: all[0]?.next.revision.number, spokes: all.length });
     }
   }

@@ -1,6 +1,7 @@
-import type { Board, BoardDelivery } from "../../shared/report/board.ts";
-import type { Holding } from "../../shared/report/holding.ts";
-import type { ImageUse } from "../../shared/report/images.ts";
+import type { Board } from "../../shared/report/board.ts";
+import type { SpokeReport } from "../../shared/report/bundle-report.ts";
+import type { HeldObject } from "../../shared/report/holding.ts";
+import type { Images } from "../../shared/report/images.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import type { BundlePulse } from "../../shared/report/pulse.ts";
 import type { Stage } from "../../shared/report/stages.ts";
@@ -61,22 +62,24 @@ export interface StageView extends Stage {
   spokes: (Cell & { name: string })[];
 }
 
-export interface BundlePage extends Pick<Board, "history" | "operations" | "warnings"> {
+export interface BundlePage extends Pick<Board, "history" | "operations" | "warnings" | "orphaned"> {
   approval?: Omit<PendingApproval, "spokes">;
   stages: StageView[];
   /** The spokes that are neither ready nor queued, grouped by their message. */
   problems: { tone: Tone; message: string; count: number; spokes: string[] }[];
 }
 
-export interface DeliveryPage extends Holding {
+export interface DeliveryPage {
+  /** `pendingImages` is present for an object that has a change which has not been written. */
+  objects: (Omit<HeldObject, "manifest" | "pending"> & { pendingImages?: string[] })[];
   /** Absent if the Bundle does not select the spoke. */
-  delivery?: BoardDelivery & { tone: Tone };
+  delivery?: SpokeReport & { tone: Tone };
   /** Each object's manifest as YAML, by id. */
   yaml: Record<string, string>;
 }
 
 export interface SpokePage {
-  images: ImageUse[];
+  images: Images;
   /** By Bundle name, why it is not ready on this spoke. */
   messages: Record<string, string>;
 }

@@ -3,10 +3,10 @@ import { someNames } from "../../shared/api/some-names.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import type { RevisionRef } from "../../shared/model/revision.ts";
 import { findBundle, requireRevision } from "../../shared/report/answers.ts";
-import { heldRevision } from "../../shared/report/held-revision.ts";
 import { previewRollback } from "../../shared/report/rollback-preview.ts";
 import type { ShownSpoke } from "../../shared/report/spoke-summary.ts";
 import { type BundleView, readBundleView } from "../../shared/report/view.ts";
+import { writtenRevision } from "../../shared/report/written-revision.ts";
 import { pendingApproval } from "../../shared/rollout/pending-approval.ts";
 import { promotionRefusal } from "../../shared/rollout/promotion-refusal.ts";
 import { findRevision } from "../../shared/rollout/releases/revisions.ts";
@@ -38,19 +38,19 @@ function movement(
     const ofWave = members.filter(({ wave }) => wave.name === name);
     const where =
       members.length === 1 ? someNames(members) : bundle.policy?.rollout?.waves.length ? name : "all spokes";
-    return [...Map.groupBy(ofWave, heldRevision)].map(([from, all]) => ({
+    return [...Map.groupBy(ofWave, writtenRevision)].map(([from, all]) => ({
       where,
       from,
       to: to.number,
       spokes: all.length,
     }));
   });
-  const comparable = [...Map.groupBy(members, heldRevision)]
+  const comparable = [...Map.groupBy(members, writtenRevision)]
     .filter(([from]) => from !== to.number && (from === undefined || findRevision(bundle, from)))
     .sort(([, a], [, b]) => b.length - a.length);
   const compare = async ([from, all]: (typeof comparable)[number]) => {
     const spokes = all.map(({ spoke }) => spoke);
-    const preview = await previewMove(fleet, bundle, spokes, {
+    const { preview } = await previewMove(fleet, bundle, spokes, {
       from: from === undefined ? undefined : findRevision(bundle, from),
       to,
     });
@@ -89,7 +89,7 @@ export async function approving(fleet: Fleet, { bundle: name }: ActOf<"approve">
       title: `Delete ${name} from ${counted(leaving.length, "spoke")}`,
       sentences: [`They have left its selector: ${someNames(leaving)}.`],
       warnings: ["Its objects are deleted from these spokes."],
-      moves: [...Map.groupBy(leaving, heldRevision)].map(([from, all]) => ({
+      moves: [...Map.groupBy(leaving, writtenRevision)].map(([from, all]) => ({
         where: someNames(all),
         from,
         spokes: all.length,

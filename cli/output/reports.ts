@@ -1,9 +1,10 @@
 import type { Changes } from "../../shared/model/revision.ts";
-import type { Board, BoardDelivery } from "../../shared/report/board.ts";
+import type { Board } from "../../shared/report/board.ts";
 import type {
   BundleReport,
   BundleSummary,
   OperationReport,
+  OrphanReport,
   RevisionReport,
   SpokeReport,
   WaveReport,
@@ -13,7 +14,7 @@ import { abbreviateList, ago, span, table, wrapped } from "./layout.ts";
 import { counted } from "./terminal.ts";
 
 const BUNDLE_ORDER = ["Stalled", "Held", "Reconciling", "Ready"];
-const SPOKE_ORDER = ["failed", "unreachable", "progressing", "waiting", "ready"];
+const SPOKE_ORDER = ["failed", "unreachable", "progressing", "waiting", "ready", "orphaned"];
 /** Up to this many spokes get a row each. More are grouped by what they have in common. */
 const MAX_ROWS = 12;
 
@@ -35,7 +36,7 @@ export function revisionLabel(revision: number | undefined, sourceRef?: string):
 export function bundlesText(bundles: (BundleSummary & { sourceRef?: string })[]): string {
   const sorted = bundles.toSorted((a, b) => BUNDLE_ORDER.indexOf(a.state) - BUNDLE_ORDER.indexOf(b.state));
   const rows = sorted.map((bundle) => {
-    const findings = (["degraded", "drifted"] as const).flatMap((word) =>
+    const findings = (["degraded", "drifted", "orphaned"] as const).flatMap((word) =>
       bundle.spokes?.[word] ? [`${bundle.spokes[word]} ${word}`] : [],
     );
     // All that an up-to-date Bundle's message says after the count is that it is paused.
@@ -67,22 +68,45 @@ function worstFirst<T extends SpokeReport>(spokes: T[]): T[] {
 /** Each Bundle's state on the chosen spokes, with the revisions that they have. */
 export function chosenBundlesText(bundles: Board[]): string {
   const rows = bundles.map((bundle) => {
-    const [worst] = worstFirst(bundle.deliveries) as [BoardDelivery];
-    const revisions = new Set(bundle.deliveries.map(({ heldRevision }) => heldRevision));
+    const [worst] = worstFirst(bundle.deliveries);
+    const revisions = new Set([...bundle.deliveries, ...bundle.orphaned].map(({ heldRevision }) => heldRevision));
     const sourceRefs = sourceRefsOf(bundle.history);
     const labels = [...revisions]
       .sort((a = 0, b = 0) => b - a)
       .map((each) => revisionLabel(each, sourceRefs[each ?? 0]));
-    const note = spokeNote(worst) && `${worst.name}: ${spokeNote(worst)}`;
-    const summary = note || (bundle.state === "Stalled" ? `Stalled: ${bundle.message}` : "");
-    return { worst, cells: [bundle.name, abbreviateList(labels), readyFraction(bundle), worst.state, summary] };
+    const note = worst && spokeNote(worst) && `${worst.name}: ${spokeNote(worst)}`;
+    const orphans = abbreviateList(bundle.orphaned.map(({ name }) => name));
+    const notes = [
+      note || (bundle.state === "Stalled" && `Stalled: ${bundle.message}`),
+      orphans && `orphaned on ${orphans}`,
+    ];
+    const state = worst?.state ?? "orphaned";
+    return {
+      state,
+      cells: [bundle.name, abbreviateList(labels), readyFraction(bundle), state, notes.filter(Boolean).join("; ")],
+    };
   });
-  const sorted = rows.sort((a, b) => SPOKE_ORDER.indexOf(a.worst.state) - SPOKE_ORDER.indexOf(b.worst.state));
-  return table([["BUNDLE", "REVISION", "READY", "STATE", "NOTE"], ...sorted.map(({ cells }) => cells)]);
+  const sorted = rows.sort((a, b) => SPOKE_ORDER.indexOf(a.state) - SPOKE_ORDER.indexOf(b.state));
+  return table([["BUNDLE", "WRITTEN", "READY", "STATE", "NOTE"], ...sorted.map(({ cells }) => cells)]);
 }
 
 export function sourceRefsOf(history: RevisionReport[]): SourceRefs {
   return Object.fromEntries(history.map(({ revision, sourceRef }) => [revision, sourceRef]));
+}
+
+/** Such as `6`, or `6, part of 7` while some objects of 7 have not been written. */
+export function writtenText({ heldRevision, partlyWrittenRevision }: OrphanReport): string {
+  if (partlyWrittenRevision === undefined) return revisionLabel(heldRevision);
+  if (partlyWrittenRevision === heldRevision) return `${heldRevision}, changing`;
+  return [heldRevision ?? [], `part of ${partlyWrittenRevision}`].flat().join(", ");
+}
+
+function orphansText(orphaned: OrphanReport[]): string {
+  const lines = [...Map.groupBy(orphaned, writtenText)].map(([revision, spokes]) => {
+    const names = abbreviateList(spokes.map(({ name }) => name));
+    return wrapped("Orphaned: ", `${names} left the selector, and kept the objects of revision ${revision}`, 2);
+  });
+  return lines.join("\n");
 }
 
 /** Failures first, and readable at any size of fleet. */
@@ -93,11 +117,12 @@ export function spokesText(spokes: SpokeReport[], hasWaves: boolean, sourceRefs:
       spoke.name,
       spoke.wave,
       revisionLabel(spoke.targetRevision, sourceRefs[spoke.targetRevision ?? 0]),
+      writtenText(spoke),
       spoke.state,
       auditedText(spoke.verifiedAt),
       spokeNote(spoke),
     ]);
-    const all = [["SPOKE", "WAVE", "TARGET", "STATE", "AUDITED", "NOTE"], ...rows];
+    const all = [["SPOKE", "WAVE", "WANTED", "WRITTEN", "STATE", "AUDITED", "NOTE"], ...rows];
     return table(hasWaves ? all : all.map((row) => row.toSpliced(1, 1)));
   }
   const groups = Map.groupBy(
@@ -141,6 +166,7 @@ export function bundleText(
       .filter(Boolean)
       .join("\n"),
     deliveries.length > 0 ? spokesText(deliveries, waves.length > 0, sourceRefs) : "",
+    orphansText(report.orphaned),
     warnings.map((warning) => wrapped("warning: ", warning, 2)).join("\n"),
   ];
   return blocks.filter(Boolean).join("\n\n");

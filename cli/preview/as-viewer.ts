@@ -10,13 +10,15 @@ import { withoutDigestsInMessages } from "../../shared/render/digests.ts";
 import { maskedForViewer } from "../../shared/render/mask.ts";
 import { hashLine, hashObjectList, type RenderedObject } from "../../shared/render/object.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
+import type { HeldReader } from "../../shared/report/held.ts";
 import type { MaskedFleet } from "../../shared/report/masked-fleet.ts";
 import { Blobs } from "../../shared/store/blobs.ts";
 import { invokeView } from "../fleet/functions.ts";
 import type { HubSession } from "../hub/requests.ts";
 import { isChunkName } from "../proposal/pack.ts";
 import type { Proposed } from "../proposal/proposal.ts";
-import { buildPreview, type Preview, type Side } from "./fleet.ts";
+import { asIfHeld, type Baseline } from "./effects.ts";
+import { type Comparison, compareFleet } from "./fleet.ts";
 
 /** Valid as text, as a name, and as base64 in a Secret's data. */
 const STAND_IN = btoa("aaaa");
@@ -46,13 +48,19 @@ const renderingOf = (objects: RenderedObject[], error?: string): Awaited<ReturnT
 });
 
 /** The stored side of a comparison. Undefined for a Bundle that has no revision. */
-function maskedSide({ policy, objects, renderings, spokes }: MaskedFleet): Side | undefined {
-  const bySpoke = new Map(spokes.map(({ name, rendering = -1 }) => [name, renderings[rendering]]));
+function maskedBaseline({ policy, revision, objects, renderings, spokes }: MaskedFleet): Baseline | undefined {
+  const byName = new Map(spokes.map((spoke) => [spoke.name, spoke]));
+  const objectsOf = (rendering: number): RenderedObject[] =>
+    renderings[rendering]?.objects.flatMap((index) => objects[index] ?? []) ?? [];
   const render: PreviewRenderer = async ({ name }) => {
-    const rendering = bySpoke.get(name);
-    return renderingOf(rendering?.objects.flatMap((index) => objects[index] ?? []) ?? [], rendering?.error);
+    const rendering = byName.get(name)?.rendering ?? -1;
+    return renderingOf(objectsOf(rendering), renderings[rendering]?.error);
   };
-  return policy && { policy, render, unpruned: new Map(spokes.map(({ name, unpruned = [] }) => [name, unpruned])) };
+  const readHeld: HeldReader = async ({ name }) => {
+    const held = byName.get(name)?.held;
+    return held && { ...held, objects: objectsOf(held.rendering) };
+  };
+  return policy && { policy, revision, render, readHeld };
 }
 
 /** A viewer cannot read the bucket, so what a render needs of it is kept in memory. */
@@ -74,7 +82,7 @@ export async function previewAsViewer(
   hub: HubSession,
   { name, deployment, plan }: { name: string; deployment: string; plan: Proposed },
   build: (hub: HubSession) => Promise<{ content: Content; warnings: string[]; followed: FollowedValues }>,
-): Promise<Preview> {
+): Promise<Comparison> {
   if (plan.spec.sources.some(asRemote))
     throw new Error(
       "A viewer cannot fetch a source, which may contain Secrets. Compare revisions with --from and --to.",
@@ -85,7 +93,7 @@ export async function previewAsViewer(
   const { namespace } = hub;
   const fleet = await invokeView<MaskedFleet>(deployment, { namespace, question: "maskedFleet", name });
   const { content, warnings, followed } = await build(withoutSecretValues(hub, fleet, secretSources));
-  const before = maskedSide(fleet);
+  const before = maskedBaseline(fleet);
   const renderOwn = previewRenderer(await rendersFor(deployment, fleet), {
     bundle: { namespace, name },
     number: 0,
@@ -103,9 +111,9 @@ export async function previewAsViewer(
       warnings: own.error && hasStandIns ? [STAND_IN_NOTE] : own.warnings,
     };
   };
-  const result = await buildPreview(name, fleet.spokes, before, { policy: policy.parse(plan.spec), render });
   const pinned = fleet.isPinned ? [`${name} is pinned, so this would wait for \`hashgate resume\`.`] : [];
-  return { ...result, warnings: [...pinned, VIEWER_NOTE, ...warnings, ...result.warnings] };
+  const after = { policy: policy.parse(plan.spec), render };
+  return compareFleet(name, fleet.spokes, { before, after, warnings: [...pinned, VIEWER_NOTE, ...warnings] });
 }
 
 /** `diff --from --to` for a viewer. */
@@ -114,12 +122,11 @@ export async function compareAsViewer(
   name: string,
   from: number,
   to: number | undefined,
-): Promise<Preview> {
+): Promise<Comparison> {
   const ask = (revision?: number): Promise<MaskedFleet> =>
     invokeView(deployment, { namespace, question: "maskedFleet", name, revision });
   const [old, fresh] = await Promise.all([ask(from), ask(to)]);
-  const [before, after] = [maskedSide(old), maskedSide(fresh)];
+  const [before, after] = [maskedBaseline(old), maskedBaseline(fresh)];
   if (!before || !after) throw new Error(`${name} has no revision yet. \`hashgate why ${name}\` says why.`);
-  const result = await buildPreview(name, fresh.spokes, { ...before, unpruned: undefined }, after);
-  return { ...result, warnings: [VIEWER_NOTE, ...result.warnings] };
+  return compareFleet(name, fresh.spokes, { before: asIfHeld(before, from), after, warnings: [VIEWER_NOTE] });
 }

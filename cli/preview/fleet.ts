@@ -1,30 +1,20 @@
-import { pMapIterable } from "p-map";
-import { exceedsMaxPrune, type Policy } from "../../shared/api/bundle-policy.ts";
+import pMap from "p-map";
+import type { Policy } from "../../shared/api/bundle-policy.ts";
 import { selects } from "../../shared/api/selector.ts";
-import type { PreviewRenderer } from "../../shared/content/previewing.ts";
 import { hashJson } from "../../shared/json/hash.ts";
+import type { RenderedObject } from "../../shared/render/object.ts";
 import type { SpokeFacts } from "../../shared/render/renderer.ts";
-import { replicaWarnings } from "../../shared/rollout/planning/changes.ts";
 import { waveFor, wavesOf } from "../../shared/rollout/releases/waves.ts";
-import { type ObjectChange, ObjectComparer } from "./objects.ts";
-
-export interface Side {
-  policy: Policy;
-  render: PreviewRenderer;
-  /** By spoke, what earlier revisions left behind while `prune` was off. */
-  unpruned?: Map<string, string[]>;
-}
-
-export interface Effect {
-  /** `failing` cannot be rendered for the spoke, which then keeps what it has. */
-  kind: "gained" | "lost" | "changed" | "failing";
-  note?: string;
-  objects: ObjectChange[];
-}
+import { abbreviateList } from "../output/layout.ts";
+import { EarlierWaves } from "./earlier-waves.ts";
+import { type Baseline, compareSpoke, type Effect, type Side, type SpokeComparison } from "./effects.ts";
+import { ObjectComparer } from "./objects.ts";
 
 export interface Preview {
   name: string;
   hasChanges: boolean;
+  /** What has to be known to read the groups, such as that they include a revision that is still waiting. */
+  notes: string[];
   /** Fields such as `prune` that would be set differently. */
   settings: string[];
   /** `waves` lists the same spokes in the order of the rollout. It is absent for a Bundle without waves. */
@@ -36,39 +26,59 @@ export interface Preview {
 
 const PARALLEL_RENDERS = 4;
 
-async function effectOn(
-  spoke: SpokeFacts,
-  before: Side | undefined,
+/** A preview, and what it was made from. */
+export interface Comparison {
+  preview: Preview;
+  /** The spokes that would be written to, with their manifests unmasked. It is never shown. */
+  changing: SpokeComparison[];
+  /** The policy that they would be written under. */
+  policy: Policy;
+}
+
+function withUntriedFields(compared: SpokeComparison, earlier: EarlierWaves): SpokeComparison {
+  const { effect, held, wanted } = compared;
+  if (!effect) return compared;
+  const byId = (objects: RenderedObject[] = []) => new Map(objects.map((object) => [object.id, object]));
+  const [before, after] = [byId(held?.objects), byId(wanted)];
+  const objects = effect.objects.map((change) => {
+    const object = after.get(change.id);
+    return { ...change, untriedFields: object && earlier.untriedFields(before.get(change.id), object) };
+  });
+  return { ...compared, effect: { ...effect, objects } };
+}
+
+/** In the order of the spokes. */
+async function compareSpokes(
+  spokes: SpokeFacts[],
+  before: Baseline | undefined,
   after: Side,
-  comparer: ObjectComparer,
-  warnings: Set<string>,
-): Promise<Effect | undefined> {
-  const { spokeSelector, deletionPolicy, prune, maxPrune } = after.policy;
-  const old = before && selects(before.policy.spokeSelector, spoke.labels) ? await before.render(spoke) : undefined;
-  if (!selects(spokeSelector, spoke.labels)) {
-    if (!old) return undefined;
-    if (deletionPolicy === "Delete" && !prune) {
-      return { kind: "lost", note: "Their objects stay, since spec.prune is false.", objects: [] };
-    }
-    if (deletionPolicy === "Delete") return { kind: "lost", objects: comparer.compare(old.objects, [], after.policy) };
-    return { kind: "lost", note: "Their objects stay, since deletionPolicy is Orphan.", objects: [] };
+): Promise<SpokeComparison[]> {
+  const [comparer, earlier] = [new ObjectComparer(), new EarlierWaves()];
+  const compared = await pMap(spokes, (spoke) => compareSpoke(spoke, before, after, comparer), {
+    concurrency: PARALLEL_RENDERS,
+  });
+  const byWave = Map.groupBy(compared.entries(), ([, { spoke }]) => waveFor(after, spoke.labels).name);
+  for (const members of wavesOf(after).map(({ name }) => byWave.get(name) ?? [])) {
+    for (const [index, member] of members) compared[index] = withUntriedFields(member, earlier);
+    for (const [, { wanted }] of members) earlier.add(wanted);
   }
-  const fresh = await after.render(spoke);
-  for (const warning of fresh.warnings) warnings.add(warning);
-  const leftovers = (prune && !fresh.error && before?.unpruned?.get(spoke.name)) || [];
-  if (old?.hash === fresh.hash && leftovers.length === 0) return undefined;
-  if (fresh.error) return { kind: "failing", note: fresh.error.replace(` for spoke ${spoke.name}`, ""), objects: [] };
-  const objects = comparer.compare(old?.objects ?? [], fresh.objects, after.policy);
-  for (const warning of replicaWarnings(old?.objects ?? [], fresh.objects)) warnings.add(warning);
-  const unwanted = leftovers.filter((left) => !fresh.objects.some(({ id }) => id === left));
-  objects.push(...unwanted.map((id): ObjectChange => ({ id, action: "pruned", diff: [] })));
-  const pruned = objects.filter(({ action }) => action === "pruned").length;
-  const isHeld = exceedsMaxPrune(maxPrune, pruned, old?.objects.length ?? 0);
-  return {
-    kind: old ? "changed" : "gained",
-    note: isHeld ? "This is over maxPrune, so it waits for `hashgate approve`." : undefined,
-    objects,
-  };
+  return compared;
+}
+
+function notesOn(compared: SpokeComparison[], revision: number | undefined, isAnyAffected: boolean): string[] {
+  const names = (some: SpokeComparison[]): string => abbreviateList(some.map(({ spoke }) => spoke.name));
+  const behind = compared.filter(({ isBehind }) => isBehind);
+  const unknown = isAnyAffected ? compared.filter(({ held }) => held?.unknownCount) : [];
+  const waiting = `Revision ${revision} has not been written to ${names(behind)} in full.`;
+  const consequence = isAnyAffected
+    ? "It would arrive there with this change, so what it changes is shown too."
+    : "This change adds nothing to it.";
+  return [
+    ...(behind.length > 0 ? [`${waiting} ${consequence}`] : []),
+    ...(unknown.length > 0
+      ? [`What was last written to some objects on ${names(unknown)} is no longer known. They are shown as created.`]
+      : []),
+  ];
 }
 
 /** Context lines are left out, so that spokes whose other values differ still share a group. */
@@ -76,7 +86,12 @@ function groupKey({ kind, note, objects }: Effect): string {
   return hashJson([
     kind,
     note,
-    objects.map(({ id, action, diff }) => [id, action, diff.filter((line) => /^[-+]/.test(line))]),
+    objects.map(({ id, action, diff, untriedFields }) => [
+      id,
+      action,
+      diff.filter((line) => /^[-+]/.test(line)),
+      untriedFields,
+    ]),
   ]);
 }
 
@@ -91,42 +106,42 @@ function withWaves(groups: Preview["groups"], spokes: SpokeFacts[], side: Side):
   });
 }
 
-export async function buildPreview(
+function groupsOf(changing: SpokeComparison[]): Preview["groups"] {
+  const groups = new Map<string, Preview["groups"][number]>();
+  for (const { spoke, effect } of changing) {
+    if (!effect) continue;
+    const key = groupKey(effect);
+    const group = groups.get(key) ?? { ...effect, spokes: [] };
+    group.spokes.push(spoke.name);
+    groups.set(key, group);
+  }
+  const rank = ({ kind }: Effect): number => Number(kind === "failing");
+  return [...groups.values()].sort((a, b) => rank(b) - rank(a) || b.spokes.length - a.spokes.length);
+}
+
+/** `warnings` are those that the caller has found already. */
+export async function compareFleet(
   name: string,
   spokes: SpokeFacts[],
-  before: Side | undefined,
-  after: Side,
-): Promise<Preview> {
-  const comparer = new ObjectComparer();
-  const groups = new Map<string, Preview["groups"][number]>();
-  const warnings = new Set<string>();
-  let unchangedSpokes = 0;
-  const compare = async (spoke: SpokeFacts) => ({
-    spoke,
-    effect: await effectOn(spoke, before, after, comparer, warnings),
-  });
-  for await (const { spoke, effect } of pMapIterable(spokes, compare, { concurrency: PARALLEL_RENDERS })) {
-    if (!effect) {
-      unchangedSpokes += Number(selects(after.policy.spokeSelector, spoke.labels));
-      continue;
-    }
-    const signature = groupKey(effect);
-    const group = groups.get(signature) ?? { ...effect, spokes: [] };
-    group.spokes.push(spoke.name);
-    groups.set(signature, group);
-  }
+  { before, after, warnings = [] }: { before: Baseline | undefined; after: Side; warnings?: string[] },
+): Promise<Comparison> {
+  const compared = await compareSpokes(spokes, before, after);
+  // A change that affects no spoke makes no revision, and so brings nothing along.
+  const isAnyAffected = compared.some(({ isAffected }) => isAffected);
+  const changing = isAnyAffected ? compared.filter(({ effect }) => effect) : [];
+  const isSelected = ({ spoke }: SpokeComparison): boolean => selects(after.policy.spokeSelector, spoke.labels);
   const fields = new Set(Object.keys({ ...before?.policy, ...after.policy })) as Set<keyof Policy>;
   const settings = [...fields].filter(
     (field) => before && hashJson([before.policy[field]]) !== hashJson([after.policy[field]]),
   );
-  const rank = ({ kind }: Effect): number => Number(kind === "failing");
-  const sorted = [...groups.values()].sort((a, b) => rank(b) - rank(a) || b.spokes.length - a.spokes.length);
-  return {
+  const preview = {
     name,
-    hasChanges: !before || groups.size > 0 || settings.length > 0,
+    hasChanges: !before || isAnyAffected || settings.length > 0,
+    notes: notesOn(compared, before?.revision, isAnyAffected),
     settings,
-    groups: withWaves(sorted, spokes, after),
-    unchangedSpokes,
-    warnings: [...warnings],
+    groups: withWaves(groupsOf(changing), spokes, after),
+    unchangedSpokes: compared.filter(isSelected).length - changing.filter(isSelected).length,
+    warnings: [...new Set([...warnings, ...compared.flatMap((each) => each.warnings)])],
   };
+  return { preview, changing, policy: after.policy };
 }

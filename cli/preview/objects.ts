@@ -16,12 +16,14 @@ export interface ObjectChange {
   action: "created" | "changed" | "pruned" | "kept";
   /** Unified hunks of the YAML, with secrets masked. */
   diff: string[];
+  /** Set if no earlier wave will have run this form of it: the first fields that are new, or none if the whole object is. */
+  untriedFields?: string[];
 }
 
 const DIFF_TIMEOUT_MS = 2000;
 
 /** An update leaves ignored fields and generated names as they are on the spoke, whatever the manifest says. */
-function updatedPart(manifest: JsonObject, { ignoredPaths, generatedNames }: RenderedObject): JsonObject {
+export function updatedPart(manifest: JsonObject, { ignoredPaths, generatedNames }: RenderedObject): JsonObject {
   return [...ignoredPaths, ...generatedNames.map(({ path }) => path)].reduce(
     (rest, pointer) => expand(rest, pointer).reduceRight((less, path) => withValue(less, path, undefined), rest),
     manifest,

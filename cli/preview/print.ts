@@ -2,6 +2,7 @@ import { abbreviateList, wrapped } from "../output/layout.ts";
 import { type Colour, counted, print } from "../output/terminal.ts";
 import type { Preview } from "./fleet.ts";
 import type { ObjectChange } from "./objects.ts";
+import type { ServerCheck } from "./server.ts";
 
 type Group = Preview["groups"][number];
 
@@ -15,9 +16,13 @@ function groupHeading({ kind, spokes, waves }: Group): string {
   return `${counted(spokes.length, "spoke")}${VERBS[kind]}: ${names ?? abbreviateList(spokes)}`;
 }
 
+const describeUntried = (fields: string[]): string =>
+  fields.length > 0 ? `it with the same ${fields.join(", ")}` : "this object";
+
 function groupLines({ note, objects }: Group): string[] {
-  const ofObject = ({ id, action, diff }: ObjectChange): string[] => [
+  const ofObject = ({ id, action, diff, untriedFields }: ObjectChange): string[] => [
     `${SIGNS[action]} ${id} ${action === "kept" ? "leaves the Bundle and is kept" : action}`,
+    ...(untriedFields ? [`# No earlier wave will have run ${describeUntried(untriedFields)}.`] : []),
     ...diff,
   ];
   return [...(note ? wrapped("  ", note).split("\n") : []), ...objects.flatMap(ofObject)];
@@ -34,13 +39,37 @@ function summaryLine({ name, hasChanges, groups, settings, unchangedSpokes }: Pr
   ].join(" ");
 }
 
-export function printText(preview: Preview): void {
+const OUTCOMES = { Refused: "Refused by", NotTried: "Not tried on", Warning: "Warning from" };
+
+function findingLines({ findings }: ServerCheck): string[] {
+  const shown = findings
+    .slice(0, MAX_GROUPS)
+    .flatMap(({ outcome, spokes, message }) => [
+      `${OUTCOMES[outcome]} ${abbreviateList(spokes)}:`,
+      wrapped("  ", message),
+    ]);
+  return findings.length > MAX_GROUPS ? [...shown, `${findings.length - MAX_GROUPS} more are in -o json.`] : shown;
+}
+
+function serverSummary({ acceptedSpokes, findings }: ServerCheck): string {
+  const spokesWith = (wanted: string): Set<string> =>
+    new Set(findings.flatMap(({ outcome, spokes }) => (outcome === wanted ? spokes : [])));
+  const refused = spokesWith("Refused");
+  const untried = spokesWith("NotTried").difference(refused);
+  const counts = `accepted by ${counted(acceptedSpokes, "spoke")}, refused by ${refused.size}`;
+  return `Server dry run: ${counts}${untried.size > 0 ? `, not tried in full on ${untried.size}` : ""}.`;
+}
+
+export function printText(preview: Preview, server: ServerCheck | undefined): void {
+  for (const note of preview.notes) print(`${wrapped("", note)}\n`, "yellow");
   for (const group of preview.groups.slice(0, MAX_GROUPS)) {
     print(wrapped("", groupHeading(group), 2), "bold");
     for (const line of groupLines(group)) print(line, COLOURS[line.charAt(0)]);
     print("");
   }
+  if (server?.findings.length) print(`${findingLines(server).join("\n")}\n`);
   print(wrapped("", summaryLine(preview)));
+  if (server) print(serverSummary(server));
 }
 
 /** Text from manifests goes inside a code fence that is too long for it to close. */
@@ -50,8 +79,10 @@ function printFenced(heading: string, language: string, lines: string[]): void {
   print(`\n#### ${heading}\n\n${fence}${language}\n${body}\n${fence}`);
 }
 
-export function printMarkdown(preview: Preview): void {
-  print(`**${summaryLine(preview)}**`);
+export function printMarkdown(preview: Preview, server: ServerCheck | undefined): void {
+  print(`**${summaryLine(preview)}${server ? ` ${serverSummary(server)}` : ""}**`);
+  for (const note of preview.notes) print(`\n${note}`);
+  if (server?.findings.length) printFenced("Server dry run", "text", findingLines(server));
   if (preview.warnings.length > 0) printFenced("Warnings", "text", preview.warnings);
   for (const group of preview.groups.slice(0, MAX_GROUPS)) printFenced(groupHeading(group), "diff", groupLines(group));
 }

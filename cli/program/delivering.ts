@@ -51,12 +51,14 @@ export function addDelivering(program: Command): void {
         .conflicts(PROPOSAL_OPTIONS),
     )
     .option("--to <revision>", "default: the newest", wholeNumber)
+    .option("--server", "send each changed object to its spokes as a dry run; exit 3 if any would refuse")
     .addOption(outputOption("markdown"))
     .addHelpText(
       "after",
       examples(
         "diff shop -f manifests/",
         "diff shop -f manifests/ --bundle shop.yaml -o markdown",
+        "diff shop -f manifests/ --server",
         "diff shop --from 11 --to 12",
       ),
     );

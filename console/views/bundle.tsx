@@ -12,7 +12,7 @@ import { History } from "./history.tsx";
 import { Pipeline } from "./pipeline.tsx";
 
 function Details({ bundle, page }: { bundle: FleetBundle; page: BundlePage }): JSX.Element {
-  const { problems, warnings = [], stages, history } = page;
+  const { problems, warnings = [], stages, history, orphaned } = page;
   if (history.length === 0) {
     return <Notice title="It has no revision yet" text={`\`hashgate why ${bundle.name}\` says why.`} />;
   }
@@ -41,6 +41,14 @@ function Details({ bundle, page }: { bundle: FleetBundle; page: BundlePage }): J
               </li>
             ))}
           </ul>
+        </Section>
+      )}
+      {orphaned.length > 0 && (
+        <Section title="Orphaned">
+          <p class="panel">
+            <SpokeLinks names={orphaned.map(({ name }) => name)} bundle={bundle.name} /> left the selector. Their
+            objects stay, and are no longer updated or audited.
+          </p>
         </Section>
       )}
       <Section title="History">

@@ -35,6 +35,7 @@ function ObjectRow({
   mark?: JSX.Element;
 }): JSX.Element {
   const [isOpen, setOpen] = useState(false);
+  const newImages = object.pendingImages?.filter((image) => !object.images.includes(image)) ?? [];
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
@@ -42,15 +43,19 @@ function ObjectRow({
         {object.state !== "Applied" && (
           <span class="tag">{object.state === "Missing" ? "not written" : object.state.toLowerCase()}</span>
         )}
-        <span class="images quiet">{object.images.join(", ")}</span>
+        {object.pendingImages && object.state !== "Missing" && <span class="tag">change not written</span>}
+        <span class="images quiet">
+          {[...object.images, ...newImages.map((image) => `${image} (pending)`)].join(", ")}
+        </span>
       </summary>
-      {isOpen && <pre>{yaml ?? "It has left the manifests."}</pre>}
+      {isOpen && <pre>{yaml || "Its manifest is not known."}</pre>}
     </details>
   );
 }
 
 function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }): JSX.Element {
-  const { wave, heldRevision, attempts, nextTryAt, lastWrite, verifiedAt, degraded, drift, notes } = delivery;
+  const { targetRevision, heldRevision, partlyWrittenRevision } = delivery;
+  const { wave, attempts, nextTryAt, lastWrite, verifiedAt, degraded, drift, notes } = delivery;
   const fact = (name: string, value: ComponentChildren) =>
     value ? (
       <>
@@ -68,7 +73,12 @@ function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }
   const { name, revision: newest } = bundle;
   return (
     <dl class="facts panel">
-      {fact("Current", <Revision bundle={bundle} number={heldRevision} />)}
+      {fact("Written", heldRevision ? <Revision bundle={bundle} number={heldRevision} /> : "no revision in full")}
+      {fact("Partly written", partlyWrittenRevision && <Revision bundle={bundle} number={partlyWrittenRevision} />)}
+      {fact(
+        "Wanted",
+        targetRevision !== heldRevision && targetRevision && <Revision bundle={bundle} number={targetRevision} />,
+      )}
       {fact(
         "Newest",
         newest !== undefined && newest !== heldRevision && (
@@ -113,6 +123,12 @@ function Objects({ objects, yaml, delivery }: DeliveryPage): JSX.Element {
   );
 }
 
+function unselectedText(bundle: string, { objects }: DeliveryPage): string {
+  const kept =
+    objects.length > 0 ? " These objects are orphaned: they stay, and are no longer updated or audited." : "";
+  return `${bundle} does not select this spoke.${kept}`;
+}
+
 export function DeliveryView({ bundle, spoke }: { bundle: FleetBundle; spoke: string }): JSX.Element {
   const { name } = bundle;
   const reading = useRead("delivery", { bundle: name, spoke }, useShared().version);
@@ -131,7 +147,7 @@ export function DeliveryView({ bundle, spoke }: { bundle: FleetBundle; spoke: st
         ]}
         title={title}
         badges={delivery && <Badge tone={delivery.tone} name={cellName(delivery)} />}
-        message={delivery ? delivery.message : reading.value && `${name} does not select this spoke.`}
+        message={delivery ? delivery.message : reading.value && unselectedText(name, reading.value)}
       >
         {(delivery?.heldRevision ?? 0) > 1 && (
           <ActButton act={{ action: "rollback", bundle: name, spoke }}>Roll back this spoke</ActButton>

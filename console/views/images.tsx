@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import type { ImageUse } from "../../shared/report/images.ts";
+import { imageRows } from "../../shared/report/image-rows.ts";
+import type { Images } from "../../shared/report/images.ts";
 import { ADDRESS, replaceAddress } from "../data/address.ts";
 import { useShared } from "../data/context.ts";
 import { useRead } from "../data/use-read.ts";
@@ -9,20 +10,21 @@ import { Revision } from "../parts/text.tsx";
 
 const MAX_ROWS = 300;
 
-function Uses({ uses, text }: { uses: ImageUse[]; text: string }): JSX.Element {
+function Uses({ images, text }: { images: Images; text: string }): JSX.Element {
   const { bundles } = useShared().fleet;
   const words = text.toLowerCase().split(/\s+/);
-  const found = uses
-    .filter(({ image, bundle }) => words.every((word) => `${image} ${bundle}`.toLowerCase().includes(word)))
-    .sort((a, b) => a.image.localeCompare(b.image, "en", { numeric: true }));
+  const uses = imageRows(images);
+  const found = uses.filter(({ use: { image, bundle }, state }) =>
+    words.every((word) => `${image} ${bundle} ${state}`.toLowerCase().includes(word)),
+  );
   if (uses.length === 0) return <Notice title="No images" text="Nothing that has been delivered names an image." />;
   if (found.length === 0)
     return <Notice title="Nothing matches" text="Search for part of an image's or a Bundle's name." />;
   return (
     <>
-      <Table columns={["Image", "Bundle", "Revision", "Spokes"]}>
-        {found.slice(0, MAX_ROWS).map(({ image, bundle, revision, spokes, isExact }) => (
-          <tr key={`${image} ${bundle} ${revision} ${isExact}`}>
+      <Table columns={["Image", "Bundle", "Revision", "State", "Spokes"]}>
+        {found.slice(0, MAX_ROWS).map(({ use: { image, bundle, revision, spokes }, state }) => (
+          <tr key={`${image} ${bundle} ${revision} ${state}`}>
             <th scope="row" class="images">
               <code>{image}</code>
             </th>
@@ -32,8 +34,9 @@ function Uses({ uses, text }: { uses: ImageUse[]; text: string }): JSX.Element {
             <td>
               <Revision bundle={bundles.find(({ name }) => name === bundle)} number={revision} />
             </td>
+            <td>{state === "written" ? state : <span class="tag">{state}</span>}</td>
             <td class="wide">
-              <SpokeLinks names={spokes} bundle={bundle} /> {!isExact && <span class="tag">changing</span>}
+              <SpokeLinks names={spokes} bundle={bundle} />
             </td>
           </tr>
         ))}
@@ -51,12 +54,12 @@ export function ImagesView({ query }: { query: URLSearchParams }): JSX.Element {
       <PageHead
         trail={[]}
         title="Images"
-        message="From the manifests that each spoke was given. An image that was set by hand shows as drift."
+        message="What was last written to each spoke, and what is pending. An image that was set by hand shows as drift."
       >
         <SearchBox value={text} hint="Image or Bundle" onInput={(q) => replaceAddress(ADDRESS.images({ q }))} />
       </PageHead>
       <Loaded reading={reading} what="every Bundle's images">
-        {(uses) => <Uses uses={uses} text={text} />}
+        {(images) => <Uses images={images} text={text} />}
       </Loaded>
     </>
   );

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { imageRows } from "../../shared/report/image-rows.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import { ADDRESS } from "../data/address.ts";
 import { useShared } from "../data/context.ts";
@@ -21,13 +22,23 @@ function SpokeBundles({ name, index }: { name: string; index: number }): JSX.Ele
     const cell = cellAt(bundle, index);
     return cell ? { bundle, cell } : [];
   });
-  if (selecting.length === 0) {
+  const rows = reading.value ? imageRows(reading.value.images) : [];
+  const orphaned = fleet.bundles.filter((bundle) =>
+    rows.some(({ use }) => use.isOrphaned && use.bundle === bundle.name),
+  );
+  if (selecting.length + orphaned.length === 0) {
     return <Notice title="No Bundle selects it" text="Give it a label that a Bundle's `spec.spokeSelector` matches." />;
   }
+  const imagesOf = (bundle: string) =>
+    rows
+      .filter(({ use }) => use.bundle === bundle)
+      .map(({ use: { image, revision }, state }) => (
+        <code key={`${image} ${revision} ${state}`}>{state === "written" ? image : `${image} (${state})`}</code>
+      ));
   return (
     <Loaded reading={reading} what="its Bundles">
-      {({ images, messages }) => (
-        <Table columns={["Bundle", "State", "Revision", "Images"]}>
+      {({ messages }) => (
+        <Table columns={["Bundle", "State", "Written", "Images"]}>
           {selecting.map(({ bundle, cell }) => (
             <tr key={bundle.name}>
               <th scope="row">
@@ -44,9 +55,18 @@ function SpokeBundles({ name, index }: { name: string; index: number }): JSX.Ele
               <td>
                 <Revision bundle={bundle} number={cell.revision} />
               </td>
-              <td class="images">
-                {images.map((use) => use.bundle === bundle.name && <code key={use.image}>{use.image}</code>)}
+              <td class="images">{imagesOf(bundle.name)}</td>
+            </tr>
+          ))}
+          {orphaned.map((bundle) => (
+            <tr key={bundle.name}>
+              <th scope="row">
+                <a href={ADDRESS.delivery(bundle.name, name)}>{bundle.name}</a>
+              </th>
+              <td class="wide" colSpan={2}>
+                <span class="tag">orphaned</span>
               </td>
+              <td class="images">{imagesOf(bundle.name)}</td>
             </tr>
           ))}
         </Table>

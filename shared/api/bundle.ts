@@ -34,6 +34,7 @@ export const bundleStatus = z
         failed: count("refused an object, or are unhealthy"),
         unreachable: count("did not answer"),
         drifted: count("differ from what was delivered; counted under their state too"),
+        orphaned: count("have left the selector and keep the Bundle's objects; not counted in total").optional(),
         degraded: count(
           "have finished their change, and were unhealthy when last read; counted under their state too",
         ).optional(),

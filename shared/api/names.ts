@@ -7,6 +7,8 @@ export const FIELD_MANAGER = "hashgate";
 export const OWNER_LABEL = `${GROUP}/owner`;
 export const BUNDLE_ANNOTATION = `${GROUP}/bundle`;
 export const HASH_ANNOTATION = `${GROUP}/hash`;
+/** On a secret object, in place of its hash: a number that goes up each time that it is given another manifest. */
+export const VERSION_ANNOTATION = `${GROUP}/version`;
 
 export const HOOK_RUN_ANNOTATION = `${GROUP}/hook-run`;
 export const RESTART_TOKEN_ANNOTATION = `${GROUP}/restart-token`;

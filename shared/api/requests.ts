@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { namespaceName, objectName } from "./common.ts";
+import type { DryRunFinding } from "./dry-run.ts";
 import type { HubName } from "./names.ts";
 import { labelSelector } from "./selector.ts";
 
@@ -97,6 +98,7 @@ export const controlRequest = z.discriminatedUnion("action", [
     wave: waveName.optional(),
   }),
   z.object({ action: z.literal("audit"), ...asked, bundle: objectName.optional() }),
+  z.object({ action: z.literal("dryRun"), ...asked, bundle: objectName, batch: z.base64() }),
   z.object({ action: z.literal("doctor"), ...asked, spoke: objectName.optional() }),
 ]);
 
@@ -120,5 +122,6 @@ export type ControlResult =
       auditId?: string;
       checks?: LinkCheck[];
       preview?: RollbackPreview;
+      findings?: DryRunFinding[];
     }
   | { outcome: "Refused"; message: string };

@@ -20,14 +20,14 @@ export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult>
   }
   if (request.objects.length === 0) waitForDeferred(attempt);
   if (attempt.mayHaveLateWrite) keepPending(attempt, request.inventory);
-  const { writes, errors, skippedCount, hasUnansweredWrite, sequence, failedJobs, wait } = attempt;
+  const { writes, errors, skippedCount, hasUnansweredWrite, sequence, jobOutcomes, wait } = attempt;
   const handovers = [...attempt.handovers.values()];
   return {
     inventory: sortedById(attempt.inventory.values()),
     writes,
     errors,
     sequence,
-    failedJobs,
+    jobOutcomes,
     wait: errors.length === 0 ? wait : undefined,
     handovers,
     skippedCount,

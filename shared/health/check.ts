@@ -6,23 +6,20 @@ import { byKind, type Cluster } from "../kubernetes/cluster.ts";
 import type { Address } from "../kubernetes/discovery.ts";
 import { ApiStatusError, type LiveObject } from "../kubernetes/resources.ts";
 import { isTarget, type ObjectRef, objectId } from "../manifest/identity.ts";
-import type { Delivery, HealthResult } from "../model/delivery.ts";
+import type { Delivery, HealthResult, JobOutcomes } from "../model/delivery.ts";
 import type { InventoryEntry } from "../model/inventory.ts";
 import { ownerSelector } from "../model/marks.ts";
 import { clusterContext } from "./cluster-context.ts";
 import { type HealthContext, judgeInContext } from "./context.ts";
-import { hasHealth } from "./rules.ts";
-import { type HealthVerdict, progressing, worstOf } from "./verdict.ts";
+import { jobRunId, judgeGoneJob, outcomeFromEvents, outcomeOf } from "./gone-jobs.ts";
+import { hasHealth, isOverruled } from "./rules.ts";
+import { HEALTHY, type HealthVerdict, progressing, worstOf } from "./verdict.ts";
 
 /** A total limit, for many objects that each stay just under the limit for one expression. */
 const MAX_EXPRESSIONS_MS = 5 * SECOND_MS;
 const OUT_OF_TIME = progressing(`was not checked: the expressions took more than ${MAX_EXPRESSIONS_MS / SECOND_MS} s`);
 
 const MISSING: HealthVerdict = { state: "Progressing", message: "does not exist" };
-const FAILED_AND_GONE: HealthVerdict = {
-  state: "Failed",
-  message: "failed, and then removed itself. Change it to run it again",
-};
 
 export interface HealthRequest {
   cluster: Cluster;
@@ -31,18 +28,25 @@ export interface HealthRequest {
   policy: Health;
   /** The hash of the manifests that the spoke has. */
   hash: string;
-  before: Pick<Delivery, "health" | "failedJobs">;
+  before: Pick<Delivery, "health" | "jobOutcomes">;
   nowMs: number;
+  /** A delivery may delete a StatefulSet's pod that is stuck with an old template. An audit may not. */
+  mayWrite: boolean;
 }
 
-const jobRunId = (entry: InventoryEntry): string => `${objectId(entry)} ${entry.hash}`;
+/** Both maps are by object id. */
+interface LiveObjects {
+  live: Map<string, LiveObject>;
+  refusals: Map<string, ApiStatusError>;
+}
 
-/** An error for one kind does not stop the others from being read. Both maps are by object id. */
-async function readAll(
-  cluster: Cluster,
-  bundle: HubName,
-  entries: InventoryEntry[],
-): Promise<{ live: Map<string, LiveObject>; refusals: Map<string, ApiStatusError> }> {
+/** Whether the object has a status, or a check of the user's. */
+export function isHealthChecked(entry: InventoryEntry, { checks }: Health): boolean {
+  return entry.state === "Applied" && (hasHealth(entry) || checks.some(({ target }) => isTarget(target, entry)));
+}
+
+/** An error for one kind does not stop the others from being read. */
+async function readAll(cluster: Cluster, bundle: HubName, entries: InventoryEntry[]): Promise<LiveObjects> {
   const live = new Map<string, LiveObject>();
   const refusals = new Map<string, ApiStatusError>();
   const noteRefusal = (refs: ObjectRef[], error: unknown): undefined => {
@@ -60,50 +64,53 @@ async function readAll(
   return { live, refusals };
 }
 
-/** Undefined for a Job that has finished and removed itself. */
+/** `jobOutcome` is set for a Job that removes itself, and has ended. */
+type Judged = HealthVerdict & { jobOutcome?: JobOutcomes[string] };
+type EntryVerdict = Judged & { entry: InventoryEntry };
+
 async function judgeEntry(
   entry: InventoryEntry,
   object: LiveObject | undefined,
-  { policy, before }: HealthRequest,
+  { cluster, policy, before }: HealthRequest,
   context: HealthContext,
-): Promise<HealthVerdict | undefined> {
-  const hasRemovedItself = entry.mayBeAbsent && (!object || object.metadata.deletionTimestamp);
-  if (hasRemovedItself) return before.failedJobs.includes(jobRunId(entry)) ? FAILED_AND_GONE : undefined;
-  return object ? judgeInContext(entry, object, policy.checks, context) : MISSING;
+): Promise<Judged> {
+  const judge = (live: LiveObject): Promise<HealthVerdict> =>
+    judgeInContext(entry, live, policy.checks, { ...context, isSecret: entry.hash !== undefined });
+  if (!entry.mayBeAbsent) return object ? judge(object) : MISSING;
+  if (object && !object.metadata.deletionTimestamp) return { ...(await judge(object)), jobOutcome: outcomeOf(object) };
+
+  if (isOverruled(entry, policy.checks)) return HEALTHY;
+  const seen = (object && outcomeOf(object)) ?? before.jobOutcomes[jobRunId(entry)];
+  const jobOutcome = seen ?? (entry.needsOutcome ? await outcomeFromEvents(cluster, entry) : undefined);
+  return { ...judgeGoneJob(entry, jobOutcome), jobOutcome };
 }
 
-type EntryVerdict = HealthVerdict & { entry: InventoryEntry };
-
-/** A verdict for each object that has a status or a check. @throws ApiStatusError */
-export async function judgeDelivery(request: HealthRequest): Promise<EntryVerdict[]> {
-  const { verdicts, refusals } = await judgeReadable(request);
-  const [refusal] = refusals.values();
-  if (refusal) throw refusal;
-  return verdicts;
-}
-
-async function judgeReadable(
+/** A verdict for each of these entries, from objects that have been read already. */
+export function judgeEntries(
   request: HealthRequest,
-): Promise<{ verdicts: EntryVerdict[]; refusals: Map<string, ApiStatusError> }> {
-  const { cluster, bundle, inventory, policy, before, nowMs } = request;
-  const isChecked = (entry: InventoryEntry): boolean =>
-    hasHealth(entry) || policy.checks.some(({ target }) => isTarget(target, entry));
-  const entries = inventory.filter((entry) => entry.state === "Applied" && isChecked(entry));
-  const { live, refusals } = await readAll(cluster, bundle, entries);
-  const context = clusterContext(cluster, before.health, policy.timeout, nowMs);
-  const hasExpressions = policy.checks.some(({ ready, failed }) => ready ?? failed);
+  entries: InventoryEntry[],
+  live: LiveObjects["live"],
+): Promise<EntryVerdict[]> {
+  const context = clusterContext(request);
+  const hasExpressions = request.policy.checks.some(({ ready, failed }) => ready ?? failed);
   let spentMs = 0;
-  const readable = entries.filter((entry) => !refusals.has(objectId(entry)));
-  const verdicts = readable.map(async (entry) => {
+  const verdicts = entries.map(async (entry) => {
     const startMs = performance.now();
     // Expressions run before the first await, so this measures them and not the requests.
     const isOutOfTime = hasExpressions && spentMs > MAX_EXPRESSIONS_MS;
     const judging = isOutOfTime ? OUT_OF_TIME : judgeEntry(entry, live.get(objectId(entry)), request, context);
     spentMs += performance.now() - startMs;
     const verdict = await judging;
-    return verdict ? [{ entry, state: verdict.state, message: `${objectId(entry)} ${verdict.message}` }] : [];
+    return { ...verdict, entry, message: `${objectId(entry)} ${verdict.message}` };
   });
-  return { verdicts: (await Promise.all(verdicts)).flat(), refusals };
+  return Promise.all(verdicts);
+}
+
+/** Names the first object that passes only by a guess. Empty if there is none. */
+export function describeGuesses(verdicts: HealthVerdict[]): string {
+  const [first, ...others] = verdicts.filter(({ isGuess }) => isGuess);
+  const more = others.length > 0 ? `, as it is for ${others.length} more` : "";
+  return first ? first.message + more : "";
 }
 
 /** The health of a whole spoke: that of its worst object, or Failed once it has been Progressing for too long. */
@@ -114,7 +121,10 @@ function combineVerdicts(
   nowMs: number,
 ): Pick<HealthResult, "state" | "message" | "sinceMs"> {
   const worst = worstOf(verdicts);
-  if (!worst) return { state: "Healthy", message: "", sinceMs: before?.state === "Healthy" ? before.sinceMs : nowMs };
+  if (!worst) {
+    const sinceMs = before?.state === "Healthy" ? before.sinceMs : nowMs;
+    return { state: "Healthy", message: describeGuesses(verdicts), sinceMs };
+  }
   const { state, message } = worst;
   // A failed spoke stays failed until it is healthy. Going back to Progressing is not enough.
   if (before?.state === "Failed") return { state: "Failed", message, sinceMs: before.sinceMs };
@@ -126,24 +136,31 @@ function combineVerdicts(
 /** The verdict on each object as it is now, with no regard to the timeout. */
 export async function observeHealth(
   request: HealthRequest,
-): Promise<{ verdicts: HealthVerdict[]; failedJobs: string[] }> {
-  const { verdicts, refusals } = await judgeReadable(request);
-  const failedJobs = verdicts.filter(({ entry, state }) => entry.mayBeAbsent && state === "Failed");
+): Promise<{ verdicts: HealthVerdict[]; jobOutcomes: JobOutcomes }> {
+  const { cluster, bundle, inventory, policy, before } = request;
+  const entries = inventory.filter((entry) => isHealthChecked(entry, policy));
+  const { live, refusals } = await readAll(cluster, bundle, entries);
+  const readable = entries.filter((entry) => !refusals.has(objectId(entry)));
+  const verdicts = await judgeEntries(request, readable, live);
   const unread = [...new Set(refusals.values())].map(({ message }) =>
     progressing(`health could not be read: ${message}`),
   );
-  // A Job that could not be read has not been seen to recover.
-  const stillFailed = refusals.size > 0 ? request.before.failedJobs : [];
-  return {
-    verdicts: [...unread, ...verdicts],
-    failedJobs: [...new Set([...stillFailed, ...failedJobs.map(({ entry }) => jobRunId(entry))])],
-  };
+  const jobOutcomes = { ...before.jobOutcomes };
+  for (const { entry, jobOutcome } of verdicts) {
+    if (jobOutcome) jobOutcomes[jobRunId(entry)] = jobOutcome;
+    else delete jobOutcomes[jobRunId(entry)];
+  }
+  return { verdicts: [...unread, ...verdicts], jobOutcomes };
 }
 
 /** Checks the health of one delivery. It lists each kind that has a status, and pods if a workload is unhealthy. */
-export async function checkHealth(request: HealthRequest): Promise<Pick<Delivery, "health" | "failedJobs">> {
-  const { policy, hash, before, nowMs } = request;
-  const { verdicts, failedJobs } = await observeHealth(request);
+export async function checkHealth(request: HealthRequest): Promise<Pick<Delivery, "health" | "jobOutcomes">> {
+  const { policy, inventory, hash, before, nowMs } = request;
+  const { verdicts, jobOutcomes } = await observeHealth(request);
   const combined = combineVerdicts(verdicts, before.health, policy.timeout, nowMs);
-  return { health: { ...combined, hash, checksHash: hashJson(policy.checks), checkedMs: nowMs }, failedJobs };
+  const currentRuns = new Set(inventory.map(jobRunId));
+  return {
+    health: { ...combined, hash, checksHash: hashJson(policy.checks), checkedMs: nowMs },
+    jobOutcomes: Object.fromEntries(Object.entries(jobOutcomes).filter(([run]) => currentRuns.has(run))),
+  };
 }

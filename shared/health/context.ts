@@ -2,10 +2,17 @@ import type { HealthCheck } from "../api/bundle-policy.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { groupKind, type ObjectRef } from "../manifest/identity.ts";
-import { describeProblem, isPermanent, isReadyOrStarting, type PodProblem, podProblem } from "./pods.ts";
-import { isOverruled, judgeHealth } from "./rules.ts";
+import {
+  describeProblem,
+  isPermanent,
+  isReadyOrStarting,
+  isStuckWithOldTemplate,
+  type PodProblem,
+  podProblem,
+} from "./pods.ts";
+import { isJudgedByConvention, isOverruled, judgeHealth } from "./rules.ts";
 import { annotation, count, field, findCondition, isOutdated, listAt } from "./status.ts";
-import { failed, type HealthVerdict, worstOf } from "./verdict.ts";
+import { failed, type HealthVerdict, progressing, worstOf } from "./verdict.ts";
 
 /** Gives a health rule access to related objects, from a cluster or from a file. */
 export interface HealthContext {
@@ -13,6 +20,14 @@ export interface HealthContext {
   find(resource: "pods" | "replicasets" | "storageclasses", namespace?: string, labels?: string): Promise<JsonObject[]>;
   /** Whether to spend requests on reading this unhealthy workload's pods now. */
   mayReadPods(verdict: HealthVerdict): boolean;
+  /** Whether a controller is meant to give this kind a status. */
+  expectsStatus(ref: ObjectRef): Promise<boolean>;
+  /** How long a new object is waited for while it has no status. */
+  firstStatusMs: number;
+  /** Returns false if that is forbidden. Absent where nothing may be written. */
+  deletePod?(pod: JsonObject): Promise<boolean>;
+  /** The object's manifest may hold a secret, so the names in it are not repeated. */
+  isSecret: boolean;
   /** The spoke has been healthy with this content, so pods that are still starting come from scaling or a drain. */
   wasHealthy: boolean;
   /** When the wait for health began. */
@@ -71,7 +86,7 @@ function withCause(verdict: HealthVerdict, pods: Pods, canFail: boolean, context
   const permanent = problems(pods.current).find((one) => canFail && isPermanent(one, context.sinceMs, context.nowMs));
   const problem = permanent ?? problems([...pods.current, ...pods.all])[0];
   if (!problem) return verdict;
-  const message = `${verdict.message}: ${describeProblem(problem)}`;
+  const message = `${verdict.message}: ${describeProblem(problem, context.isSecret)}`;
   return permanent ? failed(message) : { ...verdict, message };
 }
 
@@ -85,6 +100,30 @@ async function waitsForConsumer(claim: JsonObject, context: HealthContext): Prom
   );
 }
 
+/** For a resource that only the general rule judges. Undefined unless it lacks a status that it is meant to get. */
+async function judgeMissingStatus(
+  ref: ObjectRef,
+  object: JsonObject,
+  checks: HealthCheck[],
+  context: HealthContext,
+): Promise<HealthVerdict | undefined> {
+  const hasStatus = isJsonObject(object.status) && Object.keys(object.status).length > 0;
+  if (hasStatus || !isJudgedByConvention(ref, object, checks) || !(await context.expectsStatus(ref))) return undefined;
+  // The cluster's clock may be ahead of ours, so the wait is also counted from when this check's change began.
+  const createdMs = Date.parse(String(field(object, "metadata.creationTimestamp")));
+  const waitedMs = context.nowMs - Math.min(createdMs, context.sinceMs);
+  if (waitedMs < context.firstStatusMs) return progressing("has no status yet");
+  return { state: "Healthy", message: "has no status, so that it is healthy is a guess", isGuess: true };
+}
+
+async function replacePods(stuck: JsonObject[], { deletePod }: HealthContext): Promise<string> {
+  const name = field(stuck[0] ?? null, "metadata.name");
+  const cause = `pod ${name} never became ready with an earlier template`;
+  const areDeleted = deletePod && (await Promise.all(stuck.map(deletePod))).every(Boolean);
+  if (areDeleted) return `${cause}, and is being replaced`;
+  return `${cause}, and holds up the update. Delete it${deletePod ? ", or let hashgate delete pods" : ""}`;
+}
+
 /** Like `judgeHealth`, but explains an unhealthy workload by its pods, and an unbound PVC by its StorageClass. */
 export async function judgeInContext(
   ref: ObjectRef,
@@ -93,7 +132,7 @@ export async function judgeInContext(
   context: HealthContext,
 ): Promise<HealthVerdict> {
   const verdict = judgeHealth(ref, object, checks);
-  if (verdict.state === "Healthy") return verdict;
+  if (verdict.state === "Healthy") return (await judgeMissingStatus(ref, object, checks, context)) ?? verdict;
   const healthyUnlessChecksFail = (message: string): HealthVerdict => {
     const byChecks = judgeHealth(ref, object, [...checks, { target: {}, ready: "true" }]);
     return worstOf([byChecks]) ?? { state: "Healthy", message };
@@ -109,5 +148,8 @@ export async function judgeInContext(
   if (context.wasHealthy && verdict.state === "Progressing" && isOnlyScaling(object, pods, context.nowMs)) {
     return healthyUnlessChecksFail("is starting more pods");
   }
+  const stuck =
+    ref.kind === "StatefulSet" ? pods.all.filter((pod) => isStuckWithOldTemplate(pod, object, context.nowMs)) : [];
+  if (stuck.length > 0) return { ...verdict, message: `${verdict.message}: ${await replacePods(stuck, context)}` };
   return withCause(verdict, pods, !isOverruled(ref, checks), context);
 }

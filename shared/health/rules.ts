@@ -1,12 +1,12 @@
 import type { HealthCheck } from "../api/bundle-policy.ts";
 import type { JsonObject } from "../json/json.ts";
-import { apiGroup, groupKind, isTarget, type ObjectRef } from "../manifest/identity.ts";
+import { apiGroup, groupKind, isTarget, mayBeCustom, type ObjectRef } from "../manifest/identity.ts";
 import { generalRule } from "./general-rule.ts";
 import { kubernetesRule } from "./kubernetes-rules.ts";
 import { projectRule } from "./project-rules.ts";
 import { field } from "./status.ts";
 import { judgeCheck } from "./user-checks.ts";
-import { HEALTHY, type HealthVerdict, progressing, worstOf } from "./verdict.ts";
+import { HEALTHY, type HealthVerdict, PAUSED, progressing, worstOf } from "./verdict.ts";
 
 export type { HealthVerdict };
 
@@ -28,4 +28,11 @@ const WITHOUT_STATUS = new Set(["ConfigMap", "Secret", "ServiceAccount", "Networ
 /** False for kinds that have no status, which need not be read. */
 export function hasHealth(ref: ObjectRef): boolean {
   return apiGroup(ref.apiVersion) !== "rbac.authorization.k8s.io" && !WITHOUT_STATUS.has(groupKind(ref));
+}
+
+/** Whether this is a custom resource that neither a rule for its kind nor a check of the user's knows anything of. */
+export function isJudgedByConvention(ref: ObjectRef, object: JsonObject, checks: HealthCheck[]): boolean {
+  const hasRule = kubernetesRule(groupKind(ref)) ?? projectRule(groupKind(ref), object);
+  const hasCheck = checks.some(({ target, ready, condition }) => (ready ?? condition) && isTarget(target, ref));
+  return mayBeCustom(ref.apiVersion) && !hasRule && !hasCheck && generalRule(object) !== PAUSED;
 }

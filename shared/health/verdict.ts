@@ -2,6 +2,8 @@
 export interface HealthVerdict {
   state: "Healthy" | "Progressing" | "Failed";
   message: string;
+  /** It is Healthy only because nothing says otherwise. */
+  isGuess?: boolean;
 }
 
 export const HEALTHY: HealthVerdict = { state: "Healthy", message: "" };

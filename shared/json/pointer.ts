@@ -76,3 +76,8 @@ export function differingPaths(a: Json | undefined, b: Json | undefined, path: P
   if (keys.length !== Object.keys(b).length || keys.some((key) => !Object.hasOwn(b, key))) return [path];
   return keys.flatMap((key) => differingPaths(valueAt(a, [key]), valueAt(b, [key]), [...path, key]));
 }
+
+/** Whether one path is the other, or leads into it. */
+export function overlaps(a: Path, b: Path): boolean {
+  return a.every((step, at) => at >= b.length || step === b[at]);
+}

@@ -30,6 +30,8 @@ export interface KubeResponse {
   status: number;
   /** The text itself when the answer is not JSON. */
   body: Json;
+  /** The texts of its Warning headers. */
+  warnings?: string[];
 }
 
 /** One connection to an API server. It returns every HTTP status, but first retries a 429 as Retry-After asks. */

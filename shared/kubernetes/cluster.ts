@@ -1,7 +1,14 @@
 import { FIELD_MANAGER } from "../api/names.ts";
 import type { Json, JsonObject } from "../json/json.ts";
 import { apiGroup, groupKind, objectId } from "../manifest/identity.ts";
-import { AccessRefused, type Endpoint, type KubeApi, NoResponseError } from "./api.ts";
+import {
+  AccessRefused,
+  type Endpoint,
+  type KubeApi,
+  type KubeRequest,
+  type KubeResponse,
+  NoResponseError,
+} from "./api.ts";
 import type { ServedApis } from "./capabilities.ts";
 import { type Address, collectionPath, Discovery, objectPath } from "./discovery.ts";
 import { type Found, findByList, findByName } from "./find.ts";
@@ -57,6 +64,12 @@ export class Cluster {
     const close = (): Promise<void> => this.#api.close();
     const request: KubeApi["request"] = (own) => this.#api.request(own).catch(withoutAddress);
     return new Cluster({ request: (own) => request({ ...own, asUser }), close }, new Discovery({ request, close }));
+  }
+
+  /** The same connection and discovery, with every other request going through `intercept`. */
+  through(intercept: (request: KubeRequest, api: KubeApi) => Promise<KubeResponse>): Cluster {
+    const api = this.#api;
+    return new Cluster({ request: (request) => intercept(request, api), close: () => api.close() }, this.discovery);
   }
 
   get endpoint(): Endpoint | undefined {

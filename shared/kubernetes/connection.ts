@@ -56,6 +56,14 @@ function parseBody({ status, headers, text }: RawResponse): Json {
   }
 }
 
+/** Each is written as `299 - "text"`, and several may have been joined into one header. */
+function warningsIn({ headers: { warning } }: RawResponse): string[] | undefined {
+  if (!warning) return undefined;
+  return [...String(warning).matchAll(/299 \S+ "((?:\\.|[^"\\])*)"/g)].map(([, text = ""]) =>
+    text.replace(/\\(.)/g, "$1"),
+  );
+}
+
 function retryAfterMs({ headers }: RawResponse): number {
   const seconds = Number(headers["retry-after"]);
   return seconds >= 0 ? seconds * 1000 : DEFAULT_RETRY_AFTER_MS;
@@ -86,7 +94,7 @@ async function send(transport: Transport, options: Dispatcher.DispatchOptions, m
     const answer = await exchangeUntilTaken(transport, options, deadlineMs);
     const canRetry = answer.status === 429 && retries < MAX_THROTTLED_RETRIES;
     if (!canRetry || Date.now() + retryAfterMs(answer) >= deadlineMs) {
-      return { status: answer.status, body: parseBody(answer) };
+      return { status: answer.status, body: parseBody(answer), warnings: warningsIn(answer) };
     }
     await sleep(retryAfterMs(answer));
   }

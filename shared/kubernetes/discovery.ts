@@ -61,6 +61,11 @@ export class Discovery {
     return undefined;
   }
 
+  /** Whether the kind has a `status` subresource, which says that some controller is meant to report on it. */
+  async hasStatus({ apiVersion, kind }: ObjectRef): Promise<boolean> {
+    return (await this.#resources(apiVersion)).some((other) => other.kind === kind && other.name.endsWith("/status"));
+  }
+
   servedApis(): Promise<ServedApis> {
     return readServedApis(this.#api);
   }

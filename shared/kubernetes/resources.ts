@@ -115,6 +115,7 @@ export function read(api: KubeApi, path: string, isMetadataOnly = false): Promis
 
 export interface ListOptions {
   labelSelector?: string;
+  fieldSelector?: string;
   isMetadataOnly?: boolean;
 }
 
@@ -130,13 +131,14 @@ const isPage = (body: JsonObject): boolean =>
 export async function* listPages(
   api: KubeApi,
   path: string,
-  { labelSelector, isMetadataOnly }: ListOptions,
+  { labelSelector, fieldSelector, isMetadataOnly }: ListOptions,
 ): AsyncGenerator<Page> {
   let next: string | undefined;
   do {
     const query = {
       limit: String(PAGE_SIZE),
       ...(labelSelector && { labelSelector }),
+      ...(fieldSelector && { fieldSelector }),
       ...(next && { continue: next }),
     };
     const request = { method: "GET", path, query, accept: isMetadataOnly ? METADATA_ONLY_LIST : undefined } as const;

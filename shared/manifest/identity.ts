@@ -31,3 +31,9 @@ export function isTarget({ group, kind, namespace, name }: Target, ref: ObjectRe
     (group === undefined || group === apiGroup(ref.apiVersion))
   );
 }
+
+/** A guess from the API group's name. Stable CRDs under k8s.io are mistaken for built-in kinds. */
+export function mayBeCustom(apiVersion: string): boolean {
+  const group = apiGroup(apiVersion);
+  return group.includes(".") && (!group.endsWith(".k8s.io") || /(alpha|beta)\d+$/.test(apiVersion));
+}

@@ -2,8 +2,7 @@ import { BUNDLE_ANNOTATION, HASH_ANNOTATION, OWNER_LABEL } from "../api/names.ts
 import { getField, isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import { expand, valueAt, withValue } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
-import type { ObjectRef } from "./identity.ts";
-import { groupKind } from "./identity.ts";
+import { groupKind, type ObjectRef } from "./identity.ts";
 
 const SERVER_FIELDS = [
   "uid",

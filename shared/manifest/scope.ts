@@ -1,7 +1,6 @@
 import type { JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
-import type { ObjectRef } from "./identity.ts";
-import { groupKind } from "./identity.ts";
+import { groupKind, type ObjectRef } from "./identity.ts";
 
 const BUILT_IN_BY_GROUP = {
   "": "ComponentStatus Namespace Node PersistentVolume",

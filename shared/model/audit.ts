@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Format } from "./format.ts";
 import { driftSchema } from "./inventory.ts";
+import { unchanged } from "./migrations/from-v2.ts";
 
 const auditRoundSchema = z.object({
   spokes: z.array(z.string()),
@@ -28,7 +29,7 @@ export const AUDIT_SPOKES_FORMAT: Format<string[]> = { name: "audit", schema: z.
 export const AUDIT_FINDINGS_FORMAT: Format<SpokeAudit[]> = {
   name: "audit findings",
   schema: z.array(spokeAuditSchema),
-  migrations: [],
+  migrations: [unchanged],
 };
 
 export const AUDIT_END_FORMAT: Format<true> = { name: "audit", schema: z.literal(true), migrations: [] };

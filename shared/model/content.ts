@@ -15,7 +15,7 @@ const sourceFields = { manifest: manifestSchema, origin: z.string(), isSecret: z
 const when = labelSelector.optional();
 const { patches, images, ignoreFields, embeddedDocuments, generatedNames } = contentFields;
 
-const renderedObjectSchema = z.object({
+export const renderedObjectSchema = z.object({
   ...sourceFields,
   id: z.string(),
   ref: z.object({ apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() }),

@@ -5,6 +5,7 @@ import { deliveryFromV1 } from "./migrations/from-v1.ts";
 import { deliveryFromV2 } from "./migrations/from-v2.ts";
 import { errorReasonSchema, waitReasonSchema } from "./reasons.ts";
 import { assignmentSchema } from "./revision.ts";
+import { sentSchema } from "./sent.ts";
 import { sequenceSchema } from "./sequence.ts";
 
 /** Why one attempt at a delivery, or at one of its objects, did not finish. */
@@ -50,6 +51,7 @@ const waitSchema = z.object({
 const healthResultSchema = z.object({
   /** `Unchecked`: the change finished before health was checked by default. It stays finished, and audits read its health. */
   state: z.enum(["Healthy", "Progressing", "Failed", "Unchecked"]),
+  /** If it is Healthy, this names an object whose health is only a guess, or is empty. */
   message: z.string(),
   /** The hash of the manifests that the spoke held when it was checked. */
   hash: z.string(),
@@ -70,6 +72,8 @@ const inventoryRefSchema = z.object({
   /** How many objects the last complete delivery had. `maxPrune` is a share of this. */
   objectCount: z.int(),
   summary: inventorySummarySchema,
+  /** The manifests that its objects were written from, newest first. */
+  sent: z.array(sentSchema),
 });
 
 /** What the spoke holds of the Bundle. */
@@ -138,8 +142,8 @@ const deliverySchema = z.object({
   wait: waitSchema.optional(),
   lastError: lastErrorSchema.optional(),
   health: healthResultSchema.optional(),
-  /** The id and hash of each Job that was seen to fail, so that it stays failed after it has removed itself. */
-  failedJobs: z.array(z.string()),
+  /** How each Job that removes itself was seen to end, by its id and hash. */
+  jobOutcomes: z.record(z.string(), z.enum(["Complete", "Failed"])),
   /** A write got no response and may land until then. The spoke is checked once more afterwards. */
   lateWriteUntilMs: z.number().optional(),
   /** Asks for another attempt although the hash is unchanged. With `isForced`, every object is sent. */
@@ -164,6 +168,7 @@ export type DeliveryError = z.infer<typeof deliveryErrorSchema>;
 export type LastError = z.infer<typeof lastErrorSchema>;
 export type Wait = z.infer<typeof waitSchema>;
 export type HealthResult = z.infer<typeof healthResultSchema>;
+export type JobOutcomes = Delivery["jobOutcomes"];
 export type Write = z.infer<typeof writeSchema>;
 export type Handover = z.infer<typeof handoverSchema>;
 
@@ -184,7 +189,7 @@ export function newDelivery(spoke: string): Delivery {
     contents: { state: "Untouched" },
     completedContents: [],
     heldHashes: [],
-    failedJobs: [],
+    jobOutcomes: {},
     isOrphaned: false,
     handovers: [],
   };

@@ -5,12 +5,22 @@ import { unchanged } from "./migrations/from-v2.ts";
 import { keepReasonSchema } from "./reasons.ts";
 
 export const driftSchema = z.object({
-  kind: z.enum(["Edited", "Deleted", "Recreated", "Terminating"]),
+  kind: z.enum(["Edited", "Added", "Reverted", "Deleted", "Recreated", "Terminating"]),
   /** JSON Pointers, never values. */
   fields: z.array(z.string()),
   managers: z.array(z.string()),
   /** Set while corrections are held back because someone keeps undoing them. */
   advice: z.string().optional(),
+});
+
+/** What the audit has made of the fields that other managers have added to an object. */
+const additionsSchema = z.object({
+  /** A digest of added fields that turned out to be no drift, such as ignored ones. They need not be read again. */
+  harmlessDigest: z.string().optional(),
+  /** A digest of each addition that is older than the upgrade to stored format 3. `drift: Correct` leaves those. */
+  old: z.array(z.string()).optional(),
+  /** Which additions the next write of the object removes. */
+  toRemove: z.enum(["New", "All"]).optional(),
 });
 
 const entrySchema = z.object({
@@ -42,6 +52,8 @@ const entrySchema = z.object({
     "Leaving",
     "Deferred",
   ]),
+  /** Which of the delivery's `sent` manifests the object was last written from. Absent for the newest. */
+  sentIndex: z.int().optional(),
   /** Absent for phase 0. Objects are deleted in the reverse order of their phases. */
   phase: z.int().optional(),
   /** The ids of the Bundle's workloads whose pods name it, or once did. */
@@ -58,6 +70,11 @@ const entrySchema = z.object({
   hash: z.string().optional(),
   /** A digest of our entry in `managedFields`. Without one, the next audit makes a dry run. */
   managedFieldsDigest: z.string().optional(),
+  /** The `versionOf` the live object when it last matched its manifest. A restore of the cluster changes that. */
+  version: z.string().optional(),
+  additions: additionsSchema.optional(),
+  /** A Job that removes itself, and counts as healthy only once it has been seen to complete. */
+  needsOutcome: z.boolean().optional(),
   /** A Job that removes itself, or an object that is created only once. */
   mayBeAbsent: z.boolean().optional(),
   /** The fields that the manifest set under each `basedOn`, to tell a removed field from a server's default. */
@@ -92,3 +109,8 @@ export const INVENTORY_FORMAT: Format<InventoryEntry[]> = {
   schema: z.array(entrySchema),
   migrations: [inventoryFromV1, unchanged],
 };
+
+/** Whether the entry stands for an object that the Bundle has put on the spoke, and is still answerable for. */
+export function isOnSpoke({ state }: InventoryEntry): boolean {
+  return state !== "Creating" && state !== "HandedOver" && state !== "NotServed";
+}

@@ -32,3 +32,10 @@ const endpointSchema = z.object({ accessHash: z.string(), server: z.string(), ca
 export type EndpointRecord = z.infer<typeof endpointSchema>;
 
 export const ENDPOINT_FORMAT: Format<EndpointRecord> = { name: "EKS endpoint", schema: endpointSchema, migrations: [] };
+
+/** When a release of stored format 3 or later first served a hub namespace. */
+export const UPGRADE_FORMAT: Format<{ atMs: number }> = {
+  name: "upgrade",
+  schema: z.object({ atMs: z.number() }),
+  migrations: [],
+};

@@ -99,3 +99,12 @@ export function spokeHash({
 }: Pick<SpokeState, "labels" | "values" | "capabilities">): string {
   return hashJson([labels, values, capabilities]).slice(-16);
 }
+
+const renderInputsSchema = spokeStateSchema.pick({ labels: true, values: true, capabilities: true });
+
+/** What rendering read of a Spoke before an edit. It is kept so that what was written then can be rendered again. */
+export const FORMER_SPOKE_FORMAT: Format<z.infer<typeof renderInputsSchema>> = {
+  name: "former labels and values of a Spoke",
+  schema: renderInputsSchema,
+  migrations: [],
+};

@@ -3,7 +3,6 @@ import { type Backend, loadRenderable } from "../content/backend.ts";
 import { previewRenderer } from "../content/previewing.ts";
 import type { JsonObject } from "../json/json.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
-import { inventoryRef } from "../model/delivery.ts";
 import type { Revision } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { masked, maskedForViewer } from "../render/mask.ts";
@@ -23,6 +22,8 @@ import {
   type SpokeReport,
 } from "./bundle-report.ts";
 import { type BundleView, readBundleView } from "./view.ts";
+import { currentInventory, readWritten, unwrittenObjects } from "./written.ts";
+import { writtenRevision } from "./written-revision.ts";
 
 // What `status`, `why`, `history` and `render` print. An answer holds no secret value and no hash of one, so the
 // `view` function can hand it to someone who may read neither the table nor the bucket.
@@ -107,7 +108,11 @@ async function describeOutsider(scope: Scope, bundle: BundleState, name: string)
   const [spoke, row] = await Promise.all([findSpoke(scope, name), scope.store.delivery(bundle, name).read()]);
   if (bundle.history.length === 0) return `${name} has got nothing, since the Bundle has no revision yet.`;
   const labels = Object.entries(spoke.labels).map(([key, value]) => `${key}=${value}`);
-  const kept = inventoryRef(row) ? " It keeps the objects that it was given before." : "";
+  const revision = writtenRevision({ spoke, delivery: row });
+  const from = revision === undefined ? "" : `, from revision ${revision}`;
+  const kept = currentInventory(spoke, row)
+    ? ` It is orphaned, and keeps the objects that were written to it${from}.`
+    : "";
   return `${name} is not selected: spec.spokeSelector does not match its labels (${labels.join(", ") || "none"}).${kept}`;
 }
 
@@ -131,7 +136,8 @@ interface ShownRendering {
   revision: number;
   /** Absent if any object is secret. */
   hash?: string;
-  objects: { id: string; origin: string; manifest: JsonObject }[];
+  /** `isWritten` is false for an object that the spoke lacks, or was last given in another version. */
+  objects: { id: string; origin: string; manifest: JsonObject; isWritten: boolean }[];
   warnings: string[];
 }
 
@@ -140,7 +146,8 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
   const [bundle, spoke] = await Promise.all([findBundle(scope, name), findSpoke(scope, spokeName)]);
   const [newest] = bundle.history;
   if (!newest) throw new NoAnswer(`${name} has no revision yet. \`hashgate why ${name}\` says why.`);
-  const target = targetRevision(bundle, spoke, (await store.delivery(bundle, spoke.name).read())?.admitted);
+  const delivery = await store.delivery(bundle, spoke.name).read();
+  const target = targetRevision(bundle, spoke, delivery?.admitted);
   const revision = asked ? requireRevision(bundle, asked) : (target ?? newest);
   const warnings = bundle.stall ? [`The hub's last edit is not in this: ${bundle.stall.message}`] : [];
   if (!isSelected(bundle, spoke.labels)) {
@@ -153,13 +160,21 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
   const renderSpoke = previewRenderer(scope.renders, await loadRenderable(store, revision, bundle.followed?.key));
   const { hash, objects, error, warnings: more } = await renderSpoke(spoke);
   if (error) throw new NoAnswer(error);
+  const shown = { hash, objects, revision: revision.number };
+  const unwritten = new Set(unwrittenObjects(shown, await readWritten(scope, spoke, delivery, shown), delivery));
+  if (unwritten.size > 0 && !asked && isSelected(bundle, spoke.labels)) {
+    warnings.push(
+      `This is what ${spoke.name} is to have. ${unwritten.size} of ${objects.length} objects have not been written yet.`,
+    );
+  }
   return {
     revision: revision.number,
     hash: objects.some(({ isSecret }) => isSecret) ? undefined : hash,
-    objects: shownObjects(scope, objects).map((object) => ({
+    objects: shownObjects(scope, objects).map((object, index) => ({
       id: object.id,
       origin: object.origin,
       manifest: masked(object),
+      isWritten: !unwritten.has(objects[index] as RenderedObject),
     })),
     warnings: [...warnings, ...more],
   };

@@ -15,6 +15,7 @@ import { BEING_PLANNED, type Headline, statusHeadline } from "./headline.ts";
 import { spokeNotes } from "./notes.ts";
 import type { ShownDelivery } from "./spoke-summary.ts";
 import type { BundleView } from "./view.ts";
+import { partlyWrittenRevision, writtenRevision } from "./written-revision.ts";
 
 // What the commands print with `-o json`, and make their text from. These shapes are promised; the stored ones are not.
 
@@ -29,10 +30,14 @@ export interface SpokeReport {
   state: ProgressState;
   reason: SpokeReason;
   message: string;
-  /** The revision that it is to hold now. */
+  /** The revision that it is to have now. */
   targetRevision?: number;
   /** The revision that it was last given in full. Later ones that changed nothing for it do not count. */
   appliedRevision?: number;
+  /** The same, or a later revision that gives it the same manifests. */
+  heldRevision?: number;
+  /** A revision of which only some objects have been written. */
+  partlyWrittenRevision?: number;
   attempts?: number;
   nextTryAt?: string;
   /** When an audit last covered all its Bundles. */
@@ -43,6 +48,9 @@ export interface SpokeReport {
   degraded?: string;
   notes: string[];
 }
+
+/** A spoke that has left the selector and keeps the Bundle's objects. They are no longer updated or audited. */
+export type OrphanReport = Pick<SpokeReport, "name" | "heldRevision" | "partlyWrittenRevision">;
 
 export interface WaveReport {
   name: string;
@@ -57,6 +65,7 @@ export interface WaveReport {
 export interface BundleReport extends BundleSummary {
   waves: WaveReport[];
   deliveries: SpokeReport[];
+  orphaned: OrphanReport[];
   /** A worker is on a spoke, or is about to be. */
   isBusy: boolean;
 }
@@ -109,6 +118,8 @@ function spokeReport(bundle: BundleState, progress: ShownDelivery): SpokeReport 
     message,
     targetRevision: target?.revision.number,
     appliedRevision: appliedRevision(delivery),
+    heldRevision: writtenRevision(progress),
+    partlyWrittenRevision: partlyWrittenRevision(progress),
     attempts: delivery?.lastError?.attempts,
     verifiedAt: spoke.auditedMs === undefined ? undefined : isoTime(spoke.auditedMs),
     nextTryAt: dueMs === undefined || state === "ready" ? undefined : isoTime(dueMs),
@@ -145,6 +156,11 @@ export function bundleReport(
     ...bundleSummary(bundle, { siblings, nowMs }, status),
     waves: waves.filter(({ total }) => total > 0),
     deliveries: everyone.map((progress) => spokeReport(bundle, progress)),
+    orphaned: decision.orphaned.map((orphan) => ({
+      name: orphan.spoke.name,
+      heldRevision: writtenRevision(orphan),
+      partlyWrittenRevision: partlyWrittenRevision(orphan),
+    })),
     isBusy:
       decision.work.length > 0 ||
       everyone.some(({ delivery }) => isLeased(delivery, nowMs) || isInFirstRetries(delivery)),

@@ -1,6 +1,5 @@
 import type { BundleStatus } from "../api/bundle.ts";
-import type { Policy } from "../api/bundle-policy.ts";
-import { isMonitored } from "../api/bundle-policy.ts";
+import { isMonitored, type Policy } from "../api/bundle-policy.ts";
 import type { Condition } from "../api/common.ts";
 import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
@@ -28,7 +27,14 @@ const SHOWN = 5;
 
 export function describeDrift({ id, kind, fields, managers, advice }: Drift & { id: string }): string {
   const by = managers.length > 0 ? ` by ${managers.join(", ")}` : "";
-  const what = kind === "Terminating" ? "is terminating" : `was ${kind.toLowerCase()}${by}`;
+  const what = {
+    Edited: `was edited${by}`,
+    Added: `has fields that were added${by}`,
+    Reverted: "has gone back to an earlier state",
+    Deleted: "was deleted",
+    Recreated: `was recreated${by}`,
+    Terminating: "is terminating",
+  }[kind];
   return `${id} ${what}${fields.length > 0 ? `: ${fields.join(", ")}` : ""}${advice ? `. ${advice}` : ""}`;
 }
 
@@ -149,7 +155,13 @@ export function buildBundleStatus(shown: Shown): BundleStatus {
     observedGeneration: bundle.generation,
     revision: bundle.history[0]?.number,
     wave: rollout?.wave.name,
-    spokes: { total: everyone.length, ...counts, drifted: drifted.length, ...monitored },
+    spokes: {
+      total: everyone.length,
+      ...counts,
+      drifted: drifted.length,
+      orphaned: decision.orphaned.length || undefined,
+      ...monitored,
+    },
     failures: withoutDigestsInMessages(listFailures(everyone, degraded, drifted)),
     interventions: listInterventions(shown),
     warnings: withoutDigestsInMessages(listWarnings(shown)),

@@ -11,17 +11,18 @@ import type { RenderedObject } from "../render/object.ts";
 import type { SpokeFacts } from "../render/values.ts";
 import { isSelected } from "../rollout/releases/waves.ts";
 import { requireRevision, type Scope, type Subject } from "./answers.ts";
-import { unprunedObjects } from "./unpruned.ts";
+import { type Held, heldReader } from "./held.ts";
 
 /** What one revision gives each spoke, without secret values. Objects and renderings are listed once, and named by index. */
 export interface MaskedFleet {
   /** Absent for a Bundle that has no revision. */
   policy?: Policy;
+  revision: number;
   isPinned: boolean;
   objects: RenderedObject[];
   renderings: { objects: number[]; error?: string }[];
   /** All of the namespace's. One that the Bundle does not select has no rendering. */
-  spokes: (SpokeFacts & { rendering?: number; unpruned?: string[] })[];
+  spokes: (SpokeFacts & { rendering?: number; held?: Omit<Held, "objects"> & { rendering: number } })[];
   secretKeys: SecretKeys;
   /** The lists that the spokes' `capabilities` name. */
   apis: [key: string, list: string[]][];
@@ -41,16 +42,18 @@ export type SecretKeysReader = (bundle: HubName) => Promise<SecretKeys>;
 
 /** For a viewer's `diff`, which compares with this on its own machine. So its files never meet a real secret value. */
 export async function readMaskedFleet(
-  { store, renders, namespace }: Scope,
+  scope: Scope,
   readSecretKeys: SecretKeysReader,
   { name, revision: asked }: Subject,
 ): Promise<MaskedFleet> {
+  const { store, renders, namespace } = scope;
   const [bundle, rows] = await Promise.all([store.bundle({ namespace, name }).read(), store.spokes(namespace)]);
   const spokes = rows.map(({ name, labels, values, capabilities }) => ({ name, labels, values, capabilities }));
   const apiKeys = new Set(spokes.flatMap(({ capabilities }) => capabilities?.apisKey ?? []));
   const readApis = async (key: string): Promise<[string, string[]]> => [key, await store.require(key, APIS_FORMAT)];
   const apis = await pMap(apiKeys, readApis, { concurrency: 8 });
   const fleet: MaskedFleet = {
+    revision: asked ?? bundle?.lastRevision ?? 0,
     isPinned: Boolean(bundle?.pin),
     objects: [],
     renderings: [],
@@ -64,17 +67,24 @@ export async function readMaskedFleet(
   const revision = asked ? requireRevision(bundle, asked) : bundle.history[0];
   if (!revision) return fleet;
   const render = previewRenderer(renders, await loadRenderable(store, revision, bundle.followed?.key));
-  const unpruned = await unprunedObjects(store, bundle);
+  const readHeld = asked ? undefined : await heldReader(scope, bundle, rows);
   const [placeObject, placeRendering] = [indexInto(fleet.objects), indexInto(fleet.renderings)];
   const place = (object: RenderedObject): number => placeObject(`${object.id} ${object.hash}`, object);
-  const rendered = async (spoke: SpokeFacts): Promise<MaskedFleet["spokes"][number]> => {
-    if (!isSelected(bundle, spoke.labels)) return spoke;
-    const { objects, error } = await render(spoke);
+  const placeAll = (objects: RenderedObject[], error?: string): number => {
     const rendering = { objects: maskedForViewer(objects).map(place), error: withoutDigestsInMessages(error) };
+    return placeRendering(JSON.stringify(rendering), rendering);
+  };
+  const rendered = async (spoke: SpokeFacts): Promise<MaskedFleet["spokes"][number]> => {
+    const own = isSelected(bundle, spoke.labels) ? await render(spoke) : undefined;
+    const held = await readHeld?.(spoke, own);
     return {
       ...spoke,
-      rendering: placeRendering(JSON.stringify(rendering), rendering),
-      unpruned: withoutDigestsInMessages(unpruned.get(spoke.name)),
+      rendering: own && placeAll(own.objects, own.error),
+      held: held && {
+        rendering: placeAll(held.objects),
+        unpruned: withoutDigestsInMessages(held.unpruned),
+        unknownCount: held.unknownCount,
+      },
     };
   };
   return { ...fleet, policy: bundle.policy, spokes: await pMap(spokes, rendered, { concurrency: 1 }) };

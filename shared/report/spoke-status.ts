@@ -1,7 +1,6 @@
 import type { SpokeStatus } from "../api/spoke.ts";
 import { kubernetesTime } from "../api/units.ts";
-import type { Pause } from "../model/holds.ts";
-import { activePause } from "../model/holds.ts";
+import { activePause, type Pause } from "../model/holds.ts";
 import type { SpokeState } from "../model/spoke.ts";
 
 function pauseStatus({ by, untilMs, reason }: Pause): SpokeStatus["pause"] {

@@ -48,16 +48,16 @@ export function decide(snapshot: Snapshot): Decision {
 
   const scheduled = schedule(snapshot, inputs, { isSuspended });
   const { selected, rollout, promotions } = scheduled;
-  const { toEmpty, toOrphan, toForget } = findUnselected(snapshot);
+  const { toEmpty, ...unselected } = findUnselected(snapshot);
   const leaving = toEmpty
     .map(({ spoke, delivery }) => assessLeaving(inputs, spoke, delivery))
     .map((facts) => ({ ...facts, ...removalTurn(facts) }));
   const needsLeavingApproval = needsApprovalToLeave(bundle, leaving.length, selected.length);
-  const facts = { ...scheduled, leaving, toOrphan, toForget, needsLeavingApproval, pause, dependencyCycle };
+  const facts = { ...scheduled, ...unselected, leaving, needsLeavingApproval, pause, dependencyCycle };
   if (hashes.unrendered > 0) return { ...facts, work: [], isRetry: false, dueMs: nowMs, isTimed: false };
 
   // A new Spoke may stand for the cluster of a deleted one, so it waits until that one's last worker has finished.
-  const awaitsFormerSpoke = toForget.some((delivery) => isLeased(delivery, nowMs));
+  const awaitsFormerSpoke = unselected.toForget.some((delivery) => isLeased(delivery, nowMs));
   const work = [...selected, ...(needsLeavingApproval ? [] : leaving)]
     .filter(({ delivery }) => !awaitsFormerSpoke || inventoryRef(delivery))
     .flatMap((plan) => plan.work ?? []);

@@ -1,7 +1,6 @@
 import type { BundleSpec } from "../api/bundle.ts";
 import type { FollowedValues } from "../render/values.ts";
-import type { HubInputs } from "./hub-inputs.ts";
-import { inputName, textValues } from "./hub-inputs.ts";
+import { type HubInputs, inputName, textValues } from "./hub-inputs.ts";
 
 // The values of `valuesFrom` entries that have `follow`. They belong to no revision.
 

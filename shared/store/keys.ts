@@ -90,6 +90,8 @@ export const rowBodyKey = (bundle: HubName, nowMs: number, stamp: string): strin
 export const apisKey = (namespace: string, listHash: string): string =>
   `apis/${namespace}/${listHash.replace(":", "-")}`;
 
+export const formerSpokeKey = (namespace: string, spokeHash: string): string => `spokes/${namespace}/${spokeHash}`;
+
 export const credentialsPrefix = (namespace: string): string => `credentials/${namespace}/`;
 
 export const credentialsKey = ({ namespace, name }: HubName, nowMs: number, nonce: string): string =>
@@ -119,7 +121,7 @@ export function readableKeys(namespace: string): { partitions: string[]; objects
       `deliveries#${namespace}#*`,
       holdsKey(namespace).partition,
     ],
-    objects: [`bundles/${namespace}/*`, `apis/${namespace}/*`, audits],
-    listed: [`bundles/${namespace}/*`, audits],
+    objects: [`bundles/${namespace}/*`, `apis/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],
+    listed: [`bundles/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],
   };
 }

@@ -18,8 +18,9 @@ import {
   FOLLOWED_FORMAT,
   HEARTBEAT_FORMAT,
   KUBECONFIG_FORMAT,
+  UPGRADE_FORMAT,
 } from "../model/small-records.ts";
-import { SPOKE_STATE_FORMAT, type SpokeState } from "../model/spoke.ts";
+import { FORMER_SPOKE_FORMAT, SPOKE_STATE_FORMAT, type SpokeState, spokeHash } from "../model/spoke.ts";
 import type { Content } from "../render/content.ts";
 import { memoryFor, sizeOf } from "../render/size.ts";
 import type { FollowedValues } from "../render/values.ts";
@@ -53,7 +54,7 @@ export class Store extends Blobs {
   readonly claimIndex: ClaimIndex;
   readonly #table: Table;
   readonly #readJoined: Table["getMany"];
-  readonly #upgrades = new Map<string, Promise<void>>();
+  readonly #upgrades = new Map<string, Promise<number>>();
   /** Holds only objects that never change under their key. Concurrent reads of one key share a request. */
   readonly #immutable = new LRUCache<string, Promise<unknown>>({ maxSize: CACHE_BYTES, max: 500 });
   /** Most spokes of a batch store the same inventory, and it is written once. */
@@ -81,14 +82,28 @@ export class Store extends Blobs {
     return new Store(this.#table, withoutWrites(this.bucket));
   }
 
-  /** A function calls this before it relies on the namespace's directory or claim index. It reads once in each process. */
-  async upgrade(namespace: string): Promise<void> {
-    const upgrading = this.#upgrades.get(namespace) ?? buildIndexes(this.#table, this, namespace);
+  /**
+   * A function calls this before it relies on the namespace's directory or claim index. It reads once in each process, and
+   * returns when the namespace was upgraded.
+   */
+  upgrade(namespace: string, nowMs: number): Promise<number> {
+    const upgrading =
+      this.#upgrades.get(namespace) ??
+      this.#upgradeOnce(namespace, nowMs).catch((error: unknown) => {
+        this.#upgrades.delete(namespace);
+        throw error;
+      });
     this.#upgrades.set(namespace, upgrading);
-    await upgrading.catch((error: unknown) => {
-      this.#upgrades.delete(namespace);
-      throw error;
-    });
+    return upgrading;
+  }
+
+  async #upgradeOnce(namespace: string, nowMs: number): Promise<number> {
+    const row = new RowHandle(this.#table, keys.claimantsKey(namespace, "upgraded"), UPGRADE_FORMAT);
+    const done = await row.read();
+    if (done) return done.atMs;
+    await buildIndexes(this.#table, this, namespace);
+    await row.update((current) => (current ? undefined : { atMs: nowMs }));
+    return row.last?.atMs ?? nowMs;
   }
 
   bundle(bundle: HubName): RowHandle<BundleState> {
@@ -104,7 +119,21 @@ export class Store extends Blobs {
   }
 
   spoke(spoke: HubName): RowHandle<SpokeState> {
-    return new RowHandle(this.#table, keys.spokeKey(spoke), SPOKE_STATE_FORMAT);
+    return new RowHandle(this.#table, keys.spokeKey(spoke), SPOKE_STATE_FORMAT, async (last, next) => {
+      if (last && spokeHash(last) !== spokeHash(next)) {
+        const { labels, values, capabilities } = last;
+        const key = keys.formerSpokeKey(spoke.namespace, spokeHash(last));
+        await this.put(key, FORMER_SPOKE_FORMAT, { labels, values, capabilities });
+      }
+      return next;
+    });
+  }
+
+  /** The Spoke as it was when it had this `spokeHash`. */
+  async formerSpoke(spoke: SpokeState, hash: string): Promise<SpokeState> {
+    const key = keys.formerSpokeKey(spoke.namespace, hash);
+    const former = await this.#cached(key, () => this.require(key, FORMER_SPOKE_FORMAT));
+    return { ...spoke, capabilities: undefined, ...former };
   }
 
   delivery(bundle: HubName, spoke: string): RowHandle<Delivery> {

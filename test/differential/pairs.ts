@@ -33,7 +33,7 @@ export function push(
     hash,
     cause: "Change",
     inventory: before?.inventory ?? [],
-    failedJobs: [],
+    jobOutcomes: {},
     options: {
       ...policy,
       keptIds: [],

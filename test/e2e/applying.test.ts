@@ -70,7 +70,7 @@ describe("what arrives", () => {
     await deliver("stringdata", caseFile("stringdata/2.yaml"));
     const { data, metadata } = await spoke.get("secrets/heron");
     expect(data).toEqual({ keep: btoa("one") });
-    expect(metadata.annotations).toEqual({ "hashgate.dev/bundle": "hashgate/stringdata" });
+    expect(metadata.annotations).toEqual({ "hashgate.dev/bundle": "hashgate/stringdata", "hashgate.dev/version": "2" });
     expect(await writesOfSecondPass("stringdata", caseFile("stringdata/2.yaml"))).toEqual([
       "patch configmaps/stringdata-extra",
     ]);
@@ -79,7 +79,7 @@ describe("what arrives", () => {
   it("leaves aggregated rules and an injected CA to their controllers", async () => {
     await deliver("filled", `${caseFile("aggregated-role/1.yaml")}\n---\n${caseFile("cabundle/1.yaml")}`);
     const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
-    await spoke.patch("clusterroles/finch", { rules });
+    await spoke.patch("clusterroles/finch", { rules }, "clusterrole-aggregation-controller");
     await spoke.patch("validatingwebhookconfigurations/lynx", [
       { op: "add", path: "/webhooks/0/clientConfig/caBundle", value: btoa("ca") },
     ]);

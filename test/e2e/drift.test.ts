@@ -1,6 +1,7 @@
 import { json } from "node:stream/consumers";
 import { beforeAll, describe, expect, it } from "vitest";
 import { readAuditReport } from "../../shared/report/audit-report.ts";
+import { etcdOf, STORE_AS_JSON } from "../released/etcd.ts";
 import { eventually } from "../support/eventually.ts";
 import { newCertificate, sendJson, serveHttps } from "../support/loopback.ts";
 import {
@@ -14,7 +15,7 @@ import {
   useStage,
 } from "../support/stage.ts";
 
-const flags: string[] = [];
+const flags = [STORE_AS_JSON];
 const stage = useStage({ spokes: [{ name: "spoke-1", flags }] });
 const { hub, until, deliver, put, rest, control } = stage;
 const spoke = stage.spoke(1);
@@ -117,13 +118,15 @@ it("sees no drift in what servers and controllers add, or in what is ignored", a
   const ignoreFields = [{ target: { kind: "Deployment" }, paths: ["/spec/replicas"] }];
   await deliver("calm", [...cases, ...objects].join("\n---\n"), { drift: "Correct", ignoreFields });
 
-  await spoke.patch("clusterroles/finch", { rules: [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }] });
+  const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
+  await spoke.patch("clusterroles/finch", { rules }, "clusterrole-aggregation-controller");
   await spoke.patch("validatingwebhookconfigurations/lynx", [
     { op: "add", path: "/webhooks/0/clientConfig/caBundle", value: btoa("ca") },
   ]);
   await spoke.patch("deployments/busy", [
-    { op: "add", path: "/spec/template/spec/containers/0", value: { name: "sidecar", image: "proxy" } },
+    { op: "add", path: "/spec/template/spec/containers/0/env", value: [{ name: "CONFIG_HASH", value: "1" }] },
   ]);
+  await spoke.kubectl(["rollout", "restart", "deployment/busy"]);
   await spoke.patch("deployments/busy/scale", { spec: { replicas: 9 } }, "autoscaler");
   await spoke.report("deployments/busy", true);
   await spoke.patch("configmaps/left", {
@@ -140,6 +143,103 @@ it("sees no drift in what servers and controllers add, or in what is ignored", a
     "patch deployments/busy",
   ]);
   expect(await since.writes("spoke-1")).toEqual([]);
+});
+
+describe("what is added by hand", () => {
+  const web = (image: string) => [deployment("web", image, {}, { env: [{ name: "MODE", value: "safe" }] })];
+  const podSpec = async () => (await spoke.get("deployments/web")).spec.template.spec;
+  const addToWeb = (spec: object) =>
+    spoke.kubectl(["patch", "deployment/web", "-p", JSON.stringify({ spec: { template: { spec } } })]);
+  const INTRUSION = {
+    hostNetwork: true,
+    containers: [
+      { name: "debug", image: "busybox:1", securityContext: { privileged: true } },
+      { name: "main", command: ["sleep", "1d"], env: [{ name: "NO_AUTH", value: "1" }] },
+    ],
+  };
+  const POINTERS = [
+    "containers/[name=debug]",
+    "containers/[name=main]/command",
+    "containers/[name=main]/env/[name=NO_AUTH]",
+    "hostNetwork",
+  ];
+
+  it("is drift, stays so through a push, and goes with a correction or a forced backfill", async () => {
+    await deliver("web", web("app:1"));
+    const clean = await podSpec();
+    await addToWeb(INTRUSION);
+    const fields = POINTERS.map((pointer) => `/spec/template/spec/${pointer}`);
+    expect((await audit()).drifts).toMatchObject([{ kind: "Added", fields, managers: ["kubectl-patch"] }]);
+    expect((await deliver("web", web("app:2"))).spokes.drifted).toBe(1);
+
+    await deliver("web", web("app:1"), { drift: "Correct" });
+    await audit();
+    expect(await podSpec()).toEqual(clean);
+    expect((await until("web", "UpToDate")).spokes.drifted).toBe(0);
+    expect((await audit()).outcome).toBe("Clean");
+
+    await addToWeb(INTRUSION);
+    await stage.fleet.invoke("backfill", { force: true });
+    await rest();
+    expect(await podSpec()).toEqual(clean);
+  });
+
+  it("is only reported if it is older than the upgrade, whatever the same tool adds later", async () => {
+    await deliver("old", [configMap("old")], { drift: "Correct" });
+    await spoke.kubectl(["patch", "configmap/old", "-p", '{"data": {"old": "1"}}']);
+    const live = await spoke.get("configmaps/old");
+    for (const entry of live.metadata.managedFields) entry.time = "2020-01-01T00:00:00Z";
+    await etcdOf(stage.fleet.dir).put("/spoke-1/configmaps/default/old", live);
+    expect((await audit()).drifts).toMatchObject([
+      { fields: ["/data/old"], advice: expect.stringContaining("--force") },
+    ]);
+
+    await spoke.kubectl(["patch", "configmap/old", "-p", '{"data": {"new": "1"}}']);
+    await audit();
+    await audit();
+    expect((await spoke.get("configmaps/old")).data).toEqual({ k: "v", old: "1" });
+    await stage.fleet.invoke("backfill", { force: true });
+    await rest();
+    expect((await spoke.get("configmaps/old")).data).toEqual({ k: "v" });
+  });
+});
+
+it("sees that a spoke was restored from a backup, in a Secret too, and a later push brings that up to date", async () => {
+  const objects = (version: string, note = "1") => [
+    deployment("restored", `app:${version}`),
+    secret("restored", { password: `password-${version}` }),
+    configMap("restored", { note }),
+  ];
+  const password = async () => atob((await spoke.get("secrets/restored")).data.password);
+  const etcd = etcdOf(stage.fleet.dir);
+  await deliver("restored", objects("1"));
+  const backup = (await etcd.entries()).filter(([key]) =>
+    /^\/spoke-1\/(deployments|secrets)\/default\/restored$/.test(key),
+  );
+  const restore = async () => {
+    // An empty patch is in the audit log, and so tells the check of promise 10 that a person has been at these objects.
+    for (const object of ["deployments/restored", "secrets/restored"]) await spoke.patch(object, {});
+    for (const [key, text] of backup) await etcd.put(key, JSON.parse(text));
+  };
+  await deliver("restored", objects("2"));
+  expect((await audit()).outcome).toBe("Clean");
+
+  await restore();
+  expect((await audit()).drifts).toMatchObject([
+    {
+      kind: "Reverted",
+      id: "Deployment.apps/default/restored",
+      fields: ["/spec/template/spec/containers/[name=main]/image"],
+    },
+    { kind: "Reverted", id: "Secret/default/restored", fields: ["/data/password"] },
+  ]);
+  await deliver("restored", objects("2"), { drift: "Correct" });
+  await audit();
+  expect([await password(), (await audit()).outcome]).toEqual(["password-2", "Clean"]);
+
+  await restore();
+  await deliver("restored", objects("2", "2"));
+  expect(await password()).toBe("password-2");
 });
 
 it("still sees a second edit of a field that was edited and put back", async () => {

@@ -4,7 +4,7 @@ import { CloudWatch } from "@aws-sdk/client-cloudwatch";
 import { describe, expect, it } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { held } from "../support/live.ts";
-import { caseFile, configMap, deployment, selfRemovingJob, useStage } from "../support/stage.ts";
+import { blob, caseFile, configMap, deployment, selfRemovingJob, useStage } from "../support/stage.ts";
 
 const stage = useStage({
   spokes: [
@@ -51,6 +51,25 @@ describe("on a spoke without their controllers", () => {
     ]);
   });
 
+  it("holds a later phase while a resource may still get its first status, and then says that it guesses", async () => {
+    const crd = String(caseFile("blob-crd.yaml"));
+    await prod.kubectl(["apply", "-f", "-"], crd);
+    const withStatus = '[{"op": "add", "path": "/spec/versions/0/subresources", "value": {"status": {}}}]';
+    await prod.kubectl(["patch", "crd/blobs.lab.example.test", "--type=json", "-p", withStatus]);
+    const late = configMap("late", {}, { annotations: { "hashgate.dev/phase": "1" } });
+    const since = stage.fleet.mark();
+    const { warnings } = await deliver("queue", [blob("queue", {}), late], {
+      ...on("prod"),
+      health: { timeout: "8s" },
+    });
+    expect(warnings).toEqual([
+      "prod: Blob.lab.example.test/default/queue has no status, so that it is healthy is a guess",
+    ]);
+    const [first, second] = (await since.writes("prod")).map(({ stageTimestamp }) => Date.parse(stageTimestamp));
+    // The wait is half of the timeout, counted from a creation time that has whole seconds.
+    expect(second - first).toBeGreaterThan(2900);
+  });
+
   it("finds a checked condition under a route's parent", async () => {
     await prod.kubectl(["apply", "-f", "-"], String(caseFile("route-check/0-crd.yaml")));
     const health = { checks: [{ target: { kind: "HTTPRoute" }, condition: "Accepted" }] };
@@ -89,6 +108,54 @@ it("says why a workload has no running pod", async () => {
   await eventually(async () => expect(await messageOf("unscheduled", "canary")).toContain("Unschedulable"));
 });
 
+it("fails a push of a workload that crashes, with no setting, and names the pod, the container and the exit code", async () => {
+  const stdin = JSON.stringify(deployment("crash", "web:broken"));
+  const { code, stderr } = await stage.fleet.cli(["push", "crash", "-f", "-", "-l", "ring=canary", "--wait"], {
+    stdin,
+  });
+  expect(code).toBe(1);
+  expect(stderr.replace(/\s+/g, " ")).toMatch(/CrashLoopBackOff in pod crash-[\w-]+, container main, exit code 1/);
+});
+
+it("replaces a StatefulSet's pod that never became ready, once its template is fixed", async () => {
+  const db = (tag: string) => [{ ...deployment("db", `db:${tag}`), kind: "StatefulSet" }];
+  await deliver("db", db("1"), on("canary"));
+  await put("db", db("broken"), on("canary"));
+  await until("db", "SpokesFailed");
+  await deliver("db", db("2"), on("canary"));
+  expect(await canary.kubectl(["get", "pod/db-0", "-o", "jsonpath={..spec.containers[0].image}"])).toBe("db:2");
+});
+
+it("takes a Job that removed itself for a success only if its Events say so", async () => {
+  const job = (name: string, tag: string) => {
+    const manifest = selfRemovingJob(name, `app:${tag}`);
+    return [{ ...manifest, spec: { ...manifest.spec, backoffLimit: 0 } }];
+  };
+  // No check is made while a Bundle is paused, so each Job is sure to end unseen.
+  const endUnseen = async (name: string, tag: string) => {
+    await put(name, job(name, tag).map(held), on("canary"));
+    await eventually(async () => expect(await messageOf(name, "canary")).toContain("is not Complete"));
+    await stage.control("pause", { target: { kind: "bundle", name } });
+  };
+  await endUnseen("passes", "1");
+  await endUnseen("fails", "broken");
+  await rest();
+  await canary.create("persistentvolumeclaims", {
+    metadata: { name: "gate" },
+    spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+  });
+  for (const name of ["passes", "fails"]) {
+    await eventually(async () => expect(await canary.get(`jobs/${name}`)).toBeUndefined());
+    await stage.control("resume", { target: { kind: "bundle", name } });
+  }
+  await until("passes", "UpToDate");
+  expect((await until("fails", "SpokesFailed")).message).toContain("failed, and then removed itself");
+
+  await put("vanishes", job("vanishes", "1"), { ...on("prod"), health: { timeout: "3s" } });
+  await eventually(() => prod.remove("jobs/vanishes"));
+  await eventually(async () => expect((await until("vanishes", "SpokesFailed")).message).toContain("how it ended"));
+});
+
 it("stays halted when a failed Job removes itself", async () => {
   const job = selfRemovingJob("migrate", "app:broken");
   Object.assign(job.spec, { backoffLimit: 0, ttlSecondsAfterFinished: 3600 });
@@ -121,7 +188,7 @@ it("names the pods' cause while a later phase, or a prune, waits for them, and r
 });
 
 it("reports a workload that breaks after its rollout as Degraded at the next audit, and writes nothing", async () => {
-  const spec = { ...on("canary"), health: { monitor: true }, rollout: { onFailure: "Rollback" } };
+  const spec = { ...on("canary"), rollout: { onFailure: "Rollback" } };
   const available = (count: number | undefined) =>
     eventually(async () => expect((await canary.get("deployments/web")).status.availableReplicas).toBe(count));
   await deliver("web", [deployment("web", "app:1")], spec);
@@ -131,7 +198,7 @@ it("reports a workload that breaks after its rollout as Degraded at the next aud
   await canary.crash("web");
   await available(undefined);
 
-  const message = "Deployment.apps/default/web has 0 of 1 pods ready: CrashLoopBackOff";
+  const message = expect.stringContaining("Deployment.apps/default/web has 0 of 1 pods ready: CrashLoopBackOff");
   expect(await json(["audit", "web"])).toMatchObject({
     code: 1,
     data: { spokes: [{ spoke: "canary", outcome: "Degraded", degraded: [{ bundle: "web", message }] }] },
@@ -150,7 +217,7 @@ it("reports a workload that breaks after its rollout as Degraded at the next aud
   await stage.fleet.tick("audit");
   await until("web", "UpToDate", { revision: 2, spokes: { degraded: 0 } });
   const lists = (await recovery.requests("canary")).filter(({ verb }) => verb === "list");
-  expect(lists.map(({ objectRef }) => objectRef.resource)).toEqual(["deployments", "deployments"]);
+  expect(lists.map(({ objectRef }) => objectRef.resource)).toEqual(["deployments"]);
   expect(await since.writeCounts()).toEqual([0, 0]);
 });
 

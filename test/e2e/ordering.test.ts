@@ -209,7 +209,7 @@ describe("what leaves the sources", () => {
   });
 
   it("hashed-config-pruned: keeps the old pods' ConfigMap until the Deployment has rolled out", async () => {
-    const shop = inNamespace("hashed");
+    const shop = inNamespace("hashed", { health: { enabled: false } });
     const [first, second] = [1, 2].map((number) => `${caseFile(`hashed-config-pruned/${number}.yaml`)}`);
     await shop.deliver(first);
     await shop.kubectl("rollout", "status", "deployment/web");
@@ -252,7 +252,7 @@ describe("what leaves the sources", () => {
         if (name === "leaves") await shop.put(caseFile("operator-and-resource/2.yaml"));
         else await stage.hub.remove(`bundles/${name}`);
         await (name === "leaves"
-          ? shop.until("UpToDate", warns(waits))
+          ? shop.until("Progressing", { message: expect.stringMatching(waits) })
           : shop.until("Deleting", { message: expect.stringMatching(waits) }));
       });
       expect(writes).toEqual(["delete ovens/main", ...(name === "goes" ? ["delete configmaps/other"] : [])]);
@@ -343,8 +343,12 @@ describe("what leaves the sources", () => {
     await eventually(async () => expect((await shop.get("secrets/bot1")).data.token).toBeDefined());
   });
 
-  it("asks no more of a spoke for a delivery without hooks, phases or removals", async () => {
-    const shop = inNamespace("plain", { defaultNamespace: "default", createNamespace: false });
+  it("asks no more of a spoke for a delivery without health, hooks, phases or removals", async () => {
+    const shop = inNamespace("plain", {
+      defaultNamespace: "default",
+      createNamespace: false,
+      health: { enabled: false },
+    });
     const release = (v: string) => [
       configMap("plain", { v }),
       deployment("plain", `app:${v}`, {}, { envFrom: [{ configMapRef: { name: "plain" } }] }),

@@ -72,7 +72,7 @@ test("the installed command plays the demo", { timeout: 300_000 }, async () => {
   const { stdout } = await run(join(commands, "node_modules/.bin/hashgate"), ["demo"], commands);
   expect(stdout.match(/spoke-\d {2}\d+ requests, 12 writes/g)).toHaveLength(3);
   expect(stdout).toContain("revision 1, 0 new executions");
-  expect(stdout.match(/spoke-\d {2}0 requests/g)).toHaveLength(3);
+  expect(stdout).toMatch(/0 new executions(\s+spoke-\d {2}0 requests, 0 writes){3}/);
   expect(stdout.match(/1 write: patch deployments\/web/g)).toHaveLength(3);
   expect(stdout.match(/1 write: delete configmaps\/banner/g)).toHaveLength(3);
   expect(stdout).toMatch(/RolledBack: .*CrashLoopBackOff.*2 writes: patch deployments\/web(\s+spoke-\d.*0 writes){2}/s);

@@ -105,7 +105,8 @@ describe.skipIf(!hasManifests)("real manifests", () => {
       const push = ["push", name, "-f", join(MANIFESTS, name), ...flags, "--wait"];
       const first = await stage.fleet.cli(push);
       expect(first.code, first.stderr).toBe(0);
-      const marks = /^- +(hashgate\.dev\/(owner|bundle|hash): .*|labels:|annotations:)$|^[-+] {2}generation: \d+$/;
+      const marks =
+        /^- +(hashgate\.dev\/(owner|bundle|hash|version): .*|labels:|annotations:)$|^[-+] {2}generation: \d+$/;
       // A status that moves on between kubectl's read and its dry run shows as a difference.
       await eventually(async () =>
         expect(kubectlDiff(join(MANIFESTS, name)).filter((line) => !marks.test(line))).toEqual([]),
@@ -118,6 +119,12 @@ describe.skipIf(!hasManifests)("real manifests", () => {
       expect([since.events(), await since.requestCounts()]).toEqual([[], [0]]);
     },
   );
+
+  it("take at most five requests for a clean audit of Online Boutique, health included", async () => {
+    const since = stage.fleet.mark();
+    expect(await stage.fleet.cli(["audit", "online-boutique"])).toMatchObject({ code: 0 });
+    expect((await since.requests("spoke-1")).length).toBeLessThanOrEqual(5);
+  });
 
   it("audit clean beside a running controller manager, without a dry run", async () => {
     const since = stage.fleet.mark();

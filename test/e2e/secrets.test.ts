@@ -302,7 +302,7 @@ it("lists the images of other Bundles when one's revision is lost, and shows a v
   const keys = await stage.fleet.bucket.list("bundles/hashgate/lost/revisions/");
   await stage.fleet.bucket.remove(keys);
   const { stdout } = await asViewer("images");
-  expect(stdout).toMatch(/\(unknown: .*missing.*\) +lost .*\nwhole +whole /);
+  expect(stdout).toMatch(/\(unknown\) +lost .* unconfirmed .*\nwhole +whole /);
   const { stderr } = await asViewer("render", "lost", "--spoke", "spoke-1");
   expect(stderr).toContain("missing");
   expect(stdout + stderr).not.toContain(keys[0].slice(-64));

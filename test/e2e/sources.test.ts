@@ -291,6 +291,6 @@ it("gives a source to some spokes, deletes an object by a patch, and fills in de
     ["on", "on", undefined],
   ]);
 
-  await hub.discard("bundles/varied");
+  await hub.remove("bundles/varied");
   await eventually(async () => expect(await stage.fleet.bucket.list("bundles/hashgate/varied/")).toEqual([]));
 });

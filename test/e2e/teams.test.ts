@@ -175,6 +175,8 @@ describe("a SpokeGrant", () => {
       );
     }
     expect((await cli(`${A}-operator`, `doctor -n ${A} --spoke dev`)).stdout).toContain(accountOf(A));
+    const tried = await cli(`${A}-operator`, `diff tried -n ${A} -f - --all --server`, { stdin: textOf([elsewhere]) });
+    expect(tried).toMatchObject({ code: 3, stdout: expect.stringContaining(accountOf(A)) });
     expect((await dev.get(`${B}:configmaps/blog`)).data).toEqual({ zone: "two" });
     expect(await settled("spokes/dev")).toMatchObject({ type: "Reachable", status: "True" });
   });

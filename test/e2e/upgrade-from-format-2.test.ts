@@ -86,6 +86,8 @@ describe("carries on what format 2 added", () => {
     await hub.patch("secrets/steady-followed", { stringData: { token: "third" } });
     await eventually(async () => expect(await template()).not.toEqual(before));
     expect((await prod.get("configmaps/rotated")).data).toEqual({ v: "third" });
+    await until("rotated", "Progressing", { revision: 1 });
+    await edit("rotated", { health: { enabled: false } });
     await until("rotated", "UpToDate", { revision: 1 });
   });
 

@@ -341,14 +341,14 @@ it("sees a Job fail although the health of another kind cannot be read", async (
   await shop.visit([deployment("web"), job("once", "app:1", {}, { ttlSecondsAfterFinished: 0 })]);
   await shop.endJob("once", false);
   const { as } = await shop.userWith(["list", "jobs"]);
-  const { health, failedJobs } = await checkHealth({
+  const { health, jobOutcomes } = await checkHealth({
     cluster: new Cluster(clusters.get("spoke").api).as(as),
     bundle: { namespace: "hashgate", name: "half-read" },
     inventory: shop.record.inventory,
     policy: { timeout: "10m", checks: [] },
     hash: "",
-    before: { failedJobs: [] },
+    before: { jobOutcomes: {} },
     nowMs: Date.now(),
   });
-  expect([health.state, failedJobs.length]).toEqual(["Failed", 1]);
+  expect([health.state, Object.keys(jobOutcomes).length]).toEqual(["Failed", 1]);
 });

@@ -207,7 +207,7 @@ describe("roles", () => {
     const faults = runner.journal.collect("faults");
     const deliver = runner.lambda.principalOf("hashgate-deliver");
     const s3 = new S3(as(deliver));
-    const object = { Bucket: runner.template.find("AWS::S3::Bucket").name, Key: "a/b" };
+    const object = { Bucket: runner.template.find("AWS::S3::Bucket").name, Key: "bundles/a/b" };
     await s3.putObject({ ...object, Body: "text" });
     await expect(s3.deleteObject(object)).rejects.toMatchObject({ name: "AccessDenied" });
     await expect(start("denied", {}, deliver)).rejects.toThrow(/not authorized to perform: states:StartExecution/);

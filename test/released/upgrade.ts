@@ -75,12 +75,24 @@ export function testUpgradeFrom(format: number) {
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, pattern(item, PROSE.has(key))]));
     };
     const commands = recorded(commit, "commands");
+    /** Where the release said something that was not so. CHANGELOG.md has each. */
+    const CORRECTIONS = {
+      // prod is a revision behind, so it would get more than the canary does.
+      "diff awaiting -f -": ({ groups: [{ objects }], ...rest }) => ({
+        ...rest,
+        groups: [{ objects, spokes: ["canary"] }, { spokes: ["prod"] }],
+      }),
+      "status big-prune": ({ deliveries, ...rest }) => ({
+        ...rest,
+        deliveries: deliveries.map(({ heldRevision: _, ...delivery }) => ({ ...delivery, partlyWrittenRevision: 2 })),
+      }),
+    };
 
     it.each([...readingCommands(format), ...PROBING_COMMANDS])("keeps all that it had: %s", async (line) => {
       const [, code, output] = commands.find(([other]) => other === line);
       const result = await stage.fleet.cli([...line.split(" "), "-o", "json"], { stdin: STDIN });
       expect(result.code, result.stderr).toBe(code);
-      expect(JSON.parse(result.stdout)).toMatchObject(pattern(output));
+      expect(JSON.parse(result.stdout)).toMatchObject(pattern(CORRECTIONS[line]?.(output) ?? output));
     });
   });
 

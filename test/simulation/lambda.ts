@@ -1,7 +1,6 @@
 import { gunzipSync } from "node:zlib";
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
-import type { Backend } from "../../shared/content/backend.ts";
-import { backendOf } from "../../shared/content/backend.ts";
+import { type Backend, backendOf } from "../../shared/content/backend.ts";
 import { type KubeApi, type KubeRequest, type KubeResponse, NoResponseError } from "../../shared/kubernetes/api.ts";
 import type { Bucket, Table } from "../../shared/store/storage.ts";
 import { Store } from "../../shared/store/store.ts";

@@ -6,6 +6,7 @@ import { killExecution, outage } from "./moves.ts";
 import { Operator, onHub } from "./operator.ts";
 import { BrokenPromise } from "./referee.ts";
 import { type Release, ReleaseSpoke, releaseText } from "./release-spoke.ts";
+import { checkTruth } from "./truth.ts";
 import { FAIR, type World } from "./world.ts";
 
 const BUNDLE = "release";
@@ -95,6 +96,7 @@ export async function tellRelease(world: World): Promise<void> {
   for (let left = 2 + dice.below(4); left > 0; left--) {
     dice.pick(moves)();
     await clock.sleep(dice.span(SECOND_MS, 10 * MINUTE_MS));
+    await checkTruth(world);
   }
   world.weather = FAIR;
   world.down.clear();
@@ -112,6 +114,7 @@ export async function tellRelease(world: World): Promise<void> {
     // In calm weather the executions alone must be enough.
     for (let rounds = 0; rounds < 16 && findFault(); rounds++) {
       await clock.sleep(5 * MINUTE_MS * (rounds < 12 ? 1 : 12));
+      await checkTruth(world);
       if (isStormy) await world.invoke("sweep", FUNCTIONS.sweep);
     }
     if (findFault()) throw new BrokenPromise(`Converges: ${findFault()}`);

@@ -16,6 +16,7 @@ import {
   WAVES,
   waveOf,
 } from "./ring-referee.ts";
+import { checkTruth } from "./truth.ts";
 import { FAIR, type World } from "./world.ts";
 
 const TARGETS = [/table put deliveries/, /table put bundles/, /table getMany/, / [sp]\d PATCH/, / bucket /, / hub /];
@@ -83,6 +84,7 @@ export class RingSchedule {
     for (let left = 4 + dice.below(8); left > 0; left--) {
       dice.pick(moves)();
       await clock.sleep(dice.chance(0.5) ? dice.span(SECOND_MS, 5 * MINUTE_MS) : 8 * MINUTE_MS);
+      await checkTruth(world);
     }
     world.weather = FAIR;
     world.down.clear();
@@ -298,5 +300,6 @@ export class RingSchedule {
       await answer();
     }
     if (findFault()) throw new BrokenPromise(`Converges: ${findFault()}: ${JSON.stringify(this.#condition())}`);
+    await checkTruth(world);
   }
 }

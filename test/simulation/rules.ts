@@ -220,6 +220,11 @@ export const RULES: Record<string, Rule> = {
     file: "shared/workflows/deliver/change-cause.ts",
     edits: [['isCompleted ? "Rollback" : "Change"', '"Rollback"']],
   },
+  "images are what was written": {
+    firstSeed: RING_SEED,
+    file: "shared/report/written.ts",
+    edits: [["wanted?.hash.endsWith(each.hash) ? wanted :", "wanted ? wanted :"]],
+  },
   "delete preconditions": {
     file: "shared/kubernetes/cluster.ts",
     edits: [["preconditions: { uid, resourceVersion }, ", ""]],

@@ -8,6 +8,7 @@ import { Operator, onHub } from "./operator.ts";
 import { BrokenPromise } from "./referee.ts";
 import { tellRelease } from "./release-schedule.ts";
 import { RingSchedule } from "./ring-schedule.ts";
+import { checkTruth } from "./truth.ts";
 import { unblock } from "./unblock.ts";
 import { FAIR, type Weather, World } from "./world.ts";
 
@@ -61,6 +62,7 @@ class Schedule {
       world.weather = this.#weather();
       await this.#play();
       await this.#rest(this.#isStormy ? MINUTE_MS : HOUR_MS);
+      await checkTruth(world, () => world.hasDrift);
       world.trace("WORLD clears up");
       world.weather = FAIR;
       world.down.clear();
@@ -184,6 +186,8 @@ class Schedule {
       world.trace(`STATUS of ${metadata.name}: ${JSON.stringify(status)}`);
     if (fault) throw new BrokenPromise(`Converges: ${fault}`);
     if (!(await this.#rest())) throw new BrokenPromise("Converges: an execution never ends");
+    // An audit covers only the spokes that a Bundle selects.
+    await checkTruth(world, (spoke) => world.hasDrift && !BUNDLES.every((bundle) => operator.selects(bundle, spoke)));
   }
 
   async #checkQuiet(): Promise<void> {

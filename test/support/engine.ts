@@ -25,7 +25,7 @@ export function engineFor(api: KubeApi, name: string) {
       objects,
       hash,
       cause,
-      failedJobs: [],
+      jobOutcomes: {},
       options: {
         adopt: "IfIdentical",
         prune: true,

@@ -5,6 +5,7 @@ import { type FleetOptions, spokeSetups } from "../../infra/local/fleet.ts";
 import { eventually } from "./eventually.ts";
 import { type Fleet, startFleet } from "./fleet.ts";
 import { spokesSynced } from "./spokes-synced.ts";
+import { TruthWatch } from "./truth-watch.ts";
 
 export const MANIFESTS = join(import.meta.dirname, "../../../shared/manifests");
 export const hasManifests = existsSync(MANIFESTS);
@@ -152,19 +153,29 @@ const LEAN_FLAGS = ["--watch-cache=false", "--enable-priority-and-fairness=false
 /** One fleet for a test file. Unless `keepsBundles`, each test's Bundles are deleted after it. */
 export function useStage(options: FleetOptions & { keepsBundles?: boolean }) {
   let fleet: Fleet;
+  let truth: TruthWatch;
   const hub = handsOn(() => fleet, "hub", "hashgate");
   beforeAll(async () => {
     const spokes = spokeSetups(options.spokes).map((spoke) => ({ flags: LEAN_FLAGS, ...spoke }));
     fleet = await startFleet({ ...options, spokes });
     await fleet.idle();
+    truth = new TruthWatch(fleet);
   });
-  afterEach(async () => {
-    if (options.keepsBundles) return;
+  afterEach(async ({ task }) => {
+    try {
+      if (task.result?.state !== "fail") await truth.check();
+    } finally {
+      if (!options.keepsBundles) await deleteBundles();
+    }
+  });
+  afterAll(() => fleet?.stop());
+
+  async function deleteBundles(): Promise<void> {
     const { items } = await hub.get("bundles");
     for (const { metadata } of items) await hub.discard(`bundles/${metadata.name}`);
     await eventually(async () => expect(await fleet.store.existingBundles("hashgate")).toEqual([]));
-  });
-  afterAll(() => fleet?.stop());
+    truth.forgetHandEdits();
+  }
 
   /** Waits until the Bundle's newest generation has this reason, and gives its status with the message beside it. */
   const until = (name: string, reason: string, more: object = {}) =>
@@ -220,8 +231,11 @@ export function useStage(options: FleetOptions & { keepsBundles?: boolean }) {
         spec,
       });
     },
-    /** A barrier: waits until all edits so far have been acted on, and nothing is under way but timers. */
-    rest: () => fleet.idle({ allowWaiting: true }),
+    /** A barrier: waits until all edits so far have been acted on, and nothing is under way but timers. It then checks promise 10. */
+    async rest() {
+      await fleet.idle({ allowWaiting: true });
+      await truth.check();
+    },
     /** Runs the command line and parses what it printed as JSON. */
     async json(args: string[]) {
       const { stdout, stderr, code } = await fleet.cli([...args, "-o", "json"]);

@@ -82,6 +82,7 @@ export const inventory = (fields: object = {}) => ({
   revision: 2,
   objectCount: 1,
   summary: { driftCount: 0, firstDrifts: [], notes: [], hasUnpruned: false },
+  sent: [],
   ...fields,
 });
 

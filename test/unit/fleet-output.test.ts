@@ -2,7 +2,8 @@ import { expect, it, vi } from "vitest";
 import { parseSelector } from "../../cli/input/selector.ts";
 import { spokesText } from "../../cli/output/reports.ts";
 import { formatYaml } from "../../cli/output/yaml.ts";
-import { buildPreview } from "../../cli/preview/fleet.ts";
+import { asIfHeld } from "../../cli/preview/effects.ts";
+import { compareFleet } from "../../cli/preview/fleet.ts";
 import { printMarkdown } from "../../cli/preview/print.ts";
 import { policy } from "../../shared/api/bundle-policy.ts";
 import { previewRenderer } from "../../shared/content/previewing.ts";
@@ -10,6 +11,9 @@ import { Renders } from "../../shared/content/renders.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import type { SpokeReport } from "../../shared/report/bundle-report.ts";
 import { configMap, contentOf, spoke, yamlOf } from "../support/bundle-content.ts";
+
+const buildPreview = async (name, spokes, before, after) =>
+  (await compareFleet(name, spokes, { before: asIfHeld(before, 1), after })).preview;
 
 it("shows 3,000 spokes in a few lines, failures first", () => {
   const problems: Partial<SpokeReport>[] = [

@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { bundleSpec } from "../../shared/api/bundle.ts";
 import { describeIssues } from "../../shared/api/common.ts";
 import { judgeInContext } from "../../shared/health/context.ts";
+import { isStuckWithOldTemplate } from "../../shared/health/pods.ts";
 import { judgeHealth } from "../../shared/health/rules.ts";
 
 const API_VERSIONS = {
@@ -257,28 +258,70 @@ describe("a workload with its pods", () => {
     },
   });
   const pod = (set: string, container: object, ageSeconds = 10) => ({
-    metadata: { ownerReferences: [{ uid: set }], creationTimestamp: ago(ageSeconds) },
-    status: { containerStatuses: [container] },
+    metadata: { name: "web-1", ownerReferences: [{ uid: set }], creationTimestamp: ago(ageSeconds) },
+    spec: { containers: [{ name: "proxy" }, { name: "app" }] },
+    status: { containerStatuses: [{ name: "app", ...container }] },
   });
   const waiting = (reason: string, message = "") => ({ state: { waiting: { reason, message } } });
   const crashing = (restartCount: number, secondsAgo: number, reason = "Error") => ({
     ...waiting("CrashLoopBackOff"),
     restartCount,
-    lastState: { terminated: { finishedAt: ago(secondsAgo), reason } },
+    lastState: { terminated: { finishedAt: ago(secondsAgo), reason, exitCode: 137 } },
   });
   const counts = { replicas: 2, updatedReplicas: 2, readyReplicas: 1, availableReplicas: 1 };
   const workload = { ...owned("web", "", "2"), spec: { replicas: 2 }, status: { observedGeneration: 1, ...counts } };
   const replicasets = [owned("old", "web", "1"), owned("new", "web", "2"), owned("other", "rival", "2")];
 
   it.each([
-    ["a crash loop", pod("new", crashing(5, 1)), {}, "Failed: CrashLoopBackOff"],
-    ["a few crashes", pod("new", crashing(2, 1, "OOMKilled")), {}, "Progressing: CrashLoopBackOff after OOMKilled"],
-    ["crashes from before the change", pod("new", crashing(9, 90)), {}, "Progressing: CrashLoopBackOff"],
-    ["crashes of the pods that it replaces", pod("old", crashing(9, 1)), {}, "Progressing: CrashLoopBackOff"],
+    [
+      "a crash loop",
+      pod("new", crashing(5, 1)),
+      {},
+      "Failed: CrashLoopBackOff in pod web-1, container app, exit code 137",
+    ],
+    [
+      "a few crashes",
+      pod("new", crashing(2, 1, "OOMKilled")),
+      {},
+      "Progressing: CrashLoopBackOff after OOMKilled in pod web-1, container app, exit code 137",
+    ],
+    [
+      "crashes from before the change",
+      pod("new", crashing(9, 90)),
+      {},
+      "Progressing: CrashLoopBackOff in pod web-1, container app, exit code 137",
+    ],
+    [
+      "crashes of the pods that it replaces",
+      pod("old", crashing(9, 1)),
+      {},
+      "Progressing: CrashLoopBackOff in pod web-1, container app, exit code 137",
+    ],
+    [
+      "a secret manifest",
+      pod("new", crashing(5, 1)),
+      { isSecret: true },
+      "Failed: CrashLoopBackOff in pod web-1, container 2 of 2, exit code 137",
+    ],
     ["crashes of another's pods", pod("other", crashing(9, 1)), {}, "Progressing"],
-    ["an absent image", pod("new", waiting("ErrImagePull", "hunter2: not found")), {}, "Failed: ErrImagePull"],
-    ["a registry that is down", pod("new", waiting("ImagePullBackOff")), {}, "Progressing: ImagePullBackOff"],
-    ["one that stays down", pod("new", waiting("ImagePullBackOff")), { sinceMs: 0 }, "Failed: ImagePullBackOff"],
+    [
+      "an absent image",
+      pod("new", waiting("ErrImagePull", "hunter2: not found")),
+      {},
+      "Failed: ErrImagePull in pod web-1, container app",
+    ],
+    [
+      "a registry that is down",
+      pod("new", waiting("ImagePullBackOff")),
+      {},
+      "Progressing: ImagePullBackOff in pod web-1, container app",
+    ],
+    [
+      "one that stays down",
+      pod("new", waiting("ImagePullBackOff")),
+      { sinceMs: 0 },
+      "Failed: ImagePullBackOff in pod web-1, container app",
+    ],
     ["a first pod that starts", pod("new", waiting("ContainerCreating")), {}, "Progressing"],
     ["an autoscaler's new pod", pod("new", waiting("ContainerCreating")), { wasHealthy: true }, "Healthy"],
     ["an old pod that is no longer ready", pod("new", {}, 3600), { wasHealthy: true }, "Progressing"],
@@ -289,5 +332,43 @@ describe("a workload with its pods", () => {
     const ref = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
     const { state, message } = await judgeInContext(ref, workload, [], context);
     expect(state + (/: .*/.exec(message) ?? "")).toBe(expected);
+  });
+});
+
+describe("a StatefulSet's pod that is not ready", () => {
+  const NOW = Date.parse("2030-01-01T01:00:00Z");
+  const ago = (seconds: number) => new Date(NOW - seconds * 1000).toISOString();
+  const pod = (revision: string, { reason = "ImagePullBackOff", readyUntil = 600, name = "db-1", age = 600 } = {}) => ({
+    metadata: { name, labels: { "controller-revision-hash": revision }, creationTimestamp: ago(age) },
+    status: {
+      phase: "Running",
+      startTime: ago(age),
+      conditions: [{ type: "Ready", status: "False", lastTransitionTime: ago(Math.min(readyUntil, age)) }],
+      containerStatuses: [{ state: { waiting: { reason } } }],
+    },
+  });
+
+  it.each([
+    ["never was, with a template that is no longer wanted", pod("broken"), {}, true],
+    ["never was, with the first template", pod("first"), {}, true],
+    [
+      "crashes on start, with a template that never rolled out",
+      pod("broken", { reason: "CrashLoopBackOff", readyUntil: 5 }),
+      {},
+      true,
+    ],
+    ["has the wanted template", pod("fixed"), {}, false],
+    ["has served", pod("first", { reason: "CrashLoopBackOff", readyUntil: 5 }), {}, false],
+    [
+      "is only starting, with the template that rolled out",
+      pod("first", { reason: "ContainerCreating", age: 20 }),
+      {},
+      false,
+    ],
+    ["is below the partition", pod("broken"), { updateStrategy: { rollingUpdate: { partition: 2 } } }, false],
+    ["is updated only when someone deletes it", pod("broken"), { updateStrategy: { type: "OnDelete" } }, false],
+  ])("and %s", (_, one, spec, isReplaced) => {
+    const statefulSet = { spec, status: { currentRevision: "first", updateRevision: "fixed" } };
+    expect(isStuckWithOldTemplate(one, statefulSet, NOW)).toBe(isReplaced);
   });
 });

@@ -59,7 +59,7 @@ it("finds a cycle between two folders, though none of their files is in one", ()
 
 it("has no cycle between files or folders, imports of types included", () => {
   expect(imports.length).toBeGreaterThan(500);
-  expect(findCycle(imports)).toBeUndefined();
+  expect(findCycle(imports)?.join(" > ")).toBeUndefined();
 });
 
 it("imports only downwards through the layers of shared/", () => {

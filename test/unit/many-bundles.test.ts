@@ -185,7 +185,7 @@ it("builds the directory and the claim index for a table of format 1, which has 
     for (const { key, stamp } of await fleet.table.query(partition)) await fleet.table.remove(key, stamp);
   }
   const store = new Store(fleet.table, fleet.bucket);
-  await store.upgrade(namespace);
+  await store.upgrade(namespace, 0);
   const { siblings } = await loadRows(store, await fleet.read("app-0"));
   expect(siblings.map(({ name }) => name)).toEqual(["app-1", "app-2"]);
   expect(await store.directory.outlines(namespace)).toHaveLength(3);

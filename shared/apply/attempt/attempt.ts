@@ -6,7 +6,7 @@ import { type HealthVerdict, worstOf } from "../../health/verdict.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import { ApiStatusError } from "../../kubernetes/resources.ts";
 import { objectId } from "../../manifest/identity.ts";
-import type { DeliveryError, Handover, Write } from "../../model/delivery.ts";
+import type { DeliveryError, Handover, JobOutcomes, Write } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import type { Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -36,7 +36,7 @@ export class Attempt {
   /** The API server's message for each rejected object. It may quote a secret, so it is searched but never shown. */
   readonly rejections: { object: RenderedObject; text: string }[] = [];
   sequence: Sequence | undefined;
-  failedJobs: string[];
+  jobOutcomes: JobOutcomes;
   wait: Waiting | undefined;
   skippedCount = 0;
   hasUnansweredWrite = false;
@@ -46,10 +46,10 @@ export class Attempt {
   readonly #save: ApplyRequest["saveProgress"];
 
   constructor(request: ApplyRequest) {
-    const { cluster, bundle, options, claims, clock, inventory, sequence, failedJobs, saveProgress } = request;
+    const { cluster, bundle, options, claims, clock, inventory, sequence, jobOutcomes, saveProgress } = request;
     this.#waitingSinceMs = request.waitingSinceMs;
     this.sequence = sequence;
-    this.failedJobs = failedJobs;
+    this.jobOutcomes = jobOutcomes;
     this.cluster = cluster;
     this.bundle = bundle;
     this.options = options;
@@ -85,10 +85,10 @@ export class Attempt {
     // Pods are read for the cause of a problem only after some time of waiting.
     const sinceMs = this.#waitingSinceMs ?? nowMs;
     const soFar = { state: "Progressing", message: "", hash: "", checksHash: "", sinceMs, checkedMs: nowMs } as const;
-    const before = { health: soFar, failedJobs: this.failedJobs };
-    const request = { cluster, bundle, inventory, policy: options.health, hash: "", before, nowMs };
-    const { verdicts, failedJobs } = await observeHealth(request);
-    this.failedJobs = [...new Set([...this.failedJobs, ...failedJobs])];
+    const before = { health: soFar, jobOutcomes: this.jobOutcomes };
+    const request = { cluster, bundle, inventory, policy: options.health, hash: "", before, nowMs, mayWrite: true };
+    const { verdicts, jobOutcomes } = await observeHealth(request);
+    this.jobOutcomes = jobOutcomes;
     return worstOf(verdicts) ?? { state: "Healthy", message: "" };
   }
 

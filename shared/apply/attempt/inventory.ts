@@ -7,6 +7,7 @@ import type { KeepReason } from "../../model/reasons.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { basedOnFields } from "../fields/generated-names.ts";
 import { fieldsDigest } from "../fields/managed-fields.ts";
+import { versionOf } from "../fields/versions.ts";
 import { isCreatedOnce, removesItself } from "./verdict.ts";
 
 const SHOWN = 3;
@@ -24,7 +25,7 @@ export function unchangedEntry(
   wanted: RenderedObject,
   before: InventoryEntry | undefined,
 ): InventoryEntry {
-  const { managedFieldsDigest, drift, corrections } = before ?? {};
+  const { managedFieldsDigest, version, additions, drift, corrections } = before ?? {};
   return {
     ...newEntry(address, isCreatedOnce(wanted) ? "Ignored" : "Applied"),
     hash: wanted.isSecret || removesItself(wanted) ? wanted.hash : undefined,
@@ -32,8 +33,15 @@ export function unchangedEntry(
     basedOnFields: basedOnFields(wanted),
     appliedFields: before?.appliedFields,
     // The digest is not taken from the live object, because that would hide a hand edit from the audit.
-    ...(before?.state === "Applied" && !before.isPending && { managedFieldsDigest, drift, corrections }),
+    ...(before?.state === "Applied" &&
+      !before.isPending && { managedFieldsDigest, version, additions, drift, corrections }),
   };
+}
+
+/** All that an entry's record of additions keeps through a write. */
+export function oldAdditionsOf(entry: InventoryEntry | undefined): InventoryEntry["additions"] {
+  const old = entry?.additions?.old;
+  return old && { old };
 }
 
 export function writtenEntry(
@@ -43,7 +51,12 @@ export function writtenEntry(
   live: Metadata,
   nowMs: number,
 ): InventoryEntry {
-  const written = { ...unchangedEntry(address, wanted, undefined), managedFieldsDigest: fieldsDigest(live) };
+  const written = {
+    ...unchangedEntry(address, wanted, undefined),
+    managedFieldsDigest: fieldsDigest(live),
+    version: versionOf(live),
+    additions: oldAdditionsOf(before),
+  };
   if (!before?.isCorrectionDue || !before.drift) return written;
   const fields = before.drift.fields.join();
   const count = before.corrections?.fields === fields ? before.corrections.count + 1 : 1;

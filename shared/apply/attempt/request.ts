@@ -3,7 +3,7 @@ import type { HubName } from "../../api/names.ts";
 import type { Cluster } from "../../kubernetes/cluster.ts";
 import type { ObjectRef } from "../../manifest/identity.ts";
 import type { ForeignAnnotations } from "../../manifest/roles.ts";
-import type { DeliveryError, Handover, Wait, Write } from "../../model/delivery.ts";
+import type { DeliveryError, Handover, JobOutcomes, Wait, Write } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import type { Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -81,7 +81,7 @@ export interface ApplyRequest {
   /** What earlier attempts recorded. */
   inventory: InventoryEntry[];
   sequence?: Sequence;
-  failedJobs: string[];
+  jobOutcomes: JobOutcomes;
   /** If the last attempt stopped to wait, when that wait began. */
   waitingSinceMs?: number;
   options: ApplyOptions;
@@ -101,7 +101,7 @@ export interface ApplyResult {
   inventory: InventoryEntry[];
   writes: Write[];
   sequence?: Sequence;
-  failedJobs: string[];
+  jobOutcomes: JobOutcomes;
   wait?: Waiting;
   /** If there are no errors and no wait, every object is applied and nothing is left to prune. */
   errors: DeliveryError[];

@@ -14,6 +14,7 @@ import type { InventoryEntry } from "../../model/inventory.ts";
 import { isIgnored, isOwnedBy, markedOwner } from "../../model/marks.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { hasUnsettledFields, managersAt } from "../fields/managed-fields.ts";
+import { hasOtherVersion } from "../fields/versions.ts";
 
 export type Verdict =
   | { action: "skip"; reason: "SameHash" | "Ignored" | "AlreadyRun" | "CreatedOnce" }
@@ -107,7 +108,7 @@ export function verdictFor(
   if (entry?.state === "Ignored") return { action: "apply", reason: "NoLongerIgnored" };
   if (wanted.isSecret && showsOurHash(live)) return { action: "apply", reason: "NowSecret" };
   // A hook's entry has the hash that it last ran with, which may not be that of the live object.
-  const isEntryTrusted = !entry?.isPending && entry?.state !== "Hook";
+  const isEntryTrusted = entry && !entry.isPending && entry.state !== "Hook" && !hasOtherVersion(live, entry);
   const hash = live.annotations?.[HASH_ANNOTATION] ?? (isEntryTrusted ? entry?.hash : undefined);
   if (hash === undefined) return { action: "compare", reason: "HashUnknown" };
   return hash === wanted.hash ? { action: "skip", reason: "SameHash" } : { action: "apply", reason: "HashChanged" };

@@ -1,16 +1,15 @@
 import { HOOK_RUN_ANNOTATION, type HubName } from "../../api/names.ts";
-import type { JsonObject } from "../../json/json.ts";
-import { isJsonObject, type Json } from "../../json/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../json/json.ts";
 import { expand, valueAt, withValue } from "../../json/pointer.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
-import type { ObjectRef } from "../../manifest/identity.ts";
-import { apiGroup } from "../../manifest/identity.ts";
+import { apiGroup, type ObjectRef } from "../../manifest/identity.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import { withMarks } from "../../model/marks.ts";
 import type { RenderedObject } from "../../render/renderer.ts";
 import { withGeneratedNames } from "./generated-names.ts";
 import { withIgnoredFieldsLeft } from "./ignored-fields.ts";
 import { restartsOnChange, withRestartToken } from "./restart-token.ts";
+import { withVersionLeft } from "./versions.ts";
 
 export const dependsOnLiveObject = (wanted: RenderedObject): boolean =>
   wanted.ignoredPaths.length > 0 || wanted.generatedNames.length > 0 || restartsOnChange(wanted);
@@ -69,7 +68,7 @@ export function applyBody(
     ? withNewRandomFields(withIgnoredFieldsLeft(named, live, wanted.ignoredPaths), wanted, live)
     : named;
   const restarted = restartsOnChange(wanted) ? withRestartToken(left, live, entry) : left;
-  const sendable = withAccountName(withoutNulls(withRunMarkLeft(restarted, live)));
+  const sendable = withAccountName(withoutNulls(withVersionLeft(withRunMarkLeft(restarted, live), wanted, live)));
   return withMarks(withValue(sendable, ["metadata", "namespace"], address.namespace), bundle, wanted);
 }
 

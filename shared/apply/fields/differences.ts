@@ -1,4 +1,4 @@
-import { BUNDLE_ANNOTATION, HASH_ANNOTATION, OWNER_LABEL } from "../../api/names.ts";
+import { BUNDLE_ANNOTATION, HASH_ANNOTATION, OWNER_LABEL, VERSION_ANNOTATION } from "../../api/names.ts";
 import { getField, isJsonObject, type Json, type JsonObject } from "../../json/json.ts";
 import { type Path, toPointer, valueAt, withValue } from "../../json/pointer.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -37,6 +37,7 @@ const MARKS: Path[] = [
   ["metadata", "labels", OWNER_LABEL],
   ["metadata", "annotations", BUNDLE_ANNOTATION],
   ["metadata", "annotations", HASH_ANNOTATION],
+  ["metadata", "annotations", VERSION_ANNOTATION],
 ];
 
 const without = (object: JsonObject, paths: Path[]): JsonObject =>

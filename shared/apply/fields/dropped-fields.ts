@@ -1,7 +1,7 @@
 import type { HubName } from "../../api/names.ts";
 import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../json/json.ts";
 import type { Metadata } from "../../kubernetes/resources.ts";
-import { apiGroup, groupKind } from "../../manifest/identity.ts";
+import { groupKind, mayBeCustom } from "../../manifest/identity.ts";
 import { MIB } from "../../manifest/limits.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import { withMarks } from "../../model/marks.ts";
@@ -9,15 +9,10 @@ import type { RenderedObject } from "../../render/object.ts";
 import { withoutNulls } from "./body.ts";
 import { distinctPlaces, type Place, placesMissingFrom } from "./field-sets.ts";
 import { isLeaf, ourFields, union } from "./managed-fields.ts";
+import { withNextVersion } from "./versions.ts";
 
 /** The limit for one inventory, divided evenly among its objects. */
 const MAX_RECORDED_BYTES = 4 * MIB;
-
-/** A guess from the API group's name. Stable CRDs under k8s.io are mistaken for built-in kinds. */
-export function mayBeCustom(apiVersion: string): boolean {
-  const group = apiGroup(apiVersion);
-  return group.includes(".") && (!group.endsWith(".k8s.io") || /(alpha|beta)\d+$/.test(apiVersion));
-}
 
 /** The server records no owner for an empty list whose items have keys. */
 function emptyLists(object: JsonObject): JsonObject {
@@ -50,7 +45,8 @@ export function droppedFields(
   // The API server never keeps a removed field of these kinds, or of any built-in kind's metadata.
   if (!live || ["ConfigMap", "Secret"].includes(groupKind(wanted.ref))) return undefined;
   const fields = union(ourFields(live) ?? {}, parseJson(entry?.appliedFields ?? "{}") as JsonObject);
-  const leaving = placesMissingFrom(withMarks(withoutNulls(wanted.manifest), bundle, wanted), fields);
+  const body = withNextVersion(withMarks(withoutNulls(wanted.manifest), bundle, wanted), { wanted, live, entry });
+  const leaving = placesMissingFrom(body, fields);
   const places = distinctPlaces([...(entry?.droppedFields ?? []), ...leaving]).filter(
     (place) => mayBeCustom(wanted.ref.apiVersion) || !place.includes("f:metadata"),
   );

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../json/json.ts";
-import { expand, type Path } from "../../json/pointer.ts";
+import { expand, overlaps, type Path } from "../../json/pointer.ts";
 import type { ApiStatusError, LiveObject, Metadata } from "../../kubernetes/resources.ts";
 import { describeRejection, isAboutFields, isOnlyImmutable, mayBeImmutable } from "../attempt/rejection.ts";
 import { leftoverFields, nearestFirst } from "../fields/merge.ts";
@@ -46,7 +46,6 @@ class Trials {
   /** Finds the leftover fields that block the edit by clearing growing sets. Ignored fields are never cleared. */
   async blockingLeftovers(): Promise<Path[] | undefined> {
     const ignored = this.#edit.wanted.ignoredPaths.flatMap((pointer) => expand(this.#live, pointer));
-    const overlaps = (a: Path, b: Path): boolean => a.every((step, at) => at >= b.length || step === b[at]);
     const clearable = this.#leftovers(this.#edit.body).filter(
       (path) => !ignored.some((other) => overlaps(path, other)),
     );

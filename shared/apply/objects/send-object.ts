@@ -1,6 +1,7 @@
 import { ON_IMMUTABLE_CHANGE_ANNOTATION, PRUNE_ANNOTATION } from "../../api/names.ts";
 import type { Address } from "../../kubernetes/discovery.ts";
 import { hasStatus, type LiveObject, type Metadata } from "../../kubernetes/resources.ts";
+import { mayBeCustom } from "../../manifest/identity.ts";
 import { manifestAnnotation } from "../../manifest/objects.ts";
 import type { Write } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
@@ -9,13 +10,18 @@ import type { Attempt } from "../attempt/attempt.ts";
 import { ObjectError, StaleReadError } from "../attempt/errors.ts";
 import { writtenEntry } from "../attempt/inventory.ts";
 import { hasRepeatedKeys, hasVersionMismatch, isAboutFields } from "../attempt/rejection.ts";
+import { removesItself } from "../attempt/verdict.ts";
+import { addedDrift } from "../drift.ts";
+import { findAdditions } from "../fields/additions.ts";
 import { applyBody, dependsOnLiveObject, withPreconditions } from "../fields/body.ts";
-import { droppedFields, fieldsToRecord, mayBeCustom } from "../fields/dropped-fields.ts";
-import { hasUnsettledFields, isOurs } from "../fields/managed-fields.ts";
+import { droppedFields, fieldsToRecord } from "../fields/dropped-fields.ts";
+import { hasUnsettledFields, isOurs, ourFields } from "../fields/managed-fields.ts";
+import { withNextVersion } from "../fields/versions.ts";
 import { planRecreation } from "./data.ts";
 import { isUsedByOthers } from "./in-use.ts";
 import { removeKeptValues } from "./kept-values.ts";
 import { deliverRefused } from "./refused-edit.ts";
+import { mayHaveAdditionsToRemove, removeAdditions } from "./remove-additions.ts";
 import { createPlainly, type Edit, ImmutableError, settleFields } from "./rewrite.ts";
 
 /** One wanted object on one cluster. */
@@ -67,24 +73,43 @@ export async function sendObject(
       ? await settleFields({ attempt, address }, item.live, "inherit")
       : undefined;
   const live = settled?.metadata ?? item.live;
-  const whole =
-    settled ?? known ?? (live && dependsOnLiveObject(wanted) ? await readWhole(attempt, { ...item, live }) : undefined);
+  const removesAdditions = mayHaveAdditionsToRemove(attempt, wanted, live, entry);
+  const needsWhole = removesAdditions || dependsOnLiveObject(wanted);
+  const whole = settled ?? known ?? (live && needsWhole ? await readWhole(attempt, { ...item, live }) : undefined);
   const noteWrite = writeNoter(attempt, id, action, Boolean(live && (settled || entry?.droppedFields)));
-  const edit = { attempt, wanted, address, noteWrite, body: applyBody(attempt.bundle, wanted, address, whole, entry) };
+  const body = withNextVersion(applyBody(attempt.bundle, wanted, address, whole, entry), { wanted, live, entry });
+  const edit = { attempt, wanted, address, noteWrite, body };
   const dropped = droppedFields(attempt.bundle, { ...item, live });
   const pending = attempt.inventory.get(id);
   if (pending && dropped) attempt.inventory.set(id, { ...pending, droppedFields: dropped });
   const lastVersion = live?.managedFields?.find(isOurs)?.apiVersion ?? address.apiVersion;
   const hasMoved = lastVersion !== address.apiVersion && !mayBeCustom(address.apiVersion);
   try {
-    const applied = await apply(edit, { ...item, live }, whole, dropped !== undefined || hasMoved);
-    const { metadata } = await removeKeptValues(edit, applied, dropped ?? [], hasMoved);
-    const appliedFields = fieldsToRecord(edit.body, metadata, attempt.inventory.size);
-    return { ...writtenEntry(address, wanted, entry, metadata, attempt.clock.now()), appliedFields };
+    const isWhole = dropped !== undefined || hasMoved || entry?.drift !== undefined;
+    const cleaned = removesAdditions && whole ? await removeAdditions(edit, whole, entry) : undefined;
+    const applied = cleaned ?? (await apply(edit, { ...item, live }, whole, isWhole));
+    return entryAfterWrite(edit, entry, await removeKeptValues(edit, applied, dropped ?? [], hasMoved));
   } catch (error) {
     if (!(error instanceof ImmutableError)) throw error;
     return recreate(attempt, { ...item, live: error.live }, error.message);
   }
+}
+
+/** `written` is the whole object if it had drifted, and may be its metadata alone otherwise. */
+function entryAfterWrite(
+  { attempt, wanted, address, body }: Edit,
+  before: InventoryEntry | undefined,
+  written: LiveObject,
+): InventoryEntry {
+  const { metadata } = written;
+  const isWatched = attempt.options.health.enabled || attempt.sequence !== undefined;
+  return {
+    ...writtenEntry(address, wanted, before, metadata, attempt.clock.now()),
+    appliedFields: fieldsToRecord(body, metadata, attempt.inventory.size),
+    needsOutcome: (removesItself(wanted) && isWatched) || undefined,
+    // An apply puts edited fields right, and leaves what was added.
+    drift: before?.drift && addedDrift(written, findAdditions(written, wanted, ourFields(metadata)), wanted),
+  };
 }
 
 /** One server-side apply, and more only if the server refuses that. */

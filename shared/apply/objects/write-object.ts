@@ -4,11 +4,12 @@ import { hasStatus } from "../../kubernetes/resources.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import type { Attempt } from "../attempt/attempt.ts";
 import { ObjectError, StaleReadError } from "../attempt/errors.ts";
-import { newEntry, unchangedEntry } from "../attempt/inventory.ts";
+import { newEntry, oldAdditionsOf, unchangedEntry } from "../attempt/inventory.ts";
 import { isCreatedOnce, type Verdict, verdictFor } from "../attempt/verdict.ts";
 import { applyBody } from "../fields/body.ts";
 import { differences, dryRunChanges } from "../fields/differences.ts";
 import { ourFields, ownedPart } from "../fields/managed-fields.ts";
+import { versionOf } from "../fields/versions.ts";
 import { dryRunApply } from "./rewrite.ts";
 import { type ExistingItem, type Item, readWhole, sendObject, terminatingError } from "./send-object.ts";
 import { adopt, claimFromOwner, takeOver } from "./take-over.ts";
@@ -32,9 +33,12 @@ export async function writeObject(attempt: Attempt, item: Item): Promise<Invento
   throw new ObjectError("Transient", "Contended", "it changed each time that it was about to be written");
 }
 
-export function entryAfterSkip({ wanted, address, entry }: Item, { reason }: Verdict): InventoryEntry {
-  if (reason !== "Ignored") return unchangedEntry(address, wanted, reason === "SameHash" ? entry : undefined);
-  return { ...newEntry(address, "Ignored"), mayBeAbsent: isCreatedOnce(wanted) || undefined };
+export function entryAfterSkip({ wanted, address, live, entry }: Item, { reason }: Verdict): InventoryEntry {
+  if (reason === "Ignored") return { ...newEntry(address, "Ignored"), mayBeAbsent: isCreatedOnce(wanted) || undefined };
+  const unchanged = unchangedEntry(address, wanted, reason === "SameHash" ? entry : undefined);
+  // A secret object was skipped on the inventory's word, so its live version has not been confirmed.
+  const version = live && !wanted.isSecret ? versionOf(live) : unchanged.version;
+  return { ...unchanged, version, needsOutcome: entry?.needsOutcome };
 }
 
 async function actOnVerdict(attempt: Attempt, item: Item): Promise<InventoryEntry> {
@@ -70,5 +74,12 @@ async function sendIfDifferent(attempt: Attempt, item: ExistingItem): Promise<In
   const isSame =
     differences(withoutIdentity(body), ownedPart(whole, ourFields(live) ?? { ".": {} })).length === 0 ||
     dryRunChanges(await dryRunApply(attempt.cluster, address, body, whole), whole, "withMarks").length === 0;
-  return isSame ? unchangedEntry(address, wanted, undefined) : sendObject(attempt, item, "configured", whole);
+  if (!isSame) return sendObject(attempt, item, "configured", whole);
+  const { needsOutcome } = entry ?? {};
+  return {
+    ...unchangedEntry(address, wanted, undefined),
+    version: versionOf(live),
+    additions: oldAdditionsOf(entry),
+    needsOutcome,
+  };
 }

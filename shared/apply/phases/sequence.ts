@@ -66,7 +66,8 @@ function readSteps({ options, errors }: Attempt, objects: RenderedObject[]): Ste
 /** A forced attempt may stop at a phase that has to wait. The later ones are still to be sent. */
 function markAllDue({ inventory }: Attempt): void {
   for (const [id, entry] of inventory) {
-    if (entry.state === "Applied") inventory.set(id, { ...entry, isCorrectionDue: true });
+    if (entry.state === "Applied")
+      inventory.set(id, { ...entry, isCorrectionDue: true, additions: { toRemove: "All" } });
   }
 }
 

@@ -2,9 +2,9 @@ import { ManifestError } from "../error.ts";
 import { refuseUnreadableFile } from "../unreadable.ts";
 import { refuseUnreadableChartFiles } from "./chart-files.ts";
 import { HELMIGNORE, readHelmignore } from "./helmignore.ts";
-import type { Dependency } from "./subcharts.ts";
 import {
   chartsIn,
+  type Dependency,
   fits,
   gatheredFolder,
   REMOTE_REPOSITORY,

@@ -16,9 +16,10 @@ const deliveryV2 = z.looseObject({
   admitted: assignmentV2.optional(),
   lastError: z.looseObject({ kind: z.string(), message: z.string(), conflict: record.optional() }).optional(),
   heldContents: z.array(z.string()).optional(),
-  contents: z.looseObject({ state: z.string(), hash: z.string().optional() }),
+  contents: z.looseObject({ state: z.string(), hash: z.string().optional(), inventory: record.optional() }),
   change: z.looseObject({ cause: z.string() }).optional(),
   health: record.optional(),
+  failedJobs: z.array(z.string()),
 });
 
 /** Health was off by default. A change that finished without it must not begin to wait for it, and then fail. */
@@ -26,6 +27,17 @@ function healthFromV2({ health, change, contents }: z.infer<typeof deliveryV2>):
   const hasFinished = contents.state === "Applied" && (!change || change.cause === "Recheck");
   if (health || !hasFinished) return health;
   return { state: "Unchecked", message: "", hash: contents.hash, checksHash: hashJson([]), sinceMs: 0, checkedMs: 0 };
+}
+
+/** Version 2 knew what was written only for a complete delivery, and only while the Spoke's values stayed the same. */
+function sentFromV2({ admitted, contents, followedKey }: z.infer<typeof deliveryV2>): object[] {
+  if (!admitted || !contents.hash) return [];
+  const { number, key, hash, sizeBytes } = admitted;
+  const revision = { number, key, hash, sizeBytes };
+  const isWritten = contents.state === "Applied" && contents.inventory?.revision === number;
+  return isWritten
+    ? [{ revision, followedKey, spokeHash: "", hash: contents.hash.slice(-16), outcome: "Complete" }]
+    : [];
 }
 
 /**
@@ -40,6 +52,7 @@ export function deliveryFromV2(stored: unknown): unknown {
   return {
     ...old,
     admitted: admitted && assignmentFromV2(admitted),
+    contents: { ...contents, inventory: contents.inventory && { ...contents.inventory, sent: sentFromV2(old) } },
     lastError: lastError && {
       ...lastError,
       // The command is now added when the error is shown, with its revision.
@@ -48,6 +61,7 @@ export function deliveryFromV2(stored: unknown): unknown {
       conflict: lastError.conflict && { ...lastError.conflict, planId: lastError.conflict.planHash },
     },
     health: healthFromV2(old),
+    jobOutcomes: Object.fromEntries(old.failedJobs.map((run) => [run, "Failed"])),
     completedContents: heldContents.length > 0 ? heldContents : current,
     heldHashes: [...(isApplied && contents.hash ? [contents.hash.slice(-16)] : []), ...heldContents],
   };

@@ -10,6 +10,8 @@ export interface Unselected {
   toEmpty: { spoke: SpokeState; delivery: Delivery }[];
   /** They keep their objects, and their rows are yet to be marked as orphaned. */
   toOrphan: Delivery[];
+  /** All that keep their objects, marked or not. */
+  orphaned: { spoke: SpokeState; delivery: Delivery }[];
   /** Their Spoke or their Bundle is gone, and their rows are yet to be deleted. */
   toForget: Delivery[];
 }
@@ -21,15 +23,22 @@ function deletesOnLeaving({ lifecycle, policy, firstRevision }: BundleState, del
 }
 
 export function findUnselected({ bundle, spokes, deliveries }: Rows): Unselected {
-  const result: Unselected = { toEmpty: [], toOrphan: [], toForget: [] };
+  const result: Unselected = { toEmpty: [], toOrphan: [], orphaned: [], toForget: [] };
   const byName = new Map(spokes.map((spoke) => [spoke.name, spoke]));
   for (const delivery of deliveries.values()) {
     const spoke = byName.get(delivery.spoke);
-    if (!spoke || isGone(bundle)) result.toForget.push(delivery);
-    else if (delivery.isOrphaned || bundle.history.length === 0 || isSelected(bundle, spoke.labels)) continue;
-    else if (deletesOnLeaving(bundle, delivery)) result.toEmpty.push({ spoke, delivery });
-    else result.toOrphan.push(delivery);
+    if (!spoke || isGone(bundle)) {
+      result.toForget.push(delivery);
+      continue;
+    }
+    if (bundle.history.length === 0 || isSelected(bundle, spoke.labels)) continue;
+    if (!delivery.isOrphaned && deletesOnLeaving(bundle, delivery)) {
+      result.toEmpty.push({ spoke, delivery });
+      continue;
+    }
+    if (!delivery.isOrphaned) result.toOrphan.push(delivery);
+    if (inventoryRef(delivery)?.clusterUID === (spoke.clusterUID ?? "")) result.orphaned.push({ spoke, delivery });
   }
-  result.toEmpty.sort((a, b) => (a.spoke.name < b.spoke.name ? -1 : 1));
+  for (const list of [result.toEmpty, result.orphaned]) list.sort((a, b) => (a.spoke.name < b.spoke.name ? -1 : 1));
   return result;
 }

@@ -1,38 +1,17 @@
 import pMap from "p-map";
-import { HASH_ANNOTATION } from "../../api/names.ts";
 import { newEntry, summarizeInventory } from "../../apply/attempt/inventory.ts";
-import { possibleIds } from "../../apply/attempt/order.ts";
-import { cleanEntry, driftedEntry, editedDrift, recreatedDrift } from "../../apply/drift.ts";
-import { applyBody } from "../../apply/fields/body.ts";
-import { fieldsDigest, ourFields } from "../../apply/fields/managed-fields.ts";
-import { dryRunApply } from "../../apply/objects/rewrite.ts";
-import { loadRenderer } from "../../content/backend.ts";
+import { cleanEntry, driftedEntry } from "../../apply/drift.ts";
 import { hashJson } from "../../json/hash.ts";
-import type { Cluster } from "../../kubernetes/cluster.ts";
-import type { Address } from "../../kubernetes/discovery.ts";
-import { hasStatus, type Metadata } from "../../kubernetes/resources.ts";
 import { objectId } from "../../manifest/identity.ts";
 import type { SpokeAudit } from "../../model/audit.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
-import { appliedHash, type Delivery } from "../../model/delivery.ts";
-import type { Drift, InventoryEntry } from "../../model/inventory.ts";
+import type { InventoryEntry } from "../../model/inventory.ts";
 import { isIgnored, isOwnedBy, markedOwner } from "../../model/marks.ts";
-import type { SpokeState } from "../../model/spoke.ts";
-import type { RenderedObject } from "../../render/object.ts";
-import { tryRender } from "../../render/renderer.ts";
-import type { RowHandle } from "../../store/row-handle.ts";
 import { Lease } from "../lease.ts";
 import type { Ports } from "../ports.ts";
+import type { AuditedDelivery } from "./audited-delivery.ts";
+import { compareObject, type Drifted } from "./compare-object.ts";
 import { describeReadError, type Observation } from "./observe.ts";
-
-export interface AuditedDelivery {
-  bundle: BundleState;
-  spoke: SpokeState;
-  row: RowHandle<Delivery>;
-  /** As it was before the cluster was read. */
-  delivery: Delivery;
-  entries: InventoryEntry[];
-}
 
 export interface DeliveryFindings {
   drifts: SpokeAudit["drifts"];
@@ -100,12 +79,15 @@ async function auditObject(
 ): Promise<ObjectFinding> {
   const id = objectId(entry);
   const [live, address] = [observation.live.get(id), observation.addresses.get(id)];
-  const drifted = (drift: Drift): ObjectFinding => {
-    const next = driftedEntry(entry, drift, audited.bundle.policy?.drift === "Correct", ports.now());
+  const drifted = ({ drift, isCorrectable, toRemove, entry: found }: Drifted): ObjectFinding => {
+    const isCorrecting = audited.bundle.policy?.drift === "Correct" && isCorrectable;
+    const next = driftedEntry(found, drift, isCorrecting ? { toRemove } : undefined, ports.now());
     return { entry: next, recheckCause: next.isCorrectionDue ? `correcting the drift of ${id}` : undefined };
   };
   const gone = (kind: "Deleted" | "Terminating"): ObjectFinding =>
-    entry.mayBeAbsent ? { entry: cleanEntry(entry) } : drifted({ kind, fields: [], managers: [] });
+    entry.mayBeAbsent
+      ? { entry: cleanEntry(entry) }
+      : drifted({ entry, drift: { kind, fields: [], managers: [] }, isCorrectable: true });
 
   // The other Bundle's claim can become known without anything requeueing this Bundle.
   if (entry.state === "Deferred") return { entry, recheckCause: `the deletion of ${id} was deferred` };
@@ -121,52 +103,13 @@ async function auditObject(
   if (markedOwner(live) && !isOwnedBy(live, audited.bundle)) {
     return { entry, recheckCause: `${id} is marked as another Bundle's` };
   }
-  const hasSameFields = entry.managedFieldsDigest && entry.managedFieldsDigest === fieldsDigest(live);
-  if (hasSameFields && !entry.drift) return { entry: cleanEntry(entry) };
-  const result = await compareByDryRun(ports, audited, observation.cluster, entry, address);
-  if (!result) return { entry };
-  return "kind" in result ? drifted(result) : { entry: { ...cleanEntry(entry), ...result } };
-}
-
-/** Returns the drift, or the digest to record if there is none, or undefined if it cannot be told. */
-async function compareByDryRun(
-  ports: Ports,
-  audited: AuditedDelivery,
-  cluster: Cluster,
-  entry: InventoryEntry,
-  address: Address,
-): Promise<Drift | Pick<InventoryEntry, "managedFieldsDigest"> | undefined> {
-  const live = await cluster.read(address);
-  if (!live) return undefined;
-  if (!ourFields(live.metadata)) return recreatedDrift(live);
-  const wanted = await findDeliveredManifest(ports, audited, entry, live.metadata);
-  if (!wanted) return undefined;
-  try {
-    const dryRun = await dryRunApply(cluster, address, applyBody(audited.bundle, wanted, address, live, entry), live);
-    // The digest comes from the dry run. A field that was edited and then put back is no longer managed by us, so a
-    // second edit would not change the live digest.
-    return editedDrift(live, dryRun, wanted) ?? { managedFieldsDigest: fieldsDigest(dryRun.metadata) };
-  } catch (error) {
-    if (hasStatus(error, 422)) return { kind: "Edited", fields: [], managers: [] };
-    throw error;
-  }
-}
-
-/** The manifest that the live object was made from. Undefined if the spoke's values have changed since. */
-async function findDeliveredManifest(
-  ports: Ports,
-  { delivery, spoke }: AuditedDelivery,
-  entry: InventoryEntry,
-  live: Metadata,
-): Promise<RenderedObject | undefined> {
-  const rendering =
-    delivery.admitted && tryRender(await loadRenderer(ports, delivery.admitted, delivery.followedKey, spoke), spoke);
-  const wanted = rendering?.objects.find(
-    ({ ref }) => ref.name === entry.name && possibleIds([ref]).has(objectId(entry)),
-  );
-  const isDelivered =
-    rendering?.hash === appliedHash(delivery) || wanted?.hash === (live.annotations?.[HASH_ANNOTATION] ?? entry.hash);
-  return isDelivered ? wanted : undefined;
+  const comparison = await compareObject(ports, audited, {
+    cluster: observation.cluster,
+    entry,
+    address,
+    metadata: live,
+  });
+  return "drift" in comparison ? drifted(comparison) : comparison;
 }
 
 /** Returns false if the row has changed since it was read. What looked like drift may then be a delivery's work. */

@@ -11,14 +11,9 @@ import type { RowHandle } from "../../store/row-handle.ts";
 import { tryReadCapabilities } from "../capabilities.ts";
 import { withCluster } from "../contact.ts";
 import type { Ports } from "../ports.ts";
-import {
-  type AuditedDelivery,
-  auditDelivery,
-  DELIVERY_UNDER_WAY,
-  type DeliveryFindings,
-  isAudited,
-} from "./audit-delivery.ts";
-import { auditHealth } from "./audit-health.ts";
+import { auditDelivery, DELIVERY_UNDER_WAY, type DeliveryFindings, isAudited } from "./audit-delivery.ts";
+import { auditHealth, monitoredEntries } from "./audit-health.ts";
+import type { AuditedDelivery } from "./audited-delivery.ts";
 import { observeObjects } from "./observe.ts";
 
 const MAX_DRIFTS_REPORTED = 100;
@@ -101,12 +96,12 @@ async function auditDeliveries(
   cluster: Cluster,
 ): Promise<DeliveryFindings[]> {
   const idle = deliveries.filter(({ delivery }) => !isLeased(delivery, ports.now()));
-  const entries = idle.flatMap(({ bundle, entries }) => entries.filter((entry) => isAudited(bundle, entry)));
-  const observation = await observeObjects(cluster, entries);
+  const forDrift = idle.flatMap(({ bundle, entries }) => entries.filter((entry) => isAudited(bundle, entry)));
+  const observation = await observeObjects(cluster, { forDrift, forHealth: idle.flatMap(monitoredEntries) });
   const findings = idle.length < deliveries.length ? [DELIVERY_UNDER_WAY] : [];
   for (const audited of idle) {
     try {
-      findings.push(await auditDelivery(ports, audited, observation), await auditHealth(ports, audited, cluster));
+      findings.push(await auditDelivery(ports, audited, observation), await auditHealth(ports, audited, observation));
     } catch (error) {
       if (error instanceof NoResponseError) throw error;
       findings.push(incomplete(audited.bundle, errorMessage(error)));

@@ -1,15 +1,17 @@
 import { OWNER_LABEL } from "../../api/names.ts";
 import { byKind, type Cluster } from "../../kubernetes/cluster.ts";
 import type { Address } from "../../kubernetes/discovery.ts";
-import { ApiStatusError, type Metadata } from "../../kubernetes/resources.ts";
+import { ApiStatusError, type LiveObject, type Metadata } from "../../kubernetes/resources.ts";
 import { type ObjectRef, objectId } from "../../manifest/identity.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 
-/** The metadata of a spoke's objects, read once for all its Bundles. Each map is by object id. */
+/** A spoke's objects, read once for all its Bundles. Each map is by object id. */
 export interface Observation {
   cluster: Cluster;
   addresses: Map<string, Address>;
   live: Map<string, Metadata>;
+  /** Those whose health is to be judged. */
+  whole: Map<string, LiveObject>;
   /** Why an object could not be read. */
   errors: Map<string, string>;
 }
@@ -20,10 +22,21 @@ export function describeReadError(error: unknown): string {
   return error.message;
 }
 
-/** Makes one metadata-only list for each kind, whichever Bundles its objects belong to. */
-export async function observeObjects(cluster: Cluster, entries: InventoryEntry[]): Promise<Observation> {
-  const observation: Observation = { cluster, addresses: new Map(), live: new Map(), errors: new Map() };
-  const { addresses, live, errors } = observation;
+/** Makes one list for each kind, whichever Bundles its objects belong to. It is of metadata alone unless the kind is among `forHealth`. */
+export async function observeObjects(
+  cluster: Cluster,
+  { forDrift, forHealth }: { forDrift: InventoryEntry[]; forHealth: InventoryEntry[] },
+): Promise<Observation> {
+  const observation: Observation = {
+    cluster,
+    addresses: new Map(),
+    live: new Map(),
+    whole: new Map(),
+    errors: new Map(),
+  };
+  const { addresses, live, whole, errors } = observation;
+  const entries = [...new Set([...forDrift, ...forHealth])];
+  const wholeIds = new Set(forHealth.map(objectId));
   const noteErrors = (refs: ObjectRef[], work: Promise<void>): Promise<void> =>
     work.catch((error: unknown) => {
       for (const ref of refs) errors.set(objectId(ref), describeReadError(error));
@@ -34,8 +47,12 @@ export async function observeObjects(cluster: Cluster, entries: InventoryEntry[]
   };
   const optional = new Set(entries.filter(({ mayBeAbsent }) => mayBeAbsent).map(objectId));
   const observeKind = async (kind: Address[]): Promise<void> => {
-    const marked = await cluster.list(kind, { labelSelector: OWNER_LABEL, isMetadataOnly: true });
-    for (const [id, { metadata }] of marked) live.set(id, metadata);
+    const isMetadataOnly = !kind.some((address) => wholeIds.has(objectId(address)));
+    const marked = await cluster.list(kind, { labelSelector: OWNER_LABEL, isMetadataOnly });
+    for (const [id, object] of marked) {
+      live.set(id, object.metadata);
+      if (wholeIds.has(id)) whole.set(id, object);
+    }
     const missing = kind.filter((address) => !marked.has(objectId(address)) && !optional.has(objectId(address)));
     for (const [id, metadata] of await cluster.observe(missing, undefined)) live.set(id, metadata);
   };

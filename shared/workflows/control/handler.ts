@@ -5,6 +5,7 @@ import { notServedMessage, type Ports } from "../ports.ts";
 import { approve } from "./approve.ts";
 import { type CommandResult, RefusedError, requireBundle } from "./command.ts";
 import { doctor } from "./doctor.ts";
+import { dryRun } from "./dry-run.ts";
 import { setPause } from "./pause.ts";
 import { promote } from "./promote.ts";
 import { rollBack } from "./rollback.ts";
@@ -43,6 +44,8 @@ async function carryOut(ports: Ports, request: ControlRequest): Promise<CommandR
     case "audit":
       if (request.bundle) await requireBundle(ports, { namespace, name: request.bundle });
       return { message: "the audit has started", auditId: await startAudit(ports, namespace, request) };
+    case "dryRun":
+      return { message: "the dry run was made", findings: await dryRun(ports, request) };
     case "doctor":
       return { message: "the links were checked", checks: await doctor(ports, namespace, request.spoke) };
   }

@@ -1,11 +1,20 @@
 import { combineErrors } from "../../apply/attempt/errors.ts";
-import type { InventoryEntry } from "../../model/inventory.ts";
+import type { ApplyResult } from "../../apply/attempt/request.ts";
+import type { Sent } from "../../model/sent.ts";
 import { withFormerClusters } from "../../rollout/spokes/former-clusters.ts";
 import type { Lease } from "../lease.ts";
 import type { Ports } from "../ports.ts";
 import { prepareVisit, type VisitRequest } from "./prepare.ts";
-import { describeCause, recordProgress, recordVisit } from "./record.ts";
-import { type SaveProgress, type VisitReport, visitSpoke } from "./visit.ts";
+import { describeCause, recordProgress, recordVisit, type StoredInventory } from "./record.ts";
+import { withSent } from "./sent.ts";
+import {
+  isApplied,
+  isSameCluster,
+  type SaveProgress,
+  type VisitProgress,
+  type VisitReport,
+  visitSpoke,
+} from "./visit.ts";
 import type { WorkOrder } from "./work-order.ts";
 
 /** Carries out a work order on one spoke: prepare, visit, record. It ends by releasing the lease. */
@@ -13,14 +22,20 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrde
   const { store } = ports;
   const { bundle } = order;
   const before = lease.delivery;
-  const storeInventory = (entries: InventoryEntry[]): Promise<string> =>
-    store.putInventory(bundle, bundle.lastRevision, entries, before.recheck?.id);
-
   const request = await prepareVisit(ports, order, before);
 
+  async function storeInventory(progress: VisitProgress, outcome: Sent["outcome"]): Promise<StoredInventory> {
+    // On a new cluster, only what this visit sends counts.
+    const earlier = isSameCluster(before, progress.clusterUID)
+      ? request
+      : { inventory: [], sent: request.sent.slice(0, 1).map((each): Sent => ({ ...each, outcome: "Partial" })) };
+    const { inventory, sent } = withSent(earlier, progress.inventory, { wanted: request.rendering.objects, outcome });
+    return { key: await store.putInventory(bundle, bundle.lastRevision, inventory, before.recheck?.id), sent };
+  }
+
   const saveProgress: SaveProgress = async (progress) => {
-    const inventoryKey = await storeInventory(progress.inventory);
-    await lease.update((current) => recordProgress(current, request, progress, inventoryKey));
+    const stored = await storeInventory(progress, "Unknown");
+    await lease.update((current) => recordProgress(current, request, progress, stored));
   };
   const report = await visitSpoke(ports, request, saveProgress);
 
@@ -31,9 +46,17 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrde
   if (leavesCluster && bundle.lifecycle === "Live" && withFormerClusters(bundle, [before])) {
     await store.bundle(bundle).update((current) => current && withFormerClusters(current, [before]));
   }
-  const inventoryKey = result ? await storeInventory(result.inventory) : "";
+  const { applied } = report;
+  const stored =
+    applied &&
+    (await storeInventory({ ...applied.result, clusterUID: applied.clusterUID }, outcomeOf(request, applied.result)));
   logVisit(ports, request, report);
-  await lease.release((current) => recordVisit(current, request, report, { inventoryKey, nowMs: ports.now() }));
+  await lease.release((current) => recordVisit(current, request, report, { stored, nowMs: ports.now() }));
+}
+
+function outcomeOf({ order }: VisitRequest, result: ApplyResult): Sent["outcome"] {
+  if (result.hasUnansweredWrite) return "Unknown";
+  return order.task === "apply" && isApplied(result) ? "Complete" : "Partial";
 }
 
 function logVisit(ports: Ports, request: VisitRequest, { applied, errors }: VisitReport): void {

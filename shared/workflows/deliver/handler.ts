@@ -20,7 +20,7 @@ const MIN_TIME_LEFT_MS = 45 * SECOND_MS;
 /** The `deliver` function: serves one batch of a round. The next step finds in the table whatever it leaves undone. */
 export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch): Promise<void> {
   const bundle = { namespace: job.namespace, name: job.bundle ?? "" };
-  await ports.store.upgrade(job.namespace);
+  await ports.store.upgrade(job.namespace, ports.now());
   const round = await ports.store.round(key, ROUND_FORMAT);
   const items = round.items.slice(from, to);
   const rows = await ports.store.deliveryRows(items.map(({ spoke }) => ({ bundle, spoke })));

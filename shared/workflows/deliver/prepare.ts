@@ -4,15 +4,18 @@ import type { ApplyRequest } from "../../apply/attempt/request.ts";
 import { loadRenderable } from "../../content/backend.ts";
 import { lacksCapabilities } from "../../content/renders.ts";
 import { SignInThrottled } from "../../kubernetes/api.ts";
-import type { Delivery, DeliveryError } from "../../model/delivery.ts";
+import { type Delivery, type DeliveryError, inventoryRef } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
-import type { SpokeState } from "../../model/spoke.ts";
+import { revisionRef } from "../../model/revision.ts";
+import { type Sent, shortHash } from "../../model/sent.ts";
+import { type SpokeState, spokeHash } from "../../model/spoke.ts";
 import { type Rendering, tryRender } from "../../render/renderer.ts";
 import { readCapabilities } from "../capabilities.ts";
 import { withCluster } from "../contact.ts";
 import type { Ports } from "../ports.ts";
 import { changeCause } from "./change-cause.ts";
 import { readInventory } from "./read-inventory.ts";
+import { withSending } from "./sent.ts";
 import type { WorkOrder } from "./work-order.ts";
 
 /** All that a visit needs from the table and the bucket. */
@@ -25,6 +28,8 @@ export interface VisitRequest {
   rendering: Rendering;
   /** What earlier visits recorded. It counts only if the Spoke still leads to the same cluster. */
   inventory: InventoryEntry[];
+  /** The manifests that its objects were written from, with `rendering` first unless it is a removal. */
+  sent: Sent[];
   cause: ApplyRequest["cause"];
   /** Whether hook and phase annotations count. */
   hasRoles: boolean;
@@ -37,7 +42,7 @@ export interface VisitRequest {
 export async function prepareVisit(ports: Ports, given: WorkOrder, delivery: Delivery): Promise<VisitRequest> {
   const rendered = await renderOrder(ports, given);
   const mayHaveLateWrite = (delivery.lateWriteUntilMs ?? 0) > ports.now();
-  const request: VisitRequest = { ...rendered, delivery, inventory: [], cause: "Change", mayHaveLateWrite };
+  const request: VisitRequest = { ...rendered, delivery, inventory: [], sent: [], cause: "Change", mayHaveLateWrite };
   const { order, rendering, error } = rendered;
   if (error) return request;
   try {
@@ -45,10 +50,22 @@ export async function prepareVisit(ports: Ports, given: WorkOrder, delivery: Del
     if (order.task === "checkHealth") return { ...request, inventory };
     // Once hooks have run here, a rollback to a revision that knows no hooks must not deliver them as plain objects.
     const hasRoles = rendered.hasRoles || inventory.some(({ state }) => state === "Hook");
-    return { ...request, inventory, hasRoles, cause: await changeCause(ports, order, delivery, rendering.hash) };
+    const cause = await changeCause(ports, order, delivery, rendering.hash);
+    const recorded = { inventory, sent: inventoryRef(delivery)?.sent ?? [] };
+    const begun = order.task === "remove" ? recorded : withSending(recorded, sendingOf(order, rendering));
+    return { ...request, ...begun, hasRoles, cause };
   } catch (cause) {
     return { ...request, error: interruptionError(cause) };
   }
+}
+
+function sendingOf({ bundle, revision, spoke }: WorkOrder, { hash }: Rendering): Omit<Sent, "outcome"> {
+  return {
+    revision: revisionRef(revision),
+    followedKey: bundle.followed?.key,
+    spokeHash: spokeHash(spoke),
+    hash: shortHash(hash),
+  };
 }
 
 async function renderOrder(

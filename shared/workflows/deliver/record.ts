@@ -61,16 +61,25 @@ function withChangeSettled(delivery: Delivery, { order, rendering: { hash } }: V
   return { ...withHeld(delivery, order.revision, hash), change: isSettled ? undefined : change };
 }
 
+/** Where an inventory is in the bucket, and the manifests that its objects were written from. */
+export type StoredInventory = Pick<InventoryRef, "key" | "sent">;
+
 function inventoryRefOf(
   request: VisitRequest,
   { inventory, sequence, clusterUID }: VisitProgress,
-  key: string,
+  stored: StoredInventory,
 ): InventoryRef {
   const { order, delivery, rendering } = request;
   // While it waits for a hook of the change before, the spoke has been given nothing of this revision.
   const unchanged = sequence && sequence.hash !== rendering.hash ? inventoryRef(delivery) : undefined;
   const revision = unchanged?.revision ?? order.revision.number;
-  return { key, clusterUID, revision, objectCount: objectCountOf(request), summary: summarizeInventory(inventory) };
+  return {
+    ...stored,
+    clusterUID,
+    revision,
+    objectCount: objectCountOf(request),
+    summary: summarizeInventory(inventory),
+  };
 }
 
 /** The row while writes are under way. */
@@ -78,9 +87,9 @@ export function recordProgress(
   current: Delivery,
   request: VisitRequest,
   progress: VisitProgress,
-  inventoryKey: string,
+  stored: StoredInventory,
 ): Delivery {
-  const inventory = inventoryRefOf(request, progress, inventoryKey);
+  const inventory = inventoryRefOf(request, progress, stored);
   return {
     ...withChange(current, request, true),
     contents: { state: request.order.task === "remove" ? "Removing" : "Applying", inventory },
@@ -91,8 +100,8 @@ export function recordProgress(
 }
 
 export interface RecordFacts {
-  /** Where the inventory that the engine returned has been stored. */
-  inventoryKey: string;
+  /** The inventory that the engine returned. Absent if the engine did not run. */
+  stored?: StoredInventory;
   nowMs: number;
 }
 
@@ -113,7 +122,7 @@ export function recordVisit(
     error && withBackoff(error, before, { intent: intentOf(request), settingsHash, nowMs: facts.nowMs });
   const next: Delivery = {
     ...withChange(current, request, error?.kind !== "Unreachable"),
-    ...(report.applied && resultFields(request, report.applied, facts)),
+    ...(report.applied && facts.stored && resultFields(request, report.applied, facts.stored, facts.nowMs)),
     ...report.checked,
   };
   if (task === "checkHealth") return withChangeSettled({ ...next, lastError: lastError ?? current.lastError }, request);
@@ -129,10 +138,11 @@ export function recordVisit(
 function resultFields(
   request: VisitRequest,
   { result, clusterUID }: NonNullable<VisitReport["applied"]>,
-  { inventoryKey, nowMs }: RecordFacts,
+  stored: StoredInventory,
+  nowMs: number,
 ): Partial<Delivery> {
   const { order, delivery } = request;
-  const { sequence, failedJobs, handovers, writes } = result;
+  const { sequence, jobOutcomes, handovers, writes } = result;
   const earlierLateWriteMs = request.mayHaveLateWrite ? delivery.lateWriteUntilMs : undefined;
   const cause = describeCause(request, clusterUID);
   const lastWrite = {
@@ -143,8 +153,8 @@ function resultFields(
     first: firstWrites(writes),
   };
   return {
-    ...{ sequence, failedJobs, handovers },
-    contents: contentsAfter(request, result, inventoryRefOf(request, { ...result, clusterUID }, inventoryKey), nowMs),
+    ...{ sequence, jobOutcomes, handovers },
+    contents: contentsAfter(request, result, inventoryRefOf(request, { ...result, clusterUID }, stored), nowMs),
     wait: waitAfter(request, result, nowMs),
     health: healthSoFar(request, clusterUID),
     lastWrite: writes.length > 0 ? lastWrite : delivery.lastWrite,

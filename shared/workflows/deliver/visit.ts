@@ -37,7 +37,7 @@ export interface VisitReport {
   /** Absent if the engine did not run. */
   applied?: { clusterUID: string; result: ApplyResult };
   /** Absent if health was not read. */
-  checked?: Pick<Delivery, "health" | "failedJobs">;
+  checked?: Pick<Delivery, "health" | "jobOutcomes">;
   /** The Spoke leads to another cluster than the row says, and the next round has to start from that. */
   otherCluster?: { admitted?: Assignment };
 }
@@ -109,7 +109,7 @@ async function apply(
   const isPruneLimited = task !== "remove" && !isPruneApproved(bundle, revision.number);
   return applyDelivery({
     ...{ cluster, bundle, objects, hash, ...earlier },
-    failedJobs: delivery.failedJobs,
+    jobOutcomes: delivery.jobOutcomes,
     waitingSinceMs: waitFor(delivery, intentOf(request))?.sinceMs,
     options: {
       adopt: policy.adopt,
@@ -163,9 +163,9 @@ async function withHealth(
   if (!isWanted || !hasAll) return report;
   try {
     const checked = await checkHealth({
-      ...{ cluster, hash, bundle: order.bundle, policy: order.policy.health, nowMs: ports.now() },
+      ...{ cluster, hash, bundle: order.bundle, policy: order.policy.health, nowMs: ports.now(), mayWrite: true },
       inventory: result?.inventory ?? request.inventory,
-      before: { health: healthSoFar(request, clusterUID), failedJobs: result?.failedJobs ?? delivery.failedJobs },
+      before: { health: healthSoFar(request, clusterUID), jobOutcomes: result?.jobOutcomes ?? delivery.jobOutcomes },
     });
     return { ...report, checked };
   } catch (error) {

@@ -59,7 +59,7 @@ async function planNamespace(
   changed: HubIdentity[],
   { failed, late }: Undone,
 ): Promise<(() => Promise<unknown>)[]> {
-  await ports.store.upgrade(namespace);
+  await ports.store.upgrade(namespace, ports.now());
   const affected = await findAffected(ports, namespace, changed);
   const affectedNames = (kind: Affected["kind"]): string[] => [
     ...new Set([...affected.values()].flat().flatMap((other) => (other.kind === kind ? [other.name] : []))),

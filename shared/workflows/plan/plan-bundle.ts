@@ -18,7 +18,7 @@ import { type PlanOptions, type SyncResult, syncBundle } from "./sync-bundle.ts"
  */
 export async function planBundle(ports: Ports, name: HubName, options: PlanOptions = {}): Promise<boolean> {
   stopIfOutOfTime(ports);
-  await ports.store.upgrade(name.namespace);
+  await ports.store.upgrade(name.namespace, ports.now());
   const synced = await syncBundle(ports, name, options);
   const { row, before } = synced;
   try {

@@ -1,8 +1,7 @@
 import pMap from "p-map";
 import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
-import type { SpokeState } from "../../model/spoke.ts";
-import { grantOf } from "../../model/spoke.ts";
+import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { buildSpokeStatus } from "../../report/spoke-status.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import type { Ports } from "../ports.ts";

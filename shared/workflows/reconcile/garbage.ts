@@ -23,6 +23,9 @@ export function bucketKeysInUse(bundle: BundleState, snapshot: Snapshot): KeysIn
     ...(bundle.remotes ?? []).map(({ download }) => download),
     ...bundle.formerClusters.map(({ revision }) => revision),
     ...deliveries.flatMap((delivery) => [delivery.admitted, inventoryRef(delivery), { key: delivery.followedKey }]),
+    ...deliveries
+      .flatMap((delivery) => inventoryRef(delivery)?.sent ?? [])
+      .flatMap(({ revision, followedKey }) => [revision, { key: followedKey }]),
   ];
   const keys = new Set(references.flatMap((reference) => reference?.key ?? []));
   const hash = hashJson([bundle.lastRevision, [...keys].sort()]);

@@ -39,7 +39,7 @@ export interface ReconcileResult {
 export async function reconcileOnce(ports: Ports, name: HubName, caller?: string): Promise<ReconcileResult> {
   const row = ports.store.bundle(name);
   const budget = reconcileBudget(ports, caller !== undefined);
-  await ports.store.upgrade(name.namespace);
+  await ports.store.upgrade(name.namespace, ports.now());
 
   for (let passes = 0; passes < MAX_PASSES; passes++) {
     const bundle = await row.read();

@@ -115,7 +115,7 @@ export class Sweep {
   async #survey(namespace: string): Promise<BundleState[]> {
     const { store, count } = this.#ports;
     await this.#failures.note(this.#probeUnreachable(namespace));
-    await this.#failures.note(store.upgrade(namespace));
+    await this.#failures.note(store.upgrade(namespace, this.#ports.now()));
     const bundles = await store.bundles(namespace);
     const isStalled = (bundle: BundleState): boolean =>
       isUnreadable(bundle) || (!isGone(bundle) && statusHeadline(bundle.status).state === "Stalled");
