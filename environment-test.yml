@@ -6,3 +6,4 @@ dependencies:
   - awscli=2.36.47
   - cfn-lint=1.47.1
   - flux=2.8.8
+  - go-sops=3.13.1

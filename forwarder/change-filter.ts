@@ -22,7 +22,9 @@ export type HubObject = {
   };
   spec?: {
     sources?: Reference[];
+    overrides?: { sources?: Reference[] }[];
     valuesFrom?: Reference[];
+    decryption?: { secretName: string };
     kubeconfig?: { secretName: string };
     bundleSelector?: JsonObject;
   };
@@ -53,7 +55,14 @@ function digestFields(kind: HubKind, object: HubObject): string {
 
 function referencedSources({ spec }: HubObject): string[] {
   if (spec?.kubeconfig) return [`Secret/${spec.kubeconfig.secretName}`];
-  return [...(spec?.sources ?? []), ...(spec?.valuesFrom ?? [])].flatMap(({ configMap, secret, git, oci, chart }) => {
+  const { sources = [], overrides = [], valuesFrom = [], decryption } = spec ?? {};
+  const references: Reference[] = [
+    ...sources,
+    ...overrides.flatMap((override) => override.sources ?? []),
+    ...valuesFrom,
+    ...(decryption ? [{ secret: { name: decryption.secretName } }] : []),
+  ];
+  return references.flatMap(({ configMap, secret, git, oci, chart }) => {
     const secretName = secret?.name ?? (git ?? oci ?? chart)?.secretName;
     return [...(configMap ? [`ConfigMap/${configMap.name}`] : []), ...(secretName ? [`Secret/${secretName}`] : [])];
   });

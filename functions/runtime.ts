@@ -9,7 +9,14 @@ import type * as z from "zod";
 import { withinAlias } from "../shared/api/aliases.ts";
 import { describeIssues } from "../shared/api/common.ts";
 import { METRICS_NAMESPACE, type Metric } from "../shared/api/metrics.ts";
-import { SETTINGS_VARIABLE, type Settings, settings as settingsSchema, spokesFrom } from "../shared/api/settings.ts";
+import {
+  NAMESPACES_VARIABLE,
+  SETTINGS_VARIABLE,
+  type Settings,
+  settings as settingsSchema,
+  spokesFrom,
+  unpackNamespaces,
+} from "../shared/api/settings.ts";
 import { lazyTools } from "../shared/aws/lazy-tools.ts";
 import { awsMessengers } from "../shared/aws/messengers.ts";
 import { connectSpoke, lazyHub } from "../shared/aws/sign-in.ts";
@@ -64,7 +71,11 @@ function lazyExecutions(settings: Settings): Executions {
 }
 
 function newRuntime(): Runtime {
-  const settings = checked(settingsSchema, JSON.parse(process.env[SETTINGS_VARIABLE] ?? "null"), SETTINGS_VARIABLE);
+  const given = {
+    ...JSON.parse(process.env[SETTINGS_VARIABLE] ?? "{}"),
+    namespaces: unpackNamespaces(process.env[NAMESPACES_VARIABLE]),
+  };
+  const settings = checked(settingsSchema, given, SETTINGS_VARIABLE);
   const serviceName = settings.deploymentName;
   return {
     settings,

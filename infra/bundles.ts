@@ -74,6 +74,8 @@ function build(entryPoint: string): { code: string; inputs: string[]; bundled: s
     format: "cjs",
     // The ES builds of libraries can be tree-shaken.
     mainFields: ["module", "main"],
+    // ssh2 tries these native parts, and does without.
+    external: ["cpu-features", "*.node"],
     minify: true,
     metafile: true,
     write: false,

@@ -26,13 +26,14 @@ const appContext = z
     ),
     namespaces: z.record(
       z.string(),
-      z.strictObject({ roleArns: ids, clusterArns: ids, urls: ids, spokesFrom: ids }).partial(),
+      z.strictObject({ roleArns: ids, clusterArns: ids, urls: ids, kmsKeyArns: ids, spokesFrom: ids }).partial(),
     ),
     vpc: z.strictObject({ id: z.string(), subnetIds: ids.min(1), securityGroupIds: ids.min(1).optional() }),
     encryptionKeyArn: z.string(),
     alarmTopicArn: z.string(),
     notificationTopicArn: z.string(),
     webhookSecretArn: z.string(),
+    webhookConcurrency: z.int(),
     sweepIntervalMinutes: z.int(),
     auditIntervalMinutes: z.int(),
     batchConcurrency: z.int(),
@@ -100,6 +101,7 @@ function toProps(stack: Stack, context: AppContext): HashgateProps {
     notificationTopic: ifGiven(context.notificationTopicArn, (arn) =>
       Topic.fromTopicArn(stack, "NotificationTopic", arn),
     ),
+    webhookConcurrency: context.webhookConcurrency,
     webhookSecret: ifGiven(context.webhookSecretArn, (arn) =>
       Secret.fromSecretCompleteArn(stack, "WebhookSecret", arn),
     ),

@@ -10,9 +10,9 @@ import { withSecrecyChanges } from "../../shared/render/secrecy.ts";
 import type { FollowedValues } from "../../shared/render/values.ts";
 import { heldReader } from "../../shared/report/held.ts";
 import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
-import { readFollowedValues } from "../../shared/sources/followed-values.ts";
+import { readFollowedValues, withFollowedFiles } from "../../shared/sources/followed-values.ts";
 import { type HubInputs, readHubInputs } from "../../shared/sources/hub-inputs.ts";
-import { type Fetched, readSources } from "../../shared/sources/read-sources.ts";
+import { type Elsewhere, type Fetched, readSources } from "../../shared/sources/read-sources.ts";
 import { isDenied } from "../fleet/denial.ts";
 import { type FleetOptions, openBackend, openFleet } from "../fleet/deployment.ts";
 import { type HubSession, withHub } from "../hub/requests.ts";
@@ -38,8 +38,7 @@ async function buildProposedContent(
   { api, namespace }: HubSession,
   { name, chunks }: Proposal,
   { spec, otherSources }: Proposed,
-  lastGood: FollowedValues | undefined,
-  fetch: (inputs: HubInputs) => Promise<Fetched>,
+  { lastGood, tools, fetch }: Pick<Elsewhere, "lastGood" | "tools"> & { fetch(inputs: HubInputs): Promise<Fetched> },
 ): Promise<{ content: Content; warnings: string[]; followed: FollowedValues }> {
   const inputs = await readHubInputs(api, { namespace, name }, { ...spec, sources: otherSources });
   if ("stall" in inputs) throw new Error(inputs.stall.message);
@@ -49,9 +48,9 @@ async function buildProposedContent(
     objects.set(`${manifest.kind}/${chunk.name}`, manifest as unknown as LiveObject);
   }
   const all = { ...inputs, spec, objects };
-  const sources = readSources(all, { lastGood, fetched: await fetch(all) });
+  const sources = await readSources(all, { lastGood, tools, fetched: await fetch(all) });
   if ("stall" in sources) throw new Error(sources.stall.message);
-  return { ...sources, followed: readFollowedValues(all, lastGood) };
+  return { ...sources, followed: withFollowedFiles(readFollowedValues(all, lastGood), sources.looseFiles) };
 }
 
 async function compareWithFleet(
@@ -78,7 +77,7 @@ async function compareWithFleet(
     if (server) throw new Error("--server sends real values to the spokes, so it needs the operator's AWS policy.");
     const { previewAsViewer } = await import("../preview/as-viewer.ts");
     return previewAsViewer(hub, { name: proposal.name, deployment, plan }, (masked) =>
-      buildProposedContent(masked, proposal, plan, undefined, async () => []),
+      buildProposedContent(masked, proposal, plan, { fetch: async () => [] }),
     );
   }
   const [spokes, lastGood] = await Promise.all([
@@ -86,7 +85,11 @@ async function compareWithFleet(
     store.followedValues(bundle?.followed?.key),
   ]);
   const fetch = (inputs: HubInputs): Promise<Fetched> => previewFiles(backend, bundle, inputs, { isPolling: true });
-  const { content, warnings, followed } = await buildProposedContent(hub, proposal, plan, lastGood, fetch);
+  const { content, warnings, followed } = await buildProposedContent(hub, proposal, plan, {
+    lastGood,
+    fetch,
+    tools: backend.tools,
+  });
   const newest = existing && bundle?.lifecycle === "Live" ? bundle.history[0] : undefined;
   const stored = newest && (await loadRenderable(store, newest, bundle?.followed?.key));
   const before = stored &&

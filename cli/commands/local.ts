@@ -5,26 +5,39 @@ import { interruption, unlessInterrupted } from "../../infra/local/interrupt.ts"
 import { namespaceName } from "../../shared/api/common.ts";
 import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
 import { shellWord } from "../../shared/api/shell.ts";
+import { isUrlPrefix, LOOPBACK_URLS } from "../../shared/api/urls.ts";
 
 interface LocalOptions {
   dir: string;
   spokes: number;
   live: boolean;
   namespace?: string[];
+  allow?: string[];
 }
 
 const MAX_SPOKES = 50;
 
-export async function run({ dir: givenDir, spokes, live: isLive, namespace = [] }: LocalOptions): Promise<number> {
+export async function run({
+  dir: givenDir,
+  spokes,
+  live: isLive,
+  namespace = [],
+  allow = [],
+}: LocalOptions): Promise<number> {
   if (!Number.isInteger(spokes) || spokes < 0 || spokes > MAX_SPOKES) {
     throw new Error(`--spokes is ${spokes}. Give 0 to ${MAX_SPOKES}: each is a real API server of about 270 MB.`);
   }
   const wrong = namespace.find((name) => !namespaceName.safeParse(name).success);
   if (wrong !== undefined) throw new Error(`--namespace is "${wrong}". Use lower-case letters, digits and '-'.`);
+  const notPrefix = allow.find((prefix) => !isUrlPrefix(prefix));
+  if (notPrefix !== undefined)
+    throw new Error(`--allow is "${notPrefix}". Write it as https://HOST/PATH, ssh://HOST/PATH or oci://HOST/PATH.`);
   const dir = resolve(givenDir);
   await checkFolderIsFree(dir);
   const interrupted = interruption();
-  const namespaces = Object.fromEntries([DEFAULT_HUB_NAMESPACE, ...namespace].map((name) => [name, {}]));
+  const namespaces = Object.fromEntries(
+    [DEFAULT_HUB_NAMESPACE, ...namespace].map((name) => [name, { urls: [...LOOPBACK_URLS, ...allow] }]),
+  );
   const stack = { sweepIntervalMinutes: 1, namespaces };
   const starting = startLocalFleet({ dir, spokes, isLive, stack, onProgress: console.error });
   const fleet = await unlessInterrupted(starting, interrupted);

@@ -1,7 +1,7 @@
+import { formatYaml } from "../../shared/manifest/format-yaml.ts";
 import { type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { inquire } from "../fleet/inquire.ts";
 import { print, printJson, warn } from "../output/terminal.ts";
-import { formatYaml } from "../output/yaml.ts";
 
 export async function run(name: string, options: FleetOptions & { spoke: string; revision?: number }): Promise<number> {
   const { spoke, revision } = options;

@@ -1,8 +1,8 @@
+import { formatYaml } from "../../shared/manifest/format-yaml.ts";
 import type { SpokeReport } from "../../shared/report/bundle-report.ts";
 import type { HeldObject } from "../../shared/report/holding.ts";
 import type { Stage } from "../../shared/report/stages.ts";
 import { inquire } from "../fleet/inquire.ts";
-import { formatYaml } from "../output/yaml.ts";
 import type { FleetWatch } from "./fleet-watch.ts";
 import type { BundlePage, Cell, DeliveryPage, SpokePage, StageView, Tone } from "./protocol.ts";
 

@@ -54,7 +54,7 @@ async function hasSeenInputs(
   if (hashJson(readFollowedValues(inputs, followed)) !== hashJson(followed ?? {})) return false;
   if (stored.pin) return true;
   const fetched = await previewFiles(backend, stored, inputs, { isPolling: false });
-  const sources = readSources(inputs, { lastGood: followed, fetched });
+  const sources = await readSources(inputs, { lastGood: followed, fetched, tools: backend.tools });
   if ("stall" in sources) return sources.stall.message === stored.stall?.message;
   return !stored.stall && sources.content.hash === stored.hubContentHash;
 }

@@ -87,6 +87,7 @@ export async function previewAsViewer(
     throw new Error(
       "A viewer cannot fetch a source, which may contain Secrets. Compare revisions with --from and --to.",
     );
+  if (plan.spec.decryption) throw new Error("A viewer cannot decrypt files. Compare revisions with --from and --to.");
   const secretSources = plan.otherSources.flatMap(({ secret }) => secret?.name ?? []);
   if (secretSources.some((source) => isChunkName(source, name)))
     throw new Error("A viewer cannot read what the last push stored in Secrets. Give those files with -f.");

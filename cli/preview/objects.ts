@@ -4,11 +4,11 @@ import { deletesItsClaims, isDataKind } from "../../shared/apply/objects/data.ts
 import { hashJson } from "../../shared/json/hash.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import { expand, type Path, valueAt, withValue } from "../../shared/json/pointer.ts";
+import { formatYaml } from "../../shared/manifest/format-yaml.ts";
 import { readPruneChoice } from "../../shared/manifest/roles.ts";
 import { secretPlaces, withMasks } from "../../shared/render/mask.ts";
 import type { RenderedObject } from "../../shared/render/renderer.ts";
 import { MASK } from "../../shared/render/secret-keys.ts";
-import { formatYaml } from "../output/yaml.ts";
 
 export interface ObjectChange {
   id: string;

@@ -81,7 +81,15 @@ export function addSetUp(program: Command): void {
     .option("--live", "run controllers on the spokes, so that workloads roll out", true)
     .option("--no-live", "run none; a Bundle with workloads then needs health: {enabled: false}")
     .option("-n, --namespace <name>", "serve one more hub namespace, for a team; repeatable", repeatable)
-    .addHelpText("after", examples("local --dir /tmp/fleet --spokes 2", "local --dir /tmp/fleet --no-live"))
+    .option("--allow <prefix>", "let Bundles fetch from addresses that begin so; repeatable", repeatable)
+    .addHelpText(
+      "after",
+      examples(
+        "local --dir /tmp/fleet --spokes 2",
+        "local --dir /tmp/fleet --allow https://github.com/acme",
+        "local --dir /tmp/fleet --no-live",
+      ),
+    )
     .action(lazily(() => withCdk(() => import("../commands/local.ts"))));
 
   program

@@ -2,8 +2,10 @@ import { asRemote } from "../../shared/api/sources.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import { ApiStatusError } from "../../shared/kubernetes/resources.ts";
 import { ManifestError } from "../../shared/manifest/error.ts";
-import type { SourceFile } from "../../shared/manifest/parse.ts";
+import { type SourceFile, unpackAll } from "../../shared/manifest/parse.ts";
 import { pushedName } from "../../shared/manifest/tree/pushed.ts";
+import { hasPlaceholder } from "../../shared/manifest/tree/used-files.ts";
+import { isEncryptedWithSops } from "../../shared/manifest/unreadable.ts";
 import { renderAsWritten } from "../../shared/render/as-written.ts";
 import type { Content } from "../../shared/render/content.ts";
 import { finish, type RenderedObject } from "../../shared/render/object.ts";
@@ -25,7 +27,7 @@ async function planned(
     const inputs = await readHubInputs(api, { namespace, name }, spec);
     return "spec" in inputs && inputs.spec.sources.some(asRemote)
       ? { unknown: "Fetched" }
-      : readSources(inputs, { localFiles });
+      : await readSources(inputs, { localFiles });
   } catch (error) {
     if (error instanceof ApiStatusError) return { unknown: "Forbidden" };
     throw error;
@@ -69,7 +71,9 @@ export async function checkProposal(
     .flatMap((chunk) => [...chunk.files])
     .flatMap(([key, bytes]) => (pushedName(key) ? { name: key, bytes, isSecret: true } : []));
   const sources = await planned(hub, name, { ...spec, sources: otherSources }, [...files, ...parts]);
-  const ownObjects = (): ReturnType<typeof renderAsWritten> => renderAsWritten(files, spec.defaultNamespace);
+  const plainFiles = unpackAll(files).filter(({ bytes }) => !isEncryptedWithSops(bytes));
+  const ownObjects = (): ReturnType<typeof renderAsWritten> =>
+    renderAsWritten(plainFiles, hasPlaceholder(spec.defaultNamespace) ? "default" : spec.defaultNamespace);
   if ("content" in sources) {
     const hasOthers = otherSources.length > 0 || spec.createNamespace || sources.content.recipe;
     const { objects } = hasOthers ? ownObjects() : sources.content;
@@ -77,7 +81,10 @@ export async function checkProposal(
     return { objectCount: objects.length, warnings };
   }
   const { objects, warnings } = ownObjects();
-  if ("unknown" in sources && sources.unknown === "Fetched") return { objectCount: objects.length, warnings };
+  const isOnlyEncrypted =
+    "stall" in sources && sources.stall.reason === "EmptySources" && plainFiles.length < files.length;
+  if (isOnlyEncrypted || ("unknown" in sources && sources.unknown === "Fetched"))
+    return { objectCount: objects.length, warnings };
   const note =
     "stall" in sources
       ? `The Bundle will be stalled: ${sources.stall.message}`

@@ -9,8 +9,10 @@ import { decodeText, type SourceObject, unpackAll } from "../../shared/manifest/
 import { countLines } from "../../shared/manifest/text.ts";
 import { PATH_FILE, partKey } from "../../shared/manifest/tree/pushed.ts";
 import { packWithinLimit } from "../../shared/manifest/tree/tree.ts";
+import { isEncryptedWithSops } from "../../shared/manifest/unreadable.ts";
 import { newTally, type Tally } from "../../shared/manifest/yaml.ts";
 import { secretDigestsOf } from "../../shared/render/digests.ts";
+import { readSopsFile } from "../../shared/sources/sops/formats.ts";
 import type { LocalFile } from "../input/files.ts";
 import type { LocalTree } from "../input/trees.ts";
 
@@ -84,6 +86,12 @@ function splitFile(
   key: string,
   tally: Tally,
 ): { pieces: Piece[]; objects: SourceObject[] } {
+  // Its MAC covers all its documents, so an encrypted file is stored whole. Only the planner decrypts it.
+  if (isEncryptedWithSops(bytes)) {
+    readSopsFile(bytes, name);
+    const whole = { text: decodeText(bytes, name), line: 1, origin: name, isJson: false, isSecret: true };
+    return { pieces: compressToFit(key, [whole]), objects: [] };
+  }
   const all: SourceObject[] = [];
   const passages: Passage[] = [];
   const ofLists: Piece[] = [];

@@ -23,7 +23,7 @@ const REFINEMENTS: Record<string, JsonObject> = {
     ],
   },
   ".bundleSelector": { "x-kubernetes-map-type": "atomic" },
-  ".sources[]": oneOf("configMap", "secret", "inline", "git", "oci", "chart"),
+  ".spec.sources[]": oneOf("configMap", "secret", "inline", "git", "oci", "chart"),
   ".valuesFrom[]": oneOf("configMap", "secret"),
   ".patches[]": oneOf("mergePatch", "jsonPatch", "delete"),
   ".spec.health": {
@@ -80,6 +80,8 @@ function intOrString(options: Schema[], path: string): JsonObject {
 
 function childSchemas(schema: Schema, path: string): JsonObject {
   const { anyOf, properties, items, additionalProperties } = schema;
+  // A structural schema cannot say "a string or an object", so the planner checks those.
+  if (anyOf?.some(({ type }) => type === "object")) return { "x-kubernetes-preserve-unknown-fields": true };
   if (anyOf) return intOrString(anyOf, path);
   if (isAnything(schema)) return { "x-kubernetes-preserve-unknown-fields": true, nullable: true };
   if (items) return { items: convert(items as Schema, `${path}[]`) };

@@ -12,7 +12,7 @@ export type StackContext = Omit<AppContext, "hub">;
 /** The same app that `cdk deploy` runs, with a hub that is reached by kubeconfig. A namespace without `urls` gets loopback. */
 export function synthesize(context: StackContext, outdir: string): Template {
   const grants = Object.entries(context.namespaces ?? { [DEFAULT_HUB_NAMESPACE]: {} });
-  const namespaces = Object.fromEntries(grants.map(([name, grant]) => [name, { urls: [LOOPBACK_URLS], ...grant }]));
+  const namespaces = Object.fromEntries(grants.map(([name, grant]) => [name, { urls: LOOPBACK_URLS, ...grant }]));
   const hashgate: AppContext = { ...context, namespaces, hub: { kubeconfigSecretArn: HUB_SECRET_ARN } };
   // Validation takes most of a synthesis, and the runner refuses whatever it does not model.
   const lean = { analyticsReporting: false, stackTraces: false, builtinCloudFormationValidation: false };

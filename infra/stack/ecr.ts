@@ -2,7 +2,9 @@ import { Stack } from "aws-cdk-lib";
 import type { Construct } from "constructs";
 import type { Options } from "./options.ts";
 
-const ECR_PREFIX = /^oci:\/\/(.+?)\.dkr\.ecr(?:-fips)?\.(.+?)\.amazonaws\.com(?:\.cn)?(?:\/(.*?))?\/*$/;
+/** In CDK's `repositoryUri`, the domain is a token for `AWS::URLSuffix`, and the account and the region may be tokens too. */
+const ECR_PREFIX =
+  /^oci:\/\/(.+?)\.dkr\.ecr(?:-fips)?\.(\$\{Token\[[^\]]+\]\}|[^.]+)\.(?:amazonaws\.com(?:\.cn)?|\$\{Token\[[^\]]+\]\})(?:\/(.*?))?\/*$/;
 
 /** The ARNs of the ECR repositories that the namespaces' `urls` name. */
 export function ecrRepositories(scope: Construct, { namespaces }: Options): string[] {

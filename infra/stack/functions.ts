@@ -2,12 +2,13 @@ import { dirname } from "node:path";
 import { Duration, Stack } from "aws-cdk-lib";
 import type { ISecurityGroup } from "aws-cdk-lib/aws-ec2";
 import type { Role } from "aws-cdk-lib/aws-iam";
-import { Architecture, Code, Function as LambdaFunction, Runtime } from "aws-cdk-lib/aws-lambda";
+import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from "aws-cdk-lib/aws-lambda";
 import type { ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
 import { SETTINGS_VARIABLE, type Settings } from "../../shared/api/settings.ts";
 import { bundlePath, type FunctionName } from "../bundles.ts";
 import { machineArn } from "./names.ts";
+import { namespacesVariable } from "./namespaces.ts";
 import type { Options } from "./options.ts";
 import type { Roles } from "./roles.ts";
 import type { Storage } from "./storage.ts";
@@ -22,17 +23,18 @@ interface Surroundings {
   securityGroups: ISecurityGroup[] | undefined;
 }
 
-/** Lambda allows 4 KB of environment. The rest is room for the names that are only known at deployment. */
-const MAX_GRANTS_BYTES = 3200;
-
 /** Lambda gives processor time in proportion to memory. These functions may render a Bundle for every spoke in turn. */
 const ONE_CORE_MB = 1769;
 /** These mostly wait, for spokes or for receivers. */
 const DEFAULT_MEMORY_MB: Partial<Record<FunctionName, number>> = { deliver: 1024, audit: 1024, notify: 512 };
 
+/** `plan` hands work back to its own queue, and a rollout starts its own successor. Lambda would end both after 16 turns. */
+const LOOPING: FunctionName[] = ["plan", "step"];
+
 export function createFunctions(scope: Construct, options: Options, surroundings: Surroundings): Functions {
   const { storage, roles, logGroup, securityGroups } = surroundings;
   const settings = Stack.of(scope).toJsonString(buildSettings(scope, options, storage));
+  const namespaces = namespacesVariable(options.namespaces);
   const network = { vpc: options.vpc, vpcSubnets: options.vpcSubnets, securityGroups };
   const ownRoles: Partial<Record<FunctionName, Role>> = { deliver: roles.deliverer, view: roles.viewer };
   const create = (name: FunctionName, timeout: Duration, description: string): LambdaFunction =>
@@ -47,7 +49,8 @@ export function createFunctions(scope: Construct, options: Options, surroundings
       timeout,
       role: ownRoles[name] ?? roles.planner,
       logGroup,
-      environment: { [SETTINGS_VARIABLE]: settings, ...THREAD_POOL },
+      environment: { [SETTINGS_VARIABLE]: settings, ...namespaces, ...THREAD_POOL },
+      recursiveLoop: LOOPING.includes(name) ? RecursiveLoop.ALLOW : undefined,
       // `view` reaches no cluster, and in a VPC its role would have to make network interfaces.
       ...(name !== "view" && network),
     });
@@ -67,15 +70,9 @@ export function createFunctions(scope: Construct, options: Options, surroundings
 
 function buildSettings(
   scope: Construct,
-  { deploymentName, hub, namespaces, notificationTopic }: Options,
+  { deploymentName, hub, notificationTopic }: Options,
   storage: Storage,
-): Settings {
-  const grantsBytes = JSON.stringify(namespaces).length;
-  if (grantsBytes > MAX_GRANTS_BYTES) {
-    throw new Error(
-      `namespaces takes ${grantsBytes} bytes, and Lambda has room for ${MAX_GRANTS_BYTES}. Use * in ARNs.`,
-    );
-  }
+): Omit<Settings, "namespaces"> {
   return {
     tableName: storage.table.tableName,
     bucketName: storage.bucket.bucketName,
@@ -86,7 +83,6 @@ function buildSettings(
       "eks" in hub
         ? { eks: { ...hub.eks, region: hub.eks.region ?? Stack.of(scope).region } }
         : { kubeconfigSecretArn: hub.kubeconfigSecret.secretArn },
-    namespaces,
     notificationTopicArn: notificationTopic?.topicArn,
   };
 }

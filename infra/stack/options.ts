@@ -16,6 +16,7 @@ type Undefaulted =
   | "alarmTopic"
   | "notificationTopic"
   | "webhookSecret"
+  | "webhookConcurrency"
   | "memorySizeMb";
 
 /** The props, checked and with their defaults. */
@@ -65,6 +66,9 @@ function checkLimits(options: Options): void {
   checkRange("auditInterval in minutes", options.auditInterval.toMinutes({ integral: false }), 1, 525_600);
   // deliver starts no spoke in its last 45 seconds, so a shorter timeout would deliver nothing.
   checkRange("deliverTimeout in seconds", options.deliverTimeout.toSeconds({ integral: false }), 60, 900);
+  if (options.webhookConcurrency !== undefined) checkRange("webhookConcurrency", options.webhookConcurrency, 1, 1000);
+  if (options.webhookConcurrency && !options.webhookSecret)
+    throw new Error("webhookConcurrency needs a webhookSecret. Give one.");
   if (!vpc && (vpcSubnets || securityGroups)) throw new Error("vpcSubnets and securityGroups need a vpc. Give one.");
 }
 
@@ -75,16 +79,26 @@ function checkRange(name: string, value: number, min: number, max: number): void
 
 function checkNamespaces(namespaces: Options["namespaces"]): void {
   if (Object.keys(namespaces).length === 0) throw new Error("namespaces is empty. Name one, or leave the prop out.");
-  for (const [name, { roleArns, clusterArns, urls = [], spokesFrom = [] }] of Object.entries(namespaces)) {
+  for (const [name, { roleArns, clusterArns, kmsKeyArns = [], urls = [], spokesFrom = [] }] of Object.entries(
+    namespaces,
+  )) {
     const owner = spokesFrom.find((other) => !Object.hasOwn(namespaces, other));
     if (owner !== undefined) throw new Error(`namespaces.${name}.spokesFrom contains "${owner}", which is not served.`);
     if (!namespaceName.safeParse(name).success) throw new Error(`namespaces: "${name}" is not a namespace's name.`);
     checkArns(`namespaces.${name}.roleArns`, roleArns, /^arn:[^:]+:iam::[^:]+:role\/./, "iam::ACCOUNT:role/NAME");
     const clusterArn = /^arn:[^:]+:eks:[^:]+:[^:]+:cluster\/./;
     checkArns(`namespaces.${name}.clusterArns`, clusterArns, clusterArn, "eks:REGION:ACCOUNT:cluster/NAME");
+    checkArns(
+      `namespaces.${name}.kmsKeyArns`,
+      kmsKeyArns,
+      /^arn:[^:]+:kms:[^:]+:[^:]+:key\/./,
+      "kms:REGION:ACCOUNT:key/ID",
+    );
     const wrong = urls.find((url) => !Token.isUnresolved(url) && !isUrlPrefix(url));
     if (wrong !== undefined) {
-      throw new Error(`namespaces.${name}.urls contains "${wrong}". Write it as https://HOST/PATH or oci://HOST/PATH.`);
+      throw new Error(
+        `namespaces.${name}.urls contains "${wrong}". Write it as https://HOST/PATH, ssh://HOST/PATH or oci://HOST/PATH.`,
+      );
     }
   }
 }

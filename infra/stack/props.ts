@@ -32,11 +32,16 @@ export interface NamespaceGrant {
    */
   readonly clusterArns?: string[];
   /**
-   * The address prefixes that its Bundles may use, redirects included, such as `https://github.com/acme` or
-   * `oci://ghcr.io/acme`. A host may be `*` or begin with `*.`, and a port may be `*`.
+   * The address prefixes that its Bundles may use, redirects included, such as `https://github.com/acme`,
+   * `ssh://github.com/acme` or `oci://ghcr.io/acme`. A host may be `*` or begin with `*.`, and a port may be `*`.
    * @default none
    */
   readonly urls?: string[];
+  /**
+   * The KMS keys with which its Bundles may decrypt SOPS files.
+   * @default none
+   */
+  readonly kmsKeyArns?: string[];
   /**
    * The hub namespaces whose SpokeGrants it accepts. Whoever can grant it a Spoke can receive its Bundles' content.
    * @default the first of `namespaces`
@@ -87,6 +92,12 @@ export interface HashgateProps {
    * @default no address: the sweep finds new commits
    */
   readonly webhookSecret?: ISecret;
+  /**
+   * Reserves this much of the account's Lambda concurrency for the webhook, and holds it to that, so that a flood of
+   * requests cannot starve the other functions. Lambda refuses it in an account whose limit is 100 or less.
+   * @default it shares the account's concurrency
+   */
+  readonly webhookConcurrency?: number;
   /**
    * How often to look for new commits and versions, lost events, due retries and dead executions. Whole minutes, an hour at most.
    * @default 5 minutes

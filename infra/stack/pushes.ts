@@ -42,6 +42,7 @@ export function createWebhook(
     description: "Receives push webhooks from GitHub and GitLab",
     environment: { [WEBHOOK_VARIABLE]: Stack.of(scope).toJsonString(settings) },
     statements: [new PolicyStatement({ actions: ["events:PutEvents"], resources: [bus.eventBusArn], conditions })],
+    reservedConcurrentExecutions: options.webhookConcurrency,
     memorySize: 256,
     timeout: Duration.seconds(10),
     logGroup,

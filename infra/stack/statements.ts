@@ -1,11 +1,22 @@
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import { readableKeys } from "../../shared/store/keys.ts";
+import { sizeOnceResolved } from "./namespaces.ts";
 import type { Options } from "./options.ts";
 import type { Storage } from "./storage.ts";
 
+/** A policy has at most 6,144 characters. CDK spreads a role's statements over several, but divides none. */
+const MAX_STATEMENT_BYTES = 1800;
+
 /** No statement if there is nothing to allow it on: IAM refuses an empty one. */
 export function allow(actions: string[], resources: string[]): PolicyStatement[] {
-  return resources.length === 0 ? [] : [new PolicyStatement({ actions, resources: [...new Set(resources)] })];
+  let bytes = 0;
+  const groups: string[][] = [];
+  for (const resource of new Set(resources)) {
+    const index = Math.min(Math.floor(bytes / MAX_STATEMENT_BYTES), groups.length);
+    groups[index] = [...(groups[index] ?? []), resource];
+    bytes += sizeOnceResolved(resource) + 3;
+  }
+  return groups.map((group) => new PolicyStatement({ actions, resources: group }));
 }
 
 /** Lambda checks these against "*" when it attaches a function to a VPC. */

@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { Duration, Stack } from "aws-cdk-lib";
+import { Duration } from "aws-cdk-lib";
 import type { ISecurityGroup } from "aws-cdk-lib/aws-ec2";
 import { type PolicyStatement, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import {
@@ -12,9 +12,10 @@ import {
 } from "aws-cdk-lib/aws-lambda";
 import type { ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
-import { PROGRAMS_VARIABLE, type Programs, URLS_VARIABLE } from "../../shared/api/tools.ts";
+import { PROGRAMS_VARIABLE, type Programs } from "../../shared/api/tools.ts";
 import { bundlePath, layerPath, type ToolName } from "../bundles.ts";
 import { ecrRepositories } from "./ecr.ts";
+import { namespacesVariable } from "./namespaces.ts";
 import type { Options } from "./options.ts";
 import { allow, attachToVpc } from "./statements.ts";
 
@@ -59,16 +60,16 @@ export function createToolFunctions(
   { logGroup, securityGroups }: { logGroup: ILogGroup; securityGroups: ISecurityGroup[] | undefined },
 ): ToolFunctions {
   const { namespaces, vpc, vpcSubnets } = options;
-  const stack = Stack.of(scope);
-  const urls = Object.fromEntries(Object.entries(namespaces).map(([name, grant]) => [name, grant.urls ?? []]));
+  const kmsKeyArns = Object.values(namespaces).flatMap((grant) => grant.kmsKeyArns ?? []);
   const repositories = ecrRepositories(scope, options);
   return {
     fetch: createApart(scope, options, "fetch", {
       description: "Reads Git, OCI and chart repositories",
-      environment: { [URLS_VARIABLE]: stack.toJsonString(urls), ...THREAD_POOL },
+      environment: { ...namespacesVariable(namespaces), ...THREAD_POOL },
       statements: [
         ...allow(["ecr:GetAuthorizationToken"], repositories.length > 0 ? ["*"] : []),
         ...allow(["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer", "ecr:ListImages"], repositories),
+        ...allow(["kms:Decrypt"], kmsKeyArns),
         ...attachToVpc(options),
       ],
       ...{ logGroup, vpc, vpcSubnets, securityGroups },

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { anyJson, namespaceName, objectName, values } from "./common.ts";
+import { anyJson, objectName, values } from "./common.ts";
 import { labelSelector } from "./selector.ts";
-import { asRemote, chartSource, gitSource, helm, ociSource } from "./sources.ts";
+import { chartFields, chartSource, gitFields, gitSource, helm, ociFields, ociSource, sourceName } from "./sources.ts";
 
 export const target = z
   .strictObject({
@@ -22,11 +22,30 @@ const named = (what: string) =>
     .optional()
     .describe(`A ${what} in the Bundle's namespace. Every key is read.`);
 
-/** The Bundle's row stores the resolved commit or digest of each, and a row's size is limited. */
-const MAX_REMOTE_SOURCES = 20;
+const namespace = z
+  .string()
+  .max(500)
+  .regex(
+    /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?|.*\$\{hashgate:.*)$/,
+    "expected lower-case letters, digits and '-', or a placeholder",
+  );
+
+const sourceSettings = {
+  namespace: namespace.optional().describe("The namespace of its objects that name none. Default: defaultNamespace."),
+  phase: z
+    .int()
+    .min(-1000)
+    .max(1000)
+    .optional()
+    .describe("Orders it, hooks and all, against the other sources. Default: 0."),
+  helm: helm.optional(),
+};
+
+export const SOURCE_KINDS = ["configMap", "secret", "inline", "git", "oci", "chart"] as const;
 
 const source = z
   .strictObject({
+    name: sourceName.optional().describe("By this name, values files and overrides refer to it."),
     configMap: named("ConfigMap"),
     secret: named("Secret"),
     inline: z.string().optional().describe("Manifests as YAML or JSON text."),
@@ -34,9 +53,11 @@ const source = z
     oci: ociSource.optional(),
     chart: chartSource.optional(),
     spokeSelector: labelSelector.optional().describe("The spokes that get this source. Default: all of the Bundle's."),
+    valuesOnly: z.boolean().optional().describe("Whether it has only values files for charts, and nothing to deliver."),
+    ...sourceSettings,
   })
   .refine(
-    ({ spokeSelector: _selector, ...kinds }) => Object.keys(kinds).length === 1,
+    (given) => SOURCE_KINDS.filter((kind) => kind in given).length === 1,
     "give exactly one of configMap, secret, inline, git, oci and chart",
   );
 
@@ -85,12 +106,24 @@ const patches = z
   )
   .describe("Edits to the manifests, applied in order.");
 
+const sourceOverride = z.strictObject({
+  name: sourceName.describe("The source that this is merged into."),
+  git: gitFields.partial().optional().describe("Fields that replace those of a Git source."),
+  oci: ociFields.partial().optional().describe("Fields that replace those of an OCI source."),
+  chart: chartFields.partial().optional().describe("Fields that replace those of a chart source."),
+  ...sourceSettings,
+});
+
+export type Source = z.infer<typeof source>;
+export type SourceOverride = z.infer<typeof sourceOverride>;
+
 const override = z.strictObject({
   spokeSelector: labelSelector.describe("The spokes that the override applies to."),
   values: values.optional().describe("Values that replace the Bundle's."),
   images: images.optional(),
   patches: patches.optional(),
   helm: helm.optional(),
+  sources: z.array(sourceOverride).max(100).optional().describe("Changes to named sources, such as another version."),
 });
 
 const pathRules = z.array(
@@ -110,17 +143,17 @@ const generatedName = z.strictObject({
 
 /** The fields of a Bundle that decide which manifests spokes get. A revision is a snapshot of them. */
 export const contentFields = {
-  sources: z
-    .array(source)
-    .max(1000)
-    .refine(
-      (sources) => sources.filter(asRemote).length <= MAX_REMOTE_SOURCES,
-      `give at most ${MAX_REMOTE_SOURCES} sources that are fetched`,
-    )
-    .describe("Where the manifests are."),
+  sources: z.array(source).max(1000).describe("Where the manifests are."),
+  decryption: z
+    .strictObject({ secretName: objectName.describe("A Secret whose keys that end in .agekey hold age identities.") })
+    .optional()
+    .describe("For files that are encrypted with SOPS and age."),
   helm: helm.optional(),
-  defaultNamespace: namespaceName.default("default").describe("The namespace of namespaced objects that name none."),
-  createNamespace: z.boolean().optional().describe("Whether to add defaultNamespace to the objects, if they lack it."),
+  defaultNamespace: namespace.default("default").describe("The namespace of namespaced objects that name none."),
+  createNamespace: z
+    .boolean()
+    .optional()
+    .describe("Whether to add defaultNamespace and each source's namespace to the objects, if they lack them."),
   valuesFrom: z.array(valuesSource).default([]).describe("Values for placeholders, one per key. Later ones win."),
   values: values.default({}).describe("Values for ${hashgate:values.KEY}. They win over valuesFrom."),
   images: images.default([]),
@@ -130,3 +163,5 @@ export const contentFields = {
   embeddedDocuments: pathRules.default([]).describe("Strings that contain YAML or JSON, compared after parsing."),
   generatedNames: z.array(generatedName).default([]).describe("Names that are kept until a related part changes."),
 };
+
+export type ContentSpec = z.infer<z.ZodObject<typeof contentFields>>;

@@ -3,6 +3,7 @@ import { contentFields } from "./bundle-content.ts";
 import { policy, refineGates } from "./bundle-policy.ts";
 import { condition } from "./common.ts";
 import { notifications } from "./notifications.ts";
+import { refineSources } from "./source-variants.ts";
 
 export const bundleSpec = z
   .strictObject({
@@ -16,6 +17,7 @@ export const bundleSpec = z
     notifications: notifications.optional(),
   })
   .superRefine(refineGates)
+  .superRefine(refineSources)
   .describe("A set of manifests, and where and how it goes.");
 
 const count = (what: string) => z.int().describe(`Spokes that ${what}.`);

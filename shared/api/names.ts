@@ -10,6 +10,8 @@ export const HASH_ANNOTATION = `${GROUP}/hash`;
 /** On a secret object, in place of its hash: a number that goes up each time that it is given another manifest. */
 export const VERSION_ANNOTATION = `${GROUP}/version`;
 
+/** On each object of a source that has a `phase`. */
+export const SOURCE_PHASE_ANNOTATION = `${GROUP}/source-phase`;
 export const HOOK_RUN_ANNOTATION = `${GROUP}/hook-run`;
 export const RESTART_TOKEN_ANNOTATION = `${GROUP}/restart-token`;
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { asUrl } from "./urls.ts";
 
 // Notifications of a push to a repository. They only trigger a poll: content is always fetched from the host.
 
@@ -23,8 +24,9 @@ const pushEvent = z.union([
 
 /** The same for every spelling of a repository's address. */
 export function repositoryId(url: string): string {
-  return url
+  return asUrl(url)
     .toLowerCase()
+    .replace(/^ssh:\/\/(?:[^@/]*@)?([^:/]+)(?::\d+)?/, "$1")
     .replace(/^[a-z]+:\/\/|(\.git)?\/*$/g, "")
     .replace(/^(\d{12})\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?/, "ecr:$1:$2");
 }

@@ -38,3 +38,12 @@ export function selects(selector: LabelSelector, labels: Labels): boolean {
     (selector.matchExpressions ?? []).every((expression) => isMet(expression, labels))
   );
 }
+
+/** The selector for what all of these select. */
+export function allOf(selectors: LabelSelector[]): LabelSelector {
+  const matchExpressions = selectors.flatMap(({ matchLabels = {}, matchExpressions: own = [] }) => [
+    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: "In" as const, values: [value] })),
+    ...own,
+  ]);
+  return { matchExpressions };
+}

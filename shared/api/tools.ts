@@ -7,8 +7,6 @@ import { remoteSource } from "./sources.ts";
 
 /** JSON: the command for each of `helm` and `kustomize`. */
 export const PROGRAMS_VARIABLE = "HASHGATE_PROGRAMS";
-/** JSON: the `urls` of each hub namespace. */
-export const URLS_VARIABLE = "HASHGATE_URLS";
 
 export const programs = z.object({ helm: z.array(z.string()), kustomize: z.array(z.string()) });
 
@@ -32,6 +30,8 @@ export const renderRequest = z.object({
   helm: helmRun.optional(),
   /** Skips the extra Helm runs that detect random and secret fields. */
   isOnce: z.boolean().optional(),
+  /** Some of the files were decrypted, so an error must not quote any. */
+  isSecret: z.boolean().optional(),
 });
 
 /** The schema does not descend into a manifest, which may be megabytes of arbitrary JSON. */
@@ -67,6 +67,12 @@ const resolved = z.object({
   label: z.string(),
 });
 
+/** The parts of a Git commit that a download read, and a digest of what was there. */
+export const usedParts = z.object({ paths: z.array(z.string()), digest: z.string() });
+
+/** A SOPS file's data key, as KMS has encrypted it. */
+const wrappedKey = z.object({ arn: z.string(), enc: z.string(), context: z.record(z.string(), z.string()).nullish() });
+
 export const fetchRequest = z.discriminatedUnion("action", [
   z.object({ action: z.literal("resolve"), namespace: namespaceName, remotes: z.array(remote) }),
   z.object({
@@ -74,10 +80,19 @@ export const fetchRequest = z.discriminatedUnion("action", [
     namespace: namespaceName,
     remote,
     resolved,
-    valuesFiles: z.array(z.string()),
+    selection: z.object({
+      path: z.string().optional(),
+      exclude: z.array(z.string()),
+      valuesFiles: z.array(z.string()),
+    }),
+    /** From the last download of the same selection. If the commit has the same there, nothing is downloaded. */
+    usedBefore: usedParts.optional(),
   }),
+  z.object({ action: z.literal("unwrap"), namespace: namespaceName, key: wrappedKey }),
 ]);
 
+export type UsedParts = z.infer<typeof usedParts>;
+export type WrappedKey = z.infer<typeof wrappedKey>;
 export type Programs = z.infer<typeof programs>;
 export type HelmRun = z.infer<typeof helmRun>;
 export type RenderRequest = z.infer<typeof renderRequest>;
@@ -94,13 +109,19 @@ export interface FetchFailure {
   isInvalid?: boolean;
   /** The host is down, slow or limiting requests, which may pass by itself. */
   isTransient?: boolean;
+  /** The host kept the request waiting until a time limit. */
+  hasTimedOut?: boolean;
 }
+
+/** `archive` has the files that the source uses, as a packed tree in base64. */
+export type Downloaded = { archive: string; used?: UsedParts } | { isUnchanged: true } | FetchFailure;
 
 export interface Tools {
   /** An error in the chart or overlay is returned, not thrown. @throws if the function could not run */
   render(request: RenderRequest): Promise<ToolOutput>;
   /** Resolves each ref to its current commit or digest. The results are in the order of `remotes`. */
   resolve(namespace: string, remotes: Remote[]): Promise<(Resolved | FetchFailure)[]>;
-  /** The files that the source uses, as a packed tree in base64. */
-  download(request: DownloadRequest): Promise<{ archive: string } | FetchFailure>;
+  download(request: DownloadRequest): Promise<Downloaded>;
+  /** Decrypts a data key with one of the namespace's KMS keys, and returns it in base64. @throws if KMS is unavailable */
+  unwrap(namespace: string, key: WrappedKey): Promise<{ dataKey: string } | { error: string }>;
 }

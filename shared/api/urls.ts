@@ -1,11 +1,17 @@
 // The address prefixes that a hub namespace may use, such as https://github.com/acme/ or oci://*.example.com.
 
-/** The URL prefix that the local fleet allows. */
-export const LOOPBACK_URLS = "http://127.0.0.1:*";
+/** The URL prefixes that the local fleet allows. */
+export const LOOPBACK_URLS = ["http://127.0.0.1:*", "ssh://127.0.0.1:*"];
 
-const PREFIX = /^(https?|oci):\/\/(\*|(?:\*\.)?[a-z0-9.-]+|\[[0-9a-f:]+\])(?::(\*|\d{1,5}))?(\/[^*?#\\\s]*)?$/i;
+const PREFIX =
+  /^(https?|oci|ssh):\/\/(?:(?<=ssh:\/\/)[\w.-]+@)?(\*|(?:\*\.)?[a-z0-9.-]+|\[[0-9a-f:]+\])(?::(\*|\d{1,5}))?(\/[^*?#\\\s]*)?$/i;
 /** Servers disagree on whether these end a path segment, so a path that contains one could escape its prefix. */
 const AMBIGUOUS_PATH = /%2f|%5c|%25|\.\.;/i;
+
+const DEFAULT_PORTS: Record<string, string> = { "https:": "443", "http:": "80", "ssh:": "22" };
+
+/** Turns Git's short form for SSH, `user@host:path`, into a URL. Any other address stays as it is. */
+export const asUrl = (address: string): string => address.replace(/^([\w.-]+@[\w.-]+):\/?/, "ssh://$1/");
 
 export const DOCKER_HUB = "registry-1.docker.io";
 
@@ -19,30 +25,36 @@ function isUnder(url: URL, prefix: string): boolean {
   if (!scheme) return false;
   const isRegistry = scheme.toLowerCase() === "oci";
   const protocol = isRegistry ? "https:" : `${scheme.toLowerCase()}:`;
-  const defaultPort = protocol === "https:" ? "443" : "80";
+  const defaultPort = DEFAULT_PORTS[protocol];
   const name = isRegistry ? registryHost(host.toLowerCase()) : host.toLowerCase();
   const folder = `${isRegistry ? "/v2" : ""}${path}`.replace(/\/+$/, "");
+  const hostname = url.hostname.toLowerCase();
+  const isInFolder = [folder, `${folder}.git`].some((each) => `${url.pathname}/`.startsWith(`${each}/`));
   return (
     url.protocol === protocol &&
-    (name.startsWith("*") ? url.hostname.endsWith(name.slice(1)) : url.hostname === name) &&
+    (name.startsWith("*") ? hostname.endsWith(name.slice(1)) : hostname === name) &&
     (port === "*" || (url.port || defaultPort) === (port ?? defaultPort)) &&
-    (folder === "" || (`${url.pathname}/`.startsWith(`${folder}/`) && !AMBIGUOUS_PATH.test(url.pathname)))
+    (folder === "" || (isInFolder && !AMBIGUOUS_PATH.test(url.pathname)))
   );
 }
 
-/** A prefix ends at a whole host name and a whole segment. An address with a user name or password is never allowed. */
+/** Over SSH, a user name is part of the address and no credential. */
+const hasCredentials = (url: URL): boolean => url.password !== "" || (url.username !== "" && url.protocol !== "ssh:");
+
+/** A prefix ends at a whole host name and a whole segment, with or without `.git`. An address with credentials is never allowed. */
 export function isUrlAllowed(address: string | URL, prefixes: string[]): boolean {
   const url = URL.parse(String(address));
-  return url !== null && !url.username && !url.password && prefixes.some((prefix) => isUnder(url, prefix));
+  return url !== null && !hasCredentials(url) && prefixes.some((prefix) => isUnder(url, prefix));
 }
 
 /** Undefined if the address is allowed. It names only the host, since the rest of an address may be a secret. */
 export function urlRefusal(address: string | URL, namespace: string, prefixes: string[]): string | undefined {
   if (isUrlAllowed(address, prefixes)) return undefined;
   const url = URL.parse(String(address));
-  if (!url || !/^https?:$/.test(url.protocol)) return "the address is not an http:// or https:// URL. Correct it.";
-  if (url.username || url.password) return "the address contains a user name or password. Remove them.";
-  return `this address on ${url.origin} is not among the urls of namespace ${namespace}. Add it and deploy the stack.`;
+  if (!url || !Object.hasOwn(DEFAULT_PORTS, url.protocol))
+    return "the address is not an http:// or https:// URL. Correct it.";
+  if (hasCredentials(url)) return "the address contains a user name or password. Remove them.";
+  return `this address on ${url.protocol}//${url.host} is not among the urls of namespace ${namespace}. Add it and deploy the stack.`;
 }
 
 /** The region of a private ECR registry. Undefined for any other host. */

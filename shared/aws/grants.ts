@@ -2,7 +2,7 @@ import type { Settings } from "../api/settings.ts";
 import type { EksCluster } from "../api/spoke.ts";
 import { AccessRefused } from "../kubernetes/api.ts";
 
-function isAmong(arn: string, patterns: string[]): boolean {
+export function isAmong(arn: string, patterns: string[]): boolean {
   return patterns.some((pattern) => new RegExp(`^${pattern.split("*").map(RegExp.escape).join(".*")}$`).test(arn));
 }
 

@@ -8,6 +8,7 @@ export function lazyTools(deploymentName: string): Tools {
   return {
     render: async (request) => (await tools()).render(request),
     resolve: async (namespace, remotes) => (await tools()).resolve(namespace, remotes),
+    unwrap: async (namespace, key) => (await tools()).unwrap(namespace, key),
     download: async (request) => (await tools()).download(request),
   };
 }

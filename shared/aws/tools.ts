@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import pRetry from "p-retry";
 import { aliasFor } from "../api/aliases.ts";
-import { type FetchRequest, type Tools, toolOutput } from "../api/tools.ts";
+import { type Downloaded, type FetchRequest, type Tools, toolOutput } from "../api/tools.ts";
 import { SECOND_MS } from "../api/units.ts";
 import { parseJson } from "../json/json.ts";
 import { MAX_RENDERED_BYTES } from "../manifest/limits.ts";
@@ -36,8 +36,9 @@ export function lambdaTools(deploymentName: string): Tools {
       return toolOutput.parse(parseJson(gunzipSync(packed, { maxOutputLength: 2 * MAX_RENDERED_BYTES }).toString()));
     },
     resolve: (namespace, remotes) => fetch({ action: "resolve", namespace, remotes }),
+    unwrap: (namespace, key) => fetch({ action: "unwrap", namespace, key }),
     download: (request) =>
-      fetch<{ archive: string }>({ action: "download", ...request }).catch((error: unknown) => {
+      fetch<Downloaded>({ action: "download", ...request }).catch((error: unknown) => {
         if (!(error instanceof FunctionFailed)) throw error;
         return { error: `${error.message}. The source may be too large.` };
       }),

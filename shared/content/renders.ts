@@ -9,11 +9,17 @@ import { filesOf } from "../manifest/tree/tree.ts";
 import { usedFiles } from "../manifest/tree/used-files.ts";
 import { APIS_FORMAT, RENDER_FORMAT } from "../model/renders.ts";
 import type { Content } from "../render/content.ts";
-import type { SpokeValues } from "../render/helm-inputs.ts";
 import type { Recipe } from "../render/recipe.ts";
 import { failingRenderer, type Renderer, rendererFor } from "../render/renderer.ts";
+import type { SpokeValues } from "../render/spoke-values.ts";
 import { type FollowedValues, type SpokeFacts, withFollowedValues } from "../render/values.ts";
-import { buildVariant, sourceObjects, type Variant, type VariantObject } from "../render/variant.ts";
+import {
+  buildVariant,
+  sourceObjects,
+  type Variant,
+  type VariantObject,
+  withSourceSettings,
+} from "../render/variant.ts";
 import { type RenderJob, type VariantInputs, variantInputs } from "../render/variant-inputs.ts";
 import type { Blobs } from "../store/blobs.ts";
 import { blobKey } from "../store/keys.ts";
@@ -127,8 +133,8 @@ export class Renders {
     return this.#blobs.putOnce(keyIn(number), RENDER_FORMAT, output);
   }
 
-  async #run({ archive, path, helm }: RenderJob, isOnce: boolean): Promise<ToolOutput> {
-    if (!helm) return this.#tools.render({ archive, path });
+  async #run({ archive, path, helm, secretFiles }: RenderJob, isOnce: boolean): Promise<ToolOutput> {
+    if (!helm) return this.#tools.render({ archive, path, isSecret: secretFiles && true });
     const { apisKey, ...run } = helm;
     const apiVersions = apisKey ? await this.#apis.forceFetch(apisKey) : [];
     return this.#tools.render({ archive, path, helm: { ...run, apiVersions }, isOnce });
@@ -140,9 +146,9 @@ function readInputs(
   recipe: Recipe,
   spoke: SpokeFacts,
 ): { inputs: VariantInputs; values: SpokeValues } {
-  const { content, followed = {}, assumesCapabilities } = renderable;
+  const { content, number: revision, followed = {}, assumesCapabilities } = renderable;
   if (lacksCapabilities(renderable, spoke) && !assumesCapabilities) throw new ManifestError(UNKNOWN_CAPABILITIES);
-  const values = { spoke, definitions: withFollowedValues(content.definitions, followed) };
+  const values = { spoke, definitions: withFollowedValues(content.definitions, followed), followed, revision };
   return { inputs: variantInputs(content, recipe, values), values };
 }
 
@@ -153,9 +159,11 @@ const failedVariant = (error: unknown): Variant => ({
   memoryBytes: 0,
 });
 
-async function readFolder({ tree, path }: RenderJob): Promise<ToolObjects> {
+async function readFolder({ tree, path, secretFiles = [] }: RenderJob): Promise<ToolObjects> {
   const files = [...(await usedFiles(filesOf(tree), path))];
-  return parseManifests(files.map(([name, bytes]) => ({ name, bytes, isSecret: false })));
+  return parseManifests(
+    files.map(([name, bytes]) => ({ name, bytes, isSecret: secretFiles.includes(name), isInRepository: true })),
+  );
 }
 
 async function assemble(
@@ -169,12 +177,12 @@ async function assemble(
   const warnings: string[] = [];
   for (const part of inputs.parts) {
     if ("objects" in part) {
-      objects.push(part.objects);
+      objects.push(part.objects.map((object) => withSourceSettings(object, part)));
       continue;
     }
     const output = await (part.kind === "Plain" ? readFolder(part) : outputOf(part));
     if ("error" in output) throw new ManifestError(output.error);
-    objects.push(sourceObjects(part, output));
+    objects.push(sourceObjects(part, output).map((object) => withSourceSettings(object, part)));
     warnings.push(...output.warnings);
   }
   return buildVariant(content, recipe, inputs, values, { objects: objects.flat(), warnings });

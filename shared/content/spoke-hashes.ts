@@ -5,6 +5,7 @@ import { SPOKE_HASHES_FORMAT } from "../model/renders.ts";
 import { spokeHash } from "../model/spoke.ts";
 import { isCostlyToHash, renderedHash, rendererFor } from "../render/renderer.ts";
 import { type SpokeFacts, withFollowedValues } from "../render/values.ts";
+import { filesAmong } from "../render/values-files.ts";
 import type { Variant } from "../render/variant.ts";
 import { blobKey } from "../store/keys.ts";
 import type { Backend } from "./backend.ts";
@@ -56,7 +57,8 @@ export async function loadSpokeHashes(
     return { of: (spoke) => renderedHash(renderer, spoke), waiting: [], hasFailed: () => false };
   }
   const values = withFollowedValues(content.definitions, followed ?? {});
-  const key = blobKey(bundle, "hashes", number, hashJson([hash, secrecyChanges, values]));
+  const files = filesAmong(followed ?? {});
+  const key = blobKey(bundle, "hashes", number, hashJson([hash, secrecyChanges, values, ...(files ? [files] : [])]));
   const stored = spokes.length > 0 && !onVariant ? await store.get(key, SPOKE_HASHES_FORMAT) : undefined;
   const entries = new Map(stored?.map((entry) => [entry[0], entry]));
   const hashOf = (spoke: SpokeFacts): string | undefined => {

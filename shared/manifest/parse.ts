@@ -15,6 +15,8 @@ export interface SourceFile {
   /** May be gzip. */
   bytes: Uint8Array;
   isSecret: boolean;
+  /** It was found in a folder of a Git or OCI source, where `exclude` can leave it out. */
+  isInRepository?: boolean;
 }
 
 export interface SourceObject {
@@ -45,7 +47,8 @@ export function parseManifests(files: SourceFile[]): { objects: SourceObject[]; 
   const objects: SourceObject[] = [];
   const warnings: string[] = [];
   const tally = newTally();
-  for (const { name, bytes, isSecret } of unpackAll(files)) {
+
+  function parseFile({ name, bytes, isSecret }: SourceFile): void {
     refuseProgram(name);
     refuseUnreadableFile(bytes, name);
     for (const document of readDocuments(decodeText(bytes, name), name, tally)) {
@@ -63,6 +66,18 @@ export function parseManifests(files: SourceFile[]): { objects: SourceObject[]; 
       if (objects.length > MAX_OBJECTS) {
         throw new ManifestError(`${document.origin}: more than the limit of ${MAX_OBJECTS} objects. Split the Bundle.`);
       }
+    }
+  }
+
+  for (const file of unpackAll(files)) {
+    const before = objects.length;
+    try {
+      parseFile(file);
+    } catch (error) {
+      const mayBeNoManifest = file.isInRepository && objects.length === before;
+      if (error instanceof ManifestError && mayBeNoManifest)
+        error.message += " If it is no manifest, add it to the source's exclude.";
+      throw error;
     }
   }
   return { objects, warnings };

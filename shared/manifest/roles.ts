@@ -1,4 +1,4 @@
-import { HOOK_ANNOTATION, PHASE_ANNOTATION, PRUNE_ANNOTATION } from "../api/names.ts";
+import { HOOK_ANNOTATION, PHASE_ANNOTATION, PRUNE_ANNOTATION, SOURCE_PHASE_ANNOTATION } from "../api/names.ts";
 import { getField, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
@@ -102,4 +102,9 @@ export function readPruneChoice(annotations: Json | undefined, foreign: ForeignA
       words(annotations, `${ARGO}/sync-options`).some((option) => /^(Prune|Delete)=(false|confirm)$/.test(option)) ||
       words(annotations, "kustomize.toolkit.fluxcd.io/prune").some((word) => word.toLowerCase() === "disabled"));
   return getField(annotations, PRUNE_ANNOTATION) ?? (isKept ? "false" : undefined);
+}
+
+/** The `phase` of the source that an object is from. Undefined for 0. */
+export function readSourcePhase(manifest: JsonObject): number | undefined {
+  return Math.trunc(Number(valueAt(manifest, ["metadata", "annotations", SOURCE_PHASE_ANNOTATION]))) || undefined;
 }

@@ -4,12 +4,17 @@ import { encodingFromBom } from "./text.ts";
 
 // Ciphertext and pointers to content that is stored elsewhere. Helm and Kustomize would deliver either as plain data.
 
-export const SOPS_CAUSE = "this is still encrypted with SOPS. Decrypt it first, with `sops --decrypt`.";
+export const SOPS_CAUSE =
+  "this is still encrypted with SOPS. Only a whole manifest, values file or file for Kustomize is decrypted, with its sops block.";
 
 const SOPS_MARK = "ENC[AES256_GCM,";
 /** Comments are skipped, since they may contain an example. */
 const SOPS_VALUE = /^(?![ \t]*#).*ENC\[AES256_GCM,data:[\w+/=]*,iv:/m;
 
+/** In YAML, JSON, dotenv and INI. */
+const SOPS_BLOCK = /^sops:|"sops"\s*:|^sops_mac=|^\[sops\]/m;
+
+const lenientText = (bytes: Uint8Array): string => new TextDecoder(encodingFromBom(bytes)).decode(bytes);
 const encryptedWith = (tool: string): string => `this is still encrypted with ${tool}. Decrypt it first.`;
 const pointerOf = (tool: string): string =>
   `this is a ${tool} pointer, and not the file itself. Commit the file without ${tool}, or push a checkout that has it.`;
@@ -40,7 +45,7 @@ function causeInText(text: string): string | undefined {
 
 /** Why a file cannot be used as it is. It may be binary. */
 export function causeInFile(bytes: Uint8Array): string | undefined {
-  const text = new TextDecoder(encodingFromBom(bytes)).decode(bytes);
+  const text = lenientText(bytes);
   return causeInText(text) ?? causeByStart(text, NEVER_A_FILE);
 }
 
@@ -63,4 +68,15 @@ export function refuseUnreadableFile(bytes: Uint8Array, name: string): void {
 export function refuseUnreadableValue(value: Json | undefined, place: string): void {
   const cause = causeInValue(value);
   if (cause) throw new ManifestError(`${place}: ${cause}`);
+}
+
+/** A whole file, with the block that says how to decrypt it. Ciphertext that was pasted into another file is not. */
+export function isEncryptedWithSops(bytes: Uint8Array): boolean {
+  const text = lenientText(bytes);
+  return causeInText(text) === SOPS_CAUSE && SOPS_BLOCK.test(text);
+}
+
+/** For a file that the planner decrypts before anything reads it. */
+export function refuseUnlessDecryptable(bytes: Uint8Array, name: string): void {
+  if (!isEncryptedWithSops(bytes)) refuseUnreadableFile(bytes, name);
 }

@@ -5,6 +5,7 @@ import { labelSelector } from "../api/selector.ts";
 import { helm } from "../api/sources.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/json.ts";
 import type { Content } from "../render/content.ts";
+import { valuesFilesSchema } from "../render/values-files.ts";
 import type { Format } from "./format.ts";
 import { contentFromV2, unchanged } from "./migrations/from-v2.ts";
 
@@ -34,14 +35,29 @@ const templateSchema = z.object({
   rewritesVolumes: z.boolean().optional(),
 });
 
+const sourceSettings = {
+  when,
+  name: z.string().optional(),
+  namespace: z.string().optional(),
+  phase: z.int().optional(),
+};
+
 const recipeSchema = z.object({
   sources: z.array(
     z.union([
-      z.object({ when, objects: z.array(z.object(sourceFields)) }),
-      z.object({ when, archive: z.string(), digest: z.string(), path: z.string() }),
+      z.object({ ...sourceSettings, objects: z.array(z.object(sourceFields)) }),
+      z.object({
+        ...sourceSettings,
+        archive: z.string(),
+        digest: z.string(),
+        path: z.string(),
+        secretFiles: z.array(z.string()).optional(),
+        secretValues: valuesFilesSchema.optional(),
+      }),
     ]),
   ),
-  helm: z.array(z.object({ ...helm.shape, when })),
+  valuesSources: z.array(z.object({ when, name: z.string(), path: z.string(), files: valuesFilesSchema })).optional(),
+  helm: z.array(z.object({ ...helm.shape, when, source: z.string().optional() })),
   patches: templateSchema.shape.patches,
   images: z.array(z.object({ field: z.string(), rule: templateSchema.shape.images.element })),
   createNamespace: z.boolean().optional(),

@@ -56,6 +56,7 @@ const entrySchema = z.object({
   sentIndex: z.int().optional(),
   /** Absent for phase 0. Objects are deleted in the reverse order of their phases. */
   phase: z.int().optional(),
+  sourcePhase: z.int().optional(),
   /** The ids of the Bundle's workloads whose pods name it, or once did. */
   namedBy: z.array(z.string()).optional(),
   /** For `restart-on-change`: the hash of each ConfigMap and Secret that the workload names, by id. */

@@ -1,9 +1,13 @@
 import * as z from "zod";
 import { remoteSource } from "../api/sources.ts";
+import { usedParts } from "../api/tools.ts";
 
 const downloadSchema = z.object({
   /** A hash of the pin and of all that decides which files are used. */
   id: z.string(),
+  /** A hash of the same without the pin. */
+  selectionId: z.string().optional(),
+  used: usedParts.optional(),
   /** Where the files are in the bucket. Absent if there is an error. */
   key: z.string().optional(),
   error: z.string().optional(),

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { MOMENTS } from "../manifest/roles.ts";
 
-const positionSchema = z.object({ moment: z.enum(MOMENTS), phase: z.int() });
+/** A source with a lower phase comes first, hooks and all. `sourcePhase` is absent for 0. */
+const positionSchema = z.object({ sourcePhase: z.int().optional(), moment: z.enum(MOMENTS), phase: z.int() });
 
 /** How far one change has got through the hooks and phases of one spoke. A Bundle without either has none. */
 export const sequenceSchema = z.object({
@@ -24,5 +25,6 @@ export type Position = z.infer<typeof positionSchema>;
 export type Sequence = z.infer<typeof sequenceSchema>;
 
 export function comparePositions(a: Position, b: Position): number {
-  return MOMENTS.indexOf(a.moment) - MOMENTS.indexOf(b.moment) || a.phase - b.phase;
+  const bySource = (a.sourcePhase ?? 0) - (b.sourcePhase ?? 0);
+  return bySource || MOMENTS.indexOf(a.moment) - MOMENTS.indexOf(b.moment) || a.phase - b.phase;
 }

@@ -1,5 +1,5 @@
 import type { BundleSpec } from "../api/bundle.ts";
-import type { LabelSelector } from "../api/selector.ts";
+import { allOf, type LabelSelector } from "../api/selector.ts";
 import { canonicalJson } from "../json/hash.ts";
 import type { Json } from "../json/json.ts";
 import type { ImageRule } from "./images.ts";
@@ -23,15 +23,8 @@ export interface Layers {
 }
 
 /** Rewrites a selector in one canonical form, so that equal selectors hash alike. One that selects every spoke is dropped. */
-export function canonicalCondition({ matchLabels = {}, matchExpressions = [] }: LabelSelector): {
-  when?: LabelSelector;
-} {
-  const fromLabels = Object.entries(matchLabels).map(([key, value]) => ({
-    key,
-    operator: "In" as const,
-    values: [value],
-  }));
-  const requirements = [...fromLabels, ...matchExpressions]
+export function canonicalCondition(selector: LabelSelector): { when?: LabelSelector } {
+  const requirements = (allOf([selector]).matchExpressions ?? [])
     .map(({ key, operator, values = [] }) => ({ key, operator, values: values.toSorted() }))
     .sort((a, b) => (canonicalJson(a) < canonicalJson(b) ? -1 : 1));
   return requirements.length === 0 ? {} : { when: { matchExpressions: requirements } };

@@ -1,9 +1,12 @@
 import { canonicalJson } from "../json/hash.ts";
 import { valueAt } from "../json/pointer.ts";
 import { isSecretKind } from "../manifest/objects.ts";
+import { unpackTree } from "../manifest/tree/tree.ts";
 import type { Content } from "./content.ts";
+import type { Recipe } from "./recipe.ts";
 import { isTemplate, templatePlaceholders } from "./template.ts";
 import { mayBeSecret } from "./values.ts";
+import { hasSecretValues } from "./values-files.ts";
 
 // An object's hash does not cover whether a value is secret. If the same value moved to a Secret, no hash would change,
 // and the revision that shows the value would stay in use.
@@ -37,7 +40,29 @@ function secretInputs({ definitions, recipe, objects }: Content): string[] {
 
 function hasNewSecretInputs(before: Content, content: Content): boolean {
   const known = new Set(secretInputs(before));
-  return secretInputs(content).some((input) => !known.has(input));
+  return secretInputs(content).some((input) => !known.has(input)) || hasNewlyEncryptedFile(before, content);
+}
+
+/** The paths of a recipe's files that have secret values. */
+function encryptedFiles(recipe: Recipe | undefined): string[] {
+  const inTrees = (recipe?.sources ?? []).flatMap((source) =>
+    "archive" in source ? [...(source.secretFiles ?? []), ...Object.keys(source.secretValues ?? {})] : [],
+  );
+  const values = (recipe?.valuesSources ?? []).flatMap(({ files }) => Object.entries(files));
+  return [...inTrees, ...values.filter(([, file]) => hasSecretValues(file)).map(([path]) => path)];
+}
+
+/** A file that is encrypted from the start has never been shown, so only one that used to be plain counts. */
+function hasNewlyEncryptedFile({ recipe: before }: Content, { recipe }: Content): boolean {
+  const fresh = new Set(encryptedFiles(recipe)).difference(new Set(encryptedFiles(before)));
+  if (!before || fresh.size === 0) return false;
+  const earlierPaths = [
+    ...before.sources.flatMap((source) =>
+      "archive" in source ? [...unpackTree(Buffer.from(source.archive, "base64"), source.path).keys()] : [],
+    ),
+    ...(before.valuesSources ?? []).flatMap(({ files }) => Object.keys(files)),
+  ];
+  return earlierPaths.some((path) => fresh.has(path));
 }
 
 /**

@@ -3,13 +3,14 @@ import { hashJson } from "../json/hash.ts";
 import { ManifestError } from "../manifest/error.ts";
 import type { SourceObject } from "../manifest/parse.ts";
 import { type Tree, unpackTree } from "../manifest/tree/tree.ts";
-import { cleanPath, kindIn, type TreeKind } from "../manifest/tree/used-files.ts";
+import { kindIn, type TreeKind } from "../manifest/tree/used-files.ts";
 import type { Content } from "./content.ts";
-import { fillName, helmInputs, type SpokeValues } from "./helm-inputs.ts";
-import { fillPath, placeholdersIn } from "./placeholders.ts";
-import type { Recipe, TreeSource } from "./recipe.ts";
+import { helmInputs } from "./helm-inputs.ts";
+import { placeholdersIn } from "./placeholders.ts";
+import { type Recipe, type SourceSettings, sourcesFor, type TreeSource } from "./recipe.ts";
+import { fillNamespace, fillSourcePath, type SpokeValues } from "./spoke-values.ts";
 import { identityFields } from "./template.ts";
-import { appliesTo } from "./values.ts";
+import { appliesTo, type Conditional } from "./values.ts";
 
 /** A chart, overlay or folder with all that rendering it reads. */
 export interface RenderJob {
@@ -21,13 +22,17 @@ export interface RenderJob {
   path: string;
   helm?: Omit<HelmRun, "apiVersions"> & { apisKey?: string };
   secrets: string[];
+  /** The files of an overlay or a folder that were decrypted. */
+  secretFiles?: string[];
 }
 
 /** The parts of a recipe that apply to one spoke. */
 export interface VariantInputs {
   /** Spokes with the same id share a variant. */
   id: string;
-  parts: (RenderJob | { objects: SourceObject[] })[];
+  defaultNamespace: string;
+  /** With the source's namespace filled in. */
+  parts: ((RenderJob | { objects: SourceObject[] }) & Pick<SourceSettings, "namespace" | "phase">)[];
   /** The patches that take objects out. */
   deletions: Recipe["patches"];
 }
@@ -53,14 +58,13 @@ function open(source: TreeSource): Opened {
   return result;
 }
 
-function jobFor({ scope }: Content, recipe: Recipe, source: TreeSource, values: SpokeValues): RenderJob {
+function jobFor(recipe: Recipe, source: Conditional<TreeSource>, namespace: string, values: SpokeValues): RenderJob {
   const { tree, asksForApis } = open(source);
-  const { archive, digest } = source;
-  const origin = "a source's path";
-  const path = cleanPath(fillPath(source.path, (name) => fillName(name, values, origin), origin));
+  const { archive, digest, secretFiles } = source;
+  const path = fillSourcePath(source.path, values);
   const kind = kindIn(tree, path);
-  if (kind !== "Chart") return { id: hashJson([digest, path]), kind, archive, tree, path, secrets: [] };
-  const { secrets, ...inputs } = helmInputs(recipe, { tree, path }, values);
+  if (kind !== "Chart") return { id: hashJson([digest, path]), kind, archive, tree, path, secrets: [], secretFiles };
+  const { secrets, ...inputs } = helmInputs(recipe, { source, tree, path }, values);
   const texts = [...inputs.values, ...(inputs.decoyValues ?? []), ...(inputs.paddedDecoyValues ?? [])];
   if (archive.length + Buffer.byteLength(JSON.stringify(texts)) > MAX_REQUEST_BYTES)
     throw new ManifestError("the chart and its values together pass the limit of 5.9 MB. Make the values smaller.");
@@ -69,7 +73,7 @@ function jobFor({ scope }: Content, recipe: Recipe, source: TreeSource, values: 
   const needsApis = asksForApis || texts.some((text) => text.includes("Capabilities"));
   const helm = {
     ...inputs,
-    namespace: scope.defaultNamespace,
+    namespace,
     kubeVersion: capabilities?.version,
     apisKey: needsApis ? capabilities?.apisKey : undefined,
   };
@@ -93,16 +97,29 @@ function mayNamesDiffer(recipe: Recipe): boolean {
 
 /** @throws ManifestError for that spoke alone */
 export function variantInputs(content: Content, recipe: Recipe, values: SpokeValues): VariantInputs {
-  const isSelected = recipe.sources.map((source) => appliesTo(source, values.spoke));
-  const parts = recipe.sources
-    .filter((_, index) => isSelected[index])
-    .map((source) => ("objects" in source ? source : jobFor(content, recipe, source, values)));
+  const defaultNamespace = fillNamespace(content.scope.defaultNamespace, values, "spec.defaultNamespace");
+  const sources = sourcesFor(recipe.sources, values.spoke);
+  const parts = sources.map((source): VariantInputs["parts"][number] => {
+    const namespace = source.namespace && fillNamespace(source.namespace, values, "a source's namespace");
+    const part = "objects" in source ? source : jobFor(recipe, source, namespace ?? defaultNamespace, values);
+    return { ...part, namespace, phase: source.phase };
+  });
   const jobs = parts.filter((part) => "id" in part);
-  if (jobs.filter(({ kind }) => kind === "Chart").length > 1)
-    throw new ManifestError("a Bundle gives a spoke one chart at most. Give each chart a Bundle of its own.");
+  const releases = jobs.flatMap(({ helm }) => (helm ? `${helm.namespace}/${helm.releaseName}` : []));
+  const repeated = releases.find((release, index) => releases.indexOf(release) < index);
+  if (repeated)
+    throw new ManifestError(
+      `two charts would both be the release ${repeated}. Give each source a name, or a helm.releaseName.`,
+    );
   const deletions = recipe.patches.filter((patch) => patch.delete && appliesTo(patch, values.spoke));
   const { name, labels, values: own } = values.spoke;
   const facts = deletions.length > 0 && mayNamesDiffer(recipe) ? [name, labels, own] : undefined;
-  const id = hashJson([isSelected, jobs.map((job) => job.id), deletions.map(({ field }) => field), facts]);
-  return { id, parts, deletions };
+  const id = hashJson([
+    sources.map((source) => recipe.sources.indexOf(source)),
+    [defaultNamespace, ...parts.map(({ namespace }) => namespace ?? "")],
+    jobs.map((job) => job.id),
+    deletions.map(({ field }) => field),
+    facts,
+  ]);
+  return { id, defaultNamespace, parts, deletions };
 }

@@ -1,19 +1,22 @@
+import { SOURCE_PHASE_ANNOTATION } from "../api/names.ts";
 import type { ToolObjects } from "../api/tools.ts";
-import type { Json } from "../json/json.ts";
+import type { Json, JsonObject } from "../json/json.ts";
+import { valueAt, withValue } from "../json/pointer.ts";
 import { ManifestError } from "../manifest/error.ts";
 import { isTarget } from "../manifest/identity.ts";
 import { writtenRef } from "../manifest/objects.ts";
 import type { SourceObject } from "../manifest/parse.ts";
 import { bundleScope, type Scope } from "../manifest/scope.ts";
+import { feedOnlySecrets } from "../manifest/tree/kustomization.ts";
 import { type Content, contentFrom } from "./content.ts";
-import type { SpokeValues } from "./helm-inputs.ts";
 import type { Layers } from "./layers.ts";
 import { escaped } from "./placeholders.ts";
 import { withRandomFields } from "./random-fields.ts";
-import type { Recipe } from "./recipe.ts";
+import type { Recipe, SourceSettings } from "./recipe.ts";
 import { createRenderer, type Renderer } from "./renderer.ts";
 import { createdNamespace } from "./role-checks.ts";
 import { memoryFor, sizeOf } from "./size.ts";
+import type { SpokeValues } from "./spoke-values.ts";
 import { filledRef, identityFields } from "./template.ts";
 import { UNKNOWN } from "./unknown.ts";
 import { resolve } from "./values.ts";
@@ -35,7 +38,10 @@ export interface Variant {
 const MIN_SECRET_LENGTH = 6;
 
 /** Converts Helm's or Kustomize's output to source objects. Placeholders in Helm's output are not filled in. */
-export function sourceObjects({ kind, secrets }: RenderJob, { objects }: ToolObjects): VariantObject[] {
+export function sourceObjects(job: RenderJob, { objects }: ToolObjects): VariantObject[] {
+  const { kind, secrets, secretFiles, tree } = job;
+  if (kind === "Overlay" && secretFiles && !feedOnlySecrets(tree, secretFiles))
+    return objects.map((object) => ({ ...object, isSecret: true }));
   if (kind !== "Chart") return objects;
   const shown = secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).map((secret) => secret.toLowerCase());
   return objects.map((object) => {
@@ -45,6 +51,18 @@ export function sourceObjects({ kind, secrets }: RenderJob, { objects }: ToolObj
       throw new ManifestError(`${origin}: an object's name contains a secret value. Move that value to a ConfigMap.`);
     return { ...object, manifest: escaped(manifest), again: again && escaped(again) };
   });
+}
+
+/** Gives an object its source's namespace, unless it names one, and marks it with its source's phase. */
+export function withSourceSettings(object: VariantObject, { namespace, phase }: SourceSettings): VariantObject {
+  const placed = (manifest: JsonObject): JsonObject => {
+    const isToPlace = namespace !== undefined && !valueAt(manifest, ["metadata", "namespace"]);
+    const inNamespace = isToPlace ? withValue(manifest, ["metadata", "namespace"], namespace) : manifest;
+    return phase
+      ? withValue(inNamespace, ["metadata", "annotations", SOURCE_PHASE_ANNOTATION], String(phase))
+      : inNamespace;
+  };
+  return { ...object, manifest: placed(object.manifest), again: object.again && placed(object.again) };
 }
 
 function isDeleted(
@@ -61,12 +79,13 @@ function isDeleted(
 
 /** Builds a variant from rendered objects, which are then treated like plain manifests. @throws ManifestError */
 export function buildVariant(
-  { scope: { defaultNamespace }, rules, secrecyChanges }: Content,
+  { rules, secrecyChanges }: Content,
   recipe: Recipe,
   inputs: VariantInputs,
   values: SpokeValues,
   made: { objects: VariantObject[]; warnings: string[] },
 ): Variant {
+  const { defaultNamespace, parts } = inputs;
   const scope = bundleScope(
     made.objects.map(({ manifest }) => manifest),
     defaultNamespace,
@@ -83,8 +102,11 @@ export function buildVariant(
   const build = (objects: SourceObject[]): ReturnType<typeof contentFrom> =>
     contentFrom(objects, layers, { scope, rules }, recipe.foreignAnnotations);
   const firstRun = ({ again: _again, ...object }: VariantObject): SourceObject => object;
-  const namespace = createdNamespace({ ...recipe, defaultNamespace }, kept);
-  const { content, warnings } = build([...namespace, ...kept.map(firstRun)]);
+  const names = new Set(
+    parts.length > 0 ? parts.map(({ namespace }) => namespace ?? defaultNamespace) : [defaultNamespace],
+  );
+  const namespaces = [...names].flatMap((name) => createdNamespace({ ...recipe, defaultNamespace: name }, kept));
+  const { content, warnings } = build([...namespaces, ...kept.map(firstRun)]);
   const renderer = createRenderer({ ...content, secrecyChanges });
   const random = kept.filter(({ again }) => again);
   const secondRun = random.map((object) => ({ ...firstRun(object), manifest: object.again ?? object.manifest }));

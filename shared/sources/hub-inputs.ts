@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { type BundleSpec, bundleSpec } from "../api/bundle.ts";
 import { describeIssues } from "../api/common.ts";
 import type { HubName } from "../api/names.ts";
+import { sourceVariants } from "../api/source-variants.ts";
 import { asRemote, remoteFields } from "../api/sources.ts";
 import { hashJson } from "../json/hash.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
@@ -45,14 +46,15 @@ export async function readHubBundle(hub: KubeApi, name: HubName): Promise<HubBun
   return { object, inputs, fingerprint };
 }
 
-/** The sources that are on the hub, and the Secrets with the credentials of those that are not. */
-export function sourceReferences({ sources }: BundleSpec): Reference[] {
-  return sources.flatMap((source): Reference[] => {
+/** The sources that are on the hub, the Secrets with the credentials of those that are not, and the keys for SOPS. */
+export function sourceReferences(spec: BundleSpec): Reference[] {
+  const ofSources = sourceVariants(spec).flatMap(({ source }): Reference[] => {
     const remote = asRemote(source);
     const secretName = remote && remoteFields(remote).secretName;
     if (secretName) return [{ secret: { name: secretName } }];
     return source.configMap || source.secret ? [source] : [];
   });
+  return spec.decryption ? [...ofSources, { secret: { name: spec.decryption.secretName } }] : ofSources;
 }
 
 export async function readHubInputs(hub: KubeApi, bundle: HubName, rawSpec: unknown): Promise<HubInputs> {

@@ -1,9 +1,10 @@
-import { asRemote, type RemoteSource, remoteFields, repositoryUrl } from "../api/sources.ts";
+import { type RemoteSource, remoteFields, repositoryUrl } from "../api/sources.ts";
 import type { Remote, Tools } from "../api/tools.ts";
 import { hashJson } from "../json/hash.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
 import type { RemoteState } from "../model/remotes.ts";
 import { withoutDowngrade } from "../rollout/planning/withdrawn-versions.ts";
+import { downloadsOf } from "./downloads.ts";
 import { type HubInputs, objectVersion, textValues } from "./hub-inputs.ts";
 
 /** A ref with its credentials. */
@@ -18,7 +19,7 @@ const REFS_PER_CALL = 50;
 const CONCURRENT_CALLS = 4;
 
 export function refLookupFor(source: RemoteSource, secret: LiveObject | undefined): RefLookup {
-  const { path: _path, ...ref } = remoteFields(source);
+  const { path: _path, exclude: _exclude, ...ref } = remoteFields(source);
   const refId = hashJson([Object.keys(source), ref, objectVersion(secret)]).slice(-24);
   return { source, refId, credentials: secret && textValues(secret, true) };
 }
@@ -32,9 +33,7 @@ function acceptedFor({ source }: RefLookup, stored: RemoteState[]): RemoteState[
 /** Undefined while the spec is invalid or a Secret with credentials is missing. */
 export function refLookupsFor(inputs: HubInputs | undefined): RefLookup[] | undefined {
   if (!inputs || "stall" in inputs) return undefined;
-  const lookups = inputs.spec.sources.flatMap((source) => {
-    const remote = asRemote(source);
-    if (!remote) return [];
+  const lookups = downloadsOf(inputs.spec).flatMap(({ remote }) => {
     const { secretName } = remoteFields(remote);
     const secret = secretName ? inputs.objects.get(`Secret/${secretName}`) : undefined;
     return [secretName && !secret ? undefined : refLookupFor(remote, secret)];

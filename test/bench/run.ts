@@ -6,6 +6,7 @@ import { consoleAtScale } from "./console.ts";
 import { cost } from "./cost.ts";
 import { largeBundle } from "./large-bundle.ts";
 import { limits } from "./limits.ts";
+import { monorepo } from "./monorepo.ts";
 import { peers, quiet } from "./peers.ts";
 import { planning } from "./planning.ts";
 import { scale } from "./scale.ts";
@@ -22,6 +23,7 @@ const PARTS = {
   bundles,
   large: largeBundle,
   charts,
+  monorepo,
   console: consoleAtScale,
   commands: commandLine,
   cost,

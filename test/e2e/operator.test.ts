@@ -99,6 +99,7 @@ it("speaks of a rollback no more once the hub holds the good content again", asy
 
 it("registers a cluster from its kubeconfig, and checks it", async () => {
   const { kubeconfigPath } = fleet.hub;
+  onTestFinished(() => fleet.cli(["spoke", "remove", "lab"]));
   expect(
     await fleet.cli(["spoke", "add", "lab", "--kubeconfig", kubeconfigPath, "-l", "env=lab", "--value", "a=b"]),
   ).toMatchObject({

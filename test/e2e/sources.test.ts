@@ -26,7 +26,7 @@ const WEBHOOK_SECRET = localArn("secretsmanager", "secret:webhook-abcdef");
 const ECR = `oci://${ACCOUNT}.dkr.ecr.${REGION}.amazonaws.com`;
 const stage = useStage({
   spokes: SPOKES.map((name) => ({ name, labels: { env: name } })),
-  stack: { webhookSecretArn: WEBHOOK_SECRET, namespaces: { hashgate: { urls: [LOOPBACK_URLS, ECR] } } },
+  stack: { webhookSecretArn: WEBHOOK_SECRET, namespaces: { hashgate: { urls: [...LOOPBACK_URLS, ECR] } } },
 });
 const { hub, until, put, rest } = stage;
 

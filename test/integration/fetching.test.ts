@@ -5,12 +5,13 @@ import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { filesOf, unpackTree } from "../../shared/manifest/tree/tree.ts";
+import { filesOf } from "../../shared/manifest/tree/tree.ts";
 import { usedFiles } from "../../shared/manifest/tree/used-files.ts";
-import { download, resolveAll } from "../../shared/sources/fetch/fetch.ts";
+import { resolveAll } from "../../shared/sources/fetch/fetch.ts";
 import { sha256 } from "../../shared/sources/fetch/registry.ts";
+import { fetched, reachOf, witness } from "../support/fetched.ts";
 import { chartFiles, folderOf, packaged, removeScratch, serveCharts, serveGit, under } from "../support/hosts.ts";
-import { sendJson, serveHttp } from "../support/loopback.ts";
+import { sendJson } from "../support/loopback.ts";
 
 // What the fetch function does, against hosts on loopback.
 
@@ -22,36 +23,6 @@ afterAll(async () => {
   await git.close();
   removeScratch();
 });
-
-const reachOf = (urls: string[]) => ({
-  namespace: "hashgate",
-  urls,
-  ecrToken: () => Promise.reject(new Error("no ECR here")),
-});
-
-/** The files' paths and texts with the label, or else the error. */
-async function fetched(source, urls: string[], credentials?: object, valuesFiles: string[] = []) {
-  const [resolved] = await resolveAll(reachOf(urls), [{ source, credentials }]);
-  if ("error" in resolved) return resolved;
-  const result = await download(reachOf(urls), { remote: { source, credentials }, resolved, valuesFiles });
-  if ("error" in result) return result;
-  const files = [...unpackTree(Buffer.from(result.archive, "base64"), "")].map(([path, bytes]) => [
-    path,
-    String(bytes),
-  ]);
-  return { label: resolved.label, files: Object.fromEntries(files) };
-}
-
-/** A server that notes the Authorization header of each request. */
-async function witness(answer = (_request, response) => response.writeHead(404).end()) {
-  const seen: (string | undefined)[] = [];
-  const server = await serveHttp((request, response) => {
-    seen.push(request.headers.authorization);
-    return answer(request, response);
-  });
-  onTestFinished(() => server.close());
-  return { ...server, seen };
-}
 
 async function tarOf(entries: [header: object, content?: string | Buffer][]): Promise<Buffer> {
   const archive = pack();
@@ -215,9 +186,10 @@ describe("Git", () => {
       githubAppInstallationID: "7",
       githubAppPrivateKey: privateKey.export({ type: "pkcs1", format: "pem" }),
     };
-    expect(
-      (await fetched({ git: { url: `${host.url}/app.git` } }, [`${host.url}/app.git`], credentials)).files,
-    ).toEqual({ "a.yaml": "a" });
+    const url = `${host.url}/app.git`;
+    for (const ref of [{}, { branch: "main" }])
+      expect((await fetched({ git: { url, ...ref } }, [url], credentials)).files).toEqual({ "a.yaml": "a" });
+    expect(host.seen.filter((header) => header.startsWith("Bearer "))).toHaveLength(1);
   });
 });
 
@@ -295,37 +267,6 @@ describe("addresses and credentials", () => {
       [`Basic ${btoa("me:secret")}`],
       [undefined],
     ]);
-  });
-
-  it("answers a registry's challenge, keeps the password from a foreign token service, and checks digests", async () => {
-    const layer = await tarOf([[{ name: "a.yaml" }, "a"]]);
-    const manifest = Buffer.from(
-      JSON.stringify({
-        layers: [{ mediaType: "application/vnd.cncf.flux.content.v1.tar+gzip", digest: sha256(layer) }],
-      }),
-    );
-    const state = { realm: "", blob: layer };
-    const tokens = await witness((_, response) => sendJson(response, { token: "pass" }));
-    const host = await witness(({ url, headers }, response) => {
-      if (url.startsWith("/token"))
-        return sendJson(
-          response,
-          { token: "pass" },
-          headers.authorization === `Basic ${btoa("me:secret")}` ? 200 : 401,
-        );
-      if (headers.authorization !== "Bearer pass")
-        return response.writeHead(401, { "www-authenticate": `Bearer realm="${state.realm}",service="s"` }).end();
-      response.end(url.includes("/blobs/") ? state.blob : manifest);
-    });
-    const pull = () =>
-      fetched({ oci: { url: `${host.url.replace("http", "oci")}/addons` } }, [host.url, tokens.url], {
-        username: "me",
-        password: "secret",
-      });
-    for (state.realm of [`${host.url}/token`, tokens.url]) expect((await pull()).files).toEqual({ "a.yaml": "a" });
-    expect([...new Set(tokens.seen)]).toEqual([undefined]);
-    state.blob = await tarOf([[{ name: "a.yaml" }, "tampered"]]);
-    expect((await pull()).error).toContain("has another digest");
   });
 });
 

@@ -4,20 +4,23 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import aslValidator from "asl-validator";
-import { App, type Environment, Validations } from "aws-cdk-lib";
+import { App, type Environment, Fn, Stack, Validations } from "aws-cdk-lib";
 import { Match, Template } from "aws-cdk-lib/assertions";
+import { Repository } from "aws-cdk-lib/aws-ecr";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { afterAll, describe, expect, test } from "vitest";
 import { bundlePath, FUNCTION_NAMES, TOOL_NAMES } from "../../infra/bundles.ts";
 import { type AppContext, stackFromContext } from "../../infra/context.ts";
 import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
-import { settings } from "../../shared/api/settings.ts";
+import { Hashgate } from "../../infra/stack/hashgate.ts";
+import { settings, unpackNamespaces } from "../../shared/api/settings.ts";
 
 const dir = temporaryFolder();
 afterAll(() => removeFolder(dir));
 
 const SPOKE_ROLE = "arn:aws:iam::444455556666:role/hashgate-spoke";
 const KEY = "arn:aws:kms:eu-west-1:111122223333:key/11111111-2222-3333-4444-555555555555";
+const SOPS_KEY = "arn:aws:kms:eu-west-1:111122223333:key/66666666-7777-8888-9999-000000000000";
 const TOPIC = "arn:aws:sns:eu-west-1:111122223333:alarms";
 const PLAIN: AppContext = { hub: { eks: { name: "hub" } } };
 const FULL: AppContext = {
@@ -27,6 +30,7 @@ const FULL: AppContext = {
     shop: {
       clusterArns: ["arn:aws:eks:*:444455556666:cluster/shop-*"],
       roleArns: [SPOKE_ROLE],
+      kmsKeyArns: [SOPS_KEY],
       urls: ["oci://111122223333.dkr.ecr.eu-west-1.amazonaws.com/charts"],
     },
   },
@@ -42,6 +46,7 @@ const FULL: AppContext = {
   memorySizeMb: 512,
   logRetentionDays: 7,
   dashboard: false,
+  webhookConcurrency: 5,
 };
 
 function stackOf(hashgate: unknown, env?: Environment) {
@@ -93,7 +98,8 @@ describe.each([
   test("gives its functions settings that they accept, and reserves no concurrency", () => {
     for (const { Properties } of mainFunctions(template)) {
       const text = joined(Properties.Environment.Variables.HASHGATE_SETTINGS, "eu-west-1");
-      expect(settings.safeParse(JSON.parse(text)).error).toBeUndefined();
+      const namespaces = unpackNamespaces(Properties.Environment.Variables.HASHGATE_NAMESPACES);
+      expect(settings.safeParse({ ...JSON.parse(text), namespaces }).error).toBeUndefined();
       expect(Properties.ReservedConcurrentExecutions).toBeUndefined();
     }
   });
@@ -235,6 +241,14 @@ test("each option reaches the template", () => {
     );
   }
   full.hasResourceProperties("AWS::Lambda::Function", { FunctionName: "fleet-fetch", VpcConfig });
+  full.hasResourceProperties("AWS::Lambda::Function", {
+    FunctionName: "fleet-webhook",
+    ReservedConcurrentExecutions: 5,
+  });
+  const withSopsKey = Object.entries(full.findResources("AWS::IAM::Policy")).filter(([, policy]) =>
+    JSON.stringify(policy).includes(SOPS_KEY),
+  );
+  expect(withSopsKey.map(([id]) => id)).toEqual([expect.stringContaining("Fetch")]);
   full.resourceCountIs("AWS::Lambda::Url", 1);
   plain.resourceCountIs("AWS::Lambda::Url", 0);
   expect(JSON.stringify(full.toJSON())).toContain(":ecr:eu-west-1:111122223333:repository/charts/*");
@@ -263,9 +277,77 @@ test.each([
   [{ deliverTimeoutSeconds: 30 }, /deliverTimeout in seconds is 30/],
   [{ namespaces: {} }, /namespaces is empty/],
   [{ namespaces: { shop: { clusterArns: ["shop-1"] } } }, /namespaces.shop.clusterArns contains "shop-1"/],
-  [{ namespaces: { shop: { roleArns: Array(100).fill(SPOKE_ROLE) } } }, /Use \* in ARNs/],
+  [{ namespaces: { shop: { kmsKeyArns: ["alias/shop"] } } }, /kmsKeyArns contains "alias\/shop"/],
+  [{ webhookConcurrency: 5 }, /webhookConcurrency needs a webhookSecret/],
 ])("synthesis refuses a mistake and names it: case %$", (mistake, message) => {
   expect(() => stackOf({ ...PLAIN, ...mistake })).toThrow(message);
+});
+
+test("lets plan and step come round again, which Lambda would otherwise stop as a loop", () => {
+  const looping = mainFunctions(full).filter(({ Properties }) => Properties.RecursiveLoop === "Allow");
+  expect(looping.map(({ Properties }) => Properties.FunctionName)).toEqual(
+    expect.arrayContaining(["fleet-plan", "fleet-step"]),
+  );
+});
+
+describe("with namespaces that are given in code", () => {
+  function templateWith(namespacesIn: (stack: Stack) => object): Template {
+    const stack = new Stack(new App({ outdir: join(dir, crypto.randomUUID()) }), "Fleet");
+    new Hashgate(stack, "Hashgate", { hub: { eks: { name: "hub" } }, namespaces: namespacesIn(stack) });
+    return Template.fromStack(stack);
+  }
+  const clusterArn = (team: number, index: number) =>
+    `arn:aws:eks:eu-west-1:${444455550000 + team * 37}:cluster/team-${team}-${index}`;
+  const teams = (count: number, clusters: number) =>
+    Object.fromEntries(
+      Array.from({ length: count }, (_, team) => [
+        `team-${team}`,
+        {
+          clusterArns: Array.from({ length: clusters }, (_, index) => clusterArn(team, index)),
+          urls: [`https://git.example.test/team-${team}`],
+        },
+      ]),
+    );
+
+  test("60 teams and 540 clusters stay within the limits of Lambda, IAM and CloudFormation", () => {
+    const template = templateWith(() => teams(60, 9));
+    const resolved = (_key: string, value) => {
+      if (value?.["Fn::Join"]) return joined(value, "x".repeat(40));
+      return value?.Ref || value?.["Fn::GetAtt"] ? "x".repeat(80) : value;
+    };
+    const sizeOf = (value: object) => JSON.stringify(value, resolved).length;
+    for (const { Properties } of Object.values(template.findResources("AWS::Lambda::Function")))
+      expect(sizeOf(Properties.Environment ?? {}), Properties.FunctionName).toBeLessThan(4096);
+    for (const [type, limit] of [
+      ["AWS::IAM::Policy", 10_240],
+      ["AWS::IAM::ManagedPolicy", 6144],
+    ] as const)
+      for (const [id, { Properties }] of Object.entries(template.findResources(type)))
+        expect(sizeOf(Properties.PolicyDocument), id).toBeLessThan(limit);
+    const managed = Object.values(template.findResources("AWS::IAM::ManagedPolicy"));
+    for (const role of Object.keys(template.findResources("AWS::IAM::Role")))
+      expect(
+        managed.filter(({ Properties }) => Properties.Roles?.some(({ Ref }) => Ref === role)).length,
+      ).toBeLessThanOrEqual(10);
+    expect(JSON.stringify(template.toJSON(), null, 1).length).toBeLessThan(1_000_000);
+    const [{ Properties }] = mainFunctions(template);
+    expect(unpackNamespaces(Properties.Environment.Variables.HASHGATE_NAMESPACES)).toMatchObject(teams(60, 9));
+  });
+
+  test("more are refused with the limit that they pass", () => {
+    expect(() => templateWith(() => teams(100, 5))).toThrow("CloudFormation allows 500 in a stack");
+    expect(() => templateWith(() => teams(10, 100))).toThrow("an IAM role's policies have room for");
+    const tokens = Array.from({ length: 70 }, (_, index) => Fn.importValue(`cluster-${index}`));
+    expect(() => templateWith(() => ({ shop: { clusterArns: tokens } }))).toThrow("Lambda's environment has room for");
+  });
+
+  test("a repository's own address gives the right to pull from it, and a rule for its pushes", () => {
+    const template = templateWith((stack) => ({
+      shop: { urls: [`oci://${new Repository(stack, "Charts").repositoryUri}`] },
+    }));
+    expect(JSON.stringify(template.findResources("AWS::IAM::Policy"))).toContain("ecr:BatchGetImage");
+    template.hasResourceProperties("AWS::Events::Rule", { EventPattern: { source: ["aws.ecr"] } });
+  });
 });
 
 test.each([...FUNCTION_NAMES, ...TOOL_NAMES])("the built %s bundle loads and exports a handler", (name) => {

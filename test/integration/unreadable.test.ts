@@ -5,11 +5,14 @@ import { readFiles } from "../../cli/input/files.ts";
 import { isChartOrOverlay, readTree } from "../../cli/input/trees.ts";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { bundleSpec } from "../../shared/api/bundle.ts";
+import { valuesFilesOf } from "../../shared/api/sources.ts";
 import { backendOf } from "../../shared/content/backend.ts";
 import { ManifestError } from "../../shared/manifest/error.ts";
 import { unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { buildRevision } from "../../shared/render/build-recipe.ts";
 import { download, resolveAll } from "../../shared/sources/fetch/fetch.ts";
+import { openTree } from "../../shared/sources/opening.ts";
+import { Keyring } from "../../shared/sources/sops/keyring.ts";
 import { runTool } from "../../shared/sources/tools/render.ts";
 import { Store } from "../../shared/store/store.ts";
 import { CHARTS, chartFiles, folderOf, hasCharts, packaged, removeScratch, serveGit, under } from "../support/hosts.ts";
@@ -54,7 +57,12 @@ function repositoryOf(files: object, prepare = (_folder: string) => {}) {
 async function outcome(readSource: () => Promise<object>, more: object, values: object): Promise<string> {
   try {
     const spec = bundleSpec.parse({ sources: [], spokeSelector: {}, ...more });
-    const { content } = buildRevision("app", spec, [await readSource()], []);
+    const raw = await readSource();
+    const withoutKeys = (bytes, name) => new Keyring(undefined, undefined).decrypt(bytes, name);
+    const source = raw.tree
+      ? (await openTree(raw.tree, raw.path, valuesFilesOf(spec.helm ?? {}), withoutKeys)).source
+      : raw;
+    const { content } = buildRevision("app", spec, [source], []);
     const tools = { render: (request) => runTool(localPrograms(), { ...request, isOnce: true }) };
     const { renders } = backendOf(new Store(new MemoryTable(), new MemoryBucket()), tools);
     const renderable = {
@@ -76,7 +84,11 @@ function fromGit({ url }, path: string, spec: { helm?: { valuesFiles?: string[] 
   const [reach, remote] = [{ namespace: "hashgate", urls: [git.url] }, { source: { git: { url, path } } }];
   const readSource = async () => {
     const [resolved] = await resolveAll(reach, [remote]);
-    const result = await download(reach, { remote, resolved, valuesFiles: spec.helm?.valuesFiles ?? [] });
+    const result = await download(reach, {
+      remote,
+      resolved,
+      selection: { path, exclude: [], valuesFiles: spec.helm?.valuesFiles ?? [] },
+    });
     if ("error" in result) throw new ManifestError(result.error);
     return { tree: unpackTree(Buffer.from(result.archive, "base64"), ""), path };
   };

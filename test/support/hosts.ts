@@ -80,6 +80,7 @@ async function serveHost(answer, password?: string) {
 export async function serveGit(password?: string) {
   const root = folderOf({});
   const downloads: string[] = [];
+  const traffic = { sentBytes: 0, isVersion0: false };
   const host = await serveHost(async (request, response) => {
     const [path, query = ""] = request.url.split("?");
     const input = await buffer(request);
@@ -92,9 +93,10 @@ export async function serveGit(password?: string) {
       QUERY_STRING: query,
       REQUEST_METHOD: request.method,
       CONTENT_TYPE: request.headers["content-type"],
-      HTTP_GIT_PROTOCOL: request.headers["git-protocol"],
+      HTTP_GIT_PROTOCOL: traffic.isVersion0 ? undefined : request.headers["git-protocol"],
     };
     const { stdout } = spawnSync("git", ["http-backend"], { env, input, maxBuffer: 2 ** 28 });
+    traffic.sentBytes += stdout.length;
     const end = stdout.indexOf("\r\n\r\n");
     const lines = stdout.toString("utf8", 0, end).split("\r\n");
     const { Status = "200", ...headers } = Object.fromEntries(lines.map((line) => line.split(": ")));
@@ -111,6 +113,7 @@ export async function serveGit(password?: string) {
     mkdirSync(folder);
     git("init", "--quiet", "--initial-branch=main");
     git("config", "uploadpack.allowAnySHA1InWant", "true");
+    git("config", "uploadpack.allowFilter", "true");
     function commit(files: Parameters<typeof folderOf>[0]): string {
       folderOf(files, folder);
       git("add", "--all");
@@ -119,7 +122,7 @@ export async function serveGit(password?: string) {
     }
     return { url: `${host.url}/${name}`, folder, git, commit };
   }
-  return Object.assign(host, { repository, downloads });
+  return Object.assign(host, { repository, downloads, traffic, root });
 }
 
 export async function serveCharts(password?: string) {

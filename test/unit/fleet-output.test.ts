@@ -1,7 +1,6 @@
 import { expect, it, vi } from "vitest";
 import { parseSelector } from "../../cli/input/selector.ts";
 import { spokesText } from "../../cli/output/reports.ts";
-import { formatYaml } from "../../cli/output/yaml.ts";
 import { asIfHeld } from "../../cli/preview/effects.ts";
 import { compareFleet } from "../../cli/preview/fleet.ts";
 import { printMarkdown } from "../../cli/preview/print.ts";
@@ -9,6 +8,7 @@ import { policy } from "../../shared/api/bundle-policy.ts";
 import { previewRenderer } from "../../shared/content/previewing.ts";
 import { Renders } from "../../shared/content/renders.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
+import { formatYaml } from "../../shared/manifest/format-yaml.ts";
 import type { SpokeReport } from "../../shared/report/bundle-report.ts";
 import { configMap, contentOf, spoke, yamlOf } from "../support/bundle-content.ts";
 

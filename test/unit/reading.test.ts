@@ -139,7 +139,7 @@ describe("refusing", () => {
     ["one identity twice", `${BLOB}---\n${BLOB.replace("v1", "v2")}`, /:5: Blob.* is also defined at app\.yaml:1/],
     ["a Helm test hook", BLOB.replace("b}", "b, annotations: {helm.sh/hook: test}}"), /--skip-tests/],
     ["one in capitals", BLOB.replace("b}", "b, annotations: {helm.sh/hook: Pre-Delete}}"), /--skip-tests/],
-    ["a SOPS file", `${SECRET}data: {a: "ENC[AES256_GCM,data:hunter2]"}`, /sops --decrypt/],
+    ["a SOPS file", `${SECRET}data: {a: "ENC[AES256_GCM,data:hunter2]"}`, /still encrypted with SOPS/],
     ["a misspelt Secret", `${SECRET.replace("Secret", "secret")}stringData: {a: hunter2}`, /spelled Secret/],
     ["a bare kustomization", "resources: [a.yaml]", /Give its folder/],
     ["generateName", BLOB.replace("name", "generateName"), /Set metadata\.name/],

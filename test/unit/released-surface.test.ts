@@ -14,12 +14,31 @@ let todaysFlags: ReturnType<typeof flagsByCommand>;
 const dir = temporaryFolder();
 afterAll(() => removeFolder(dir));
 
+/** Examples of what each released pattern that has since been widened took. */
+const TAKEN_BY_PATTERN = {
+  "^(https?):\\/\\/[^/@?#\\s]+(\\/[^?#\\s]*)?$": [
+    "http://a",
+    "https://git.example.test:8443/",
+    "https://a/b%20c/d@e.git",
+  ],
+  "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$": ["a", "0", "kube-system", "a".repeat(63)],
+};
+
+function isNarrower(released: string | undefined, now: string | undefined): boolean {
+  if (now === undefined || now === released) return false;
+  return !TAKEN_BY_PATTERN[released]?.every((text) => new RegExp(now).test(text));
+}
+
 /** The ways in which `now` refuses or drops something that `released` accepted. */
 function narrowings(released, now, path: string): string[] {
   if (!now) return [`${path} is gone`];
-  const changed = ["type", "pattern", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"].filter(
-    (keyword) => released[keyword] !== now[keyword],
-  );
+  const takesAnything = now["x-kubernetes-preserve-unknown-fields"] && !now.type;
+  const changed = [
+    ...["type", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"].filter(
+      (keyword) => !takesAnything && released[keyword] !== now[keyword],
+    ),
+    ...(isNarrower(released.pattern, now.pattern) ? ["pattern"] : []),
+  ];
   const tightened = [
     ...["minimum", "minLength", "minItems"].filter((keyword) => now[keyword] > (released[keyword] ?? -Infinity)),
     ...["maximum", "maxLength", "maxItems"].filter((keyword) => now[keyword] < (released[keyword] ?? Infinity)),
@@ -41,6 +60,7 @@ it.each([
   [{ type: "string" }, { type: "integer" }],
   [{ enum: ["A", "B"] }, { enum: ["A"] }],
   [{}, { required: ["a"] }],
+  [{ pattern: "^[ab]$" }, { pattern: "^a$" }],
   [{ items: { maxLength: 9 } }, { items: { maxLength: 8 } }],
 ])("takes %j to %j for a break", (released, now) => {
   expect(narrowings(released, now, "spec")).toHaveLength(1);

@@ -1,7 +1,9 @@
 import { describe, expect, it, onTestFinished } from "vitest";
-import { expectOk, HostUnavailable, Http } from "../../shared/sources/fetch/http.ts";
+import { HostUnavailable } from "../../shared/sources/fetch/errors.ts";
+import { Http } from "../../shared/sources/fetch/http.ts";
 import { isPublicAddress } from "../../shared/sources/fetch/public-addresses.ts";
 import { isRateLimited, retryAfterMs } from "../../shared/sources/fetch/rate-limits.ts";
+import { expectOk } from "../../shared/sources/fetch/responses.ts";
 import { type Handler, newCertificate, serveHttp, serveHttps } from "../support/loopback.ts";
 
 const tls = newCertificate("IP:127.0.0.1,DNS:localhost");

@@ -74,7 +74,7 @@ describe("a chart's values", () => {
     expect(JSON.stringify(content)).not.toContain("other");
     return helmInputs(
       content.recipe,
-      { tree, path: "app" },
+      { source: content.recipe.sources[0], tree, path: "app" },
       { spoke: spoke({ labels: { env: "prod" } }), definitions: content.definitions },
     );
   };
@@ -158,21 +158,26 @@ it("takes GitLab's Standard Webhooks signature, and no signature while the secre
 
 describe("a value from the hub", () => {
   const SOPS = "ENC[AES256_GCM,data:aHVudGVyMg==,iv:AAAA,tag:AAAA,type:str]";
-  function outcome(used: string, follow: boolean): string {
+  async function outcome(used: string, follow: boolean): Promise<string> {
     const inline = yamlOf(configMap({ v: `is \${hashgate:values.${used}}` }));
     const valuesFrom = [{ secret: { name: "db" }, follow }];
     const spec = bundleSpec.parse({ sources: [{ inline }], spokeSelector: {}, valuesFrom });
     const data = { plain: btoa("text"), encrypted: btoa(SOPS), binary: btoa("\xff\xfe") };
     const inputs = { name: { namespace: "hashgate", name: "shop" }, spec, objects: new Map([["Secret/db", { data }]]) };
-    const sources = readSources(inputs);
+    const sources = await readSources(inputs);
     if ("stall" in sources) return sources.stall.message;
     const { error, objects } = tryRender(rendererFor(sources.content, readFollowedValues(inputs)), spoke({}));
     return error ?? objects[0].manifest.data.v;
   }
 
-  it.each([false, true])("is refused where it is used, if it is ciphertext or not text (follow: %s)", (follow) => {
-    expect(outcome("plain", follow)).toBe("is text");
-    expect(outcome("encrypted", follow)).toContain("${hashgate:values.encrypted}: this is still encrypted with SOPS");
-    expect(outcome("binary", follow)).toContain("${hashgate:values.binary} is not UTF-8 text");
-  });
+  it.each([false, true])(
+    "is refused where it is used, if it is ciphertext or not text (follow: %s)",
+    async (follow) => {
+      expect(await outcome("plain", follow)).toBe("is text");
+      expect(await outcome("encrypted", follow)).toContain(
+        "${hashgate:values.encrypted}: this is still encrypted with SOPS",
+      );
+      expect(await outcome("binary", follow)).toContain("${hashgate:values.binary} is not UTF-8 text");
+    },
+  );
 });

@@ -19,14 +19,14 @@ it.each([
   ["oci://registry.example.test/team", "https://registry.example.test/v2/team/app/tags/list", true],
   ["oci://registry.example.test/team", "https://registry.example.test/v2/other/tags/list", false],
   ["oci://docker.io/team", "https://registry-1.docker.io/v2/team/app/tags/list", true],
-  [LOOPBACK_URLS, "http://127.0.0.1:4000/x", true],
-  [LOOPBACK_URLS, "http://127.0.0.1.example.test/x", false],
-  [LOOPBACK_URLS, "not an address", false],
+  [LOOPBACK_URLS[0], "http://127.0.0.1:4000/x", true],
+  [LOOPBACK_URLS[0], "http://127.0.0.1.example.test/x", false],
+  [LOOPBACK_URLS[0], "not an address", false],
 ])("under %s, %s is allowed: %s", (prefix, address, isAllowed) => {
   expect(isUrlAllowed(address, [prefix])).toBe(isAllowed);
 });
 
-it.each(["example.test", "ssh://example.test", "https://a*.test", "https://example.test/*"])(
+it.each(["example.test", "git://example.test", "https://a*.test", "https://example.test/*"])(
   "does not take %s for a prefix",
   (prefix) => expect(isUrlPrefix(prefix)).toBe(false),
 );

@@ -96,6 +96,9 @@ export const resourceSchemas = {
     Role: z.string(),
     Timeout: z.int(),
     MemorySize: z.int(),
+    // The runner stops no loop, and limits no function's concurrency.
+    RecursiveLoop: z.literal("Allow").optional(),
+    ReservedConcurrentExecutions: z.int().optional(),
     Environment: z.strictObject({ Variables: z.record(z.string(), z.string()) }),
     Architectures: inert,
     // The only layer contains Helm and Kustomize, which the runner takes from the PATH.

@@ -10,6 +10,7 @@ import { Eks } from "./eks.ts";
 import { type Gateway, startGateway } from "./gateway.ts";
 import { ADMINISTRATOR, type Credentials } from "./iam.ts";
 import { Journal } from "./journal.ts";
+import { kmsService } from "./kms.ts";
 import { Lambda } from "./lambda.ts";
 import { parameterService, secretService } from "./lookups.ts";
 import { Queues } from "./queues.ts";
@@ -126,6 +127,7 @@ export class Runner {
       .set("events", this.bus.service)
       .set("lambda", this.lambda.service)
       .set("monitoring", this.cloudWatch.service)
+      .set("kms", kmsService())
       .set("s3", await s3Service(this.template, this.#fauxqs))
       .set("secretsmanager", secretService(this.secrets))
       .set("sns", topicService(this.journal))

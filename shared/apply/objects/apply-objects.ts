@@ -5,6 +5,7 @@ import { hasStatus, type Metadata } from "../../kubernetes/resources.ts";
 import { objectId } from "../../manifest/identity.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import { isOwnedBy, ownerSelector } from "../../model/marks.ts";
+import type { Position } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { type Attempt, inParallel } from "../attempt/attempt.ts";
 import { kindNotServed, ObjectError } from "../attempt/errors.ts";
@@ -24,8 +25,7 @@ type Located = Address & { wanted: RenderedObject };
 /** `facts` are recorded in the object's inventory entry, whatever the outcome. */
 type PhaseItem = Item & { facts: Partial<InventoryEntry> };
 
-interface Phase {
-  phase: number;
+interface Phase extends Pick<Position, "sourcePhase" | "phase"> {
   objects: RenderedObject[];
   delivery: DeliveryObjects;
   /** Called before the first write. Returns false if the phase has to wait. */
@@ -110,8 +110,12 @@ class Applier {
   }
 
   #withFacts(item: Item, changedIds: Set<string>): PhaseItem {
-    const { delivery, phase } = this.#phase;
-    const facts = { ...delivery.factsFor(item, changedIds, this.#attempt.clock.now()), phase: phase || undefined };
+    const { delivery, phase, sourcePhase } = this.#phase;
+    const facts = {
+      ...delivery.factsFor(item, changedIds, this.#attempt.clock.now()),
+      phase: phase || undefined,
+      sourcePhase,
+    };
     // The verdict and the apply body read a due restart from the entry, so there must be one.
     const entry = item.entry ?? (facts.restartToken ? newEntry(item.address, "Creating") : undefined);
     return { ...item, isHook: delivery.passiveHooks.has(item.wanted), facts, entry: entry && { ...entry, ...facts } };

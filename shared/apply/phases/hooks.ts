@@ -4,6 +4,7 @@ import type { LiveObject } from "../../kubernetes/resources.ts";
 import { objectId } from "../../manifest/identity.ts";
 import { readRole } from "../../manifest/roles.ts";
 import { isIgnored, isOwnedBy, markedOwner, qualifiedName } from "../../model/marks.ts";
+import { NOT_KNOWN } from "../../model/sent.ts";
 import { comparePositions } from "../../model/sequence.ts";
 import type { Attempt } from "../attempt/attempt.ts";
 import { ObjectError } from "../attempt/errors.ts";
@@ -163,11 +164,14 @@ export async function recordHooks(attempt: Attempt, hooks: Hook[]): Promise<void
     const isRunning = isStarted && !hasRun && (await findRunningHooks(attempt, [entry])).length > 0;
     const isPending = isRunning || (attempt.mayHaveLateWrite && entry?.isPending) || undefined;
     const earlierHash = entry?.state === "Hook" ? entry.hash : undefined;
+    // An abandoned run has replaced the object that the earlier hash describes.
+    const isAbandoned = !hasRun && (isStarted || entry?.sentIndex === NOT_KNOWN);
     const ref = entry ?? (await attempt.cluster.discovery.locate(object.ref)) ?? object.ref;
     attempt.inventory.set(objectId(ref), {
       ...newEntry(ref, "Hook"),
       hash: hasRun ? object.hash : earlierHash,
       isPending,
+      sentIndex: isAbandoned ? NOT_KNOWN : undefined,
     });
   }
 }

@@ -37,13 +37,15 @@ export async function runSequence(attempt: Attempt, request: ApplyRequest): Prom
   for (const [index, step] of plan.steps.entries()) {
     const begin = (): Promise<boolean> => beginStep(attempt, step, plan.steps.slice(0, index));
     const apply = (objects: RenderedObject[]): Promise<void> =>
-      applyObjects(attempt, { phase: step.phase, objects, delivery, begin });
+      applyObjects(attempt, { phase: step.phase, sourcePhase: step.sourcePhase, objects, delivery, begin });
     await apply([...step.objects, ...(await passiveHooks.untriggeredAt(step))]);
     if (!attempt.isStopped) await runHooks(attempt, step, begin);
     const made = attempt.isStopped ? [] : await passiveHooks.madeAt(step);
     if (made.length > 0) await apply(made);
-    const isMomentOver = plan.steps[index + 1]?.moment !== step.moment;
-    if (!attempt.isStopped && isMomentOver) await cleanUpHooks(attempt, plan.hooks, step.moment);
+    const next = plan.steps[index + 1];
+    const isMomentOver = next?.moment !== step.moment || next.sourcePhase !== step.sourcePhase;
+    const ownHooks = plan.hooks.filter(({ sourcePhase }) => sourcePhase === step.sourcePhase);
+    if (!attempt.isStopped && isMomentOver) await cleanUpHooks(attempt, ownHooks, step.moment);
     if (attempt.isStopped) return;
   }
   await recordHooks(
@@ -82,7 +84,8 @@ async function beginStep(attempt: Attempt, step: Step, earlier: Step[]): Promise
     attempt.wait = { reason: "AwaitingPhase", step: `before ${name}`, message: text, isFailed: state === "Failed" };
     return false;
   }
-  const begun = { moment: step.moment, phase: step.phase, sinceMs: clock.now(), haveHooksPassed: false };
+  const { sourcePhase, moment, phase } = step;
+  const begun = { sourcePhase, moment, phase, sinceMs: clock.now(), haveHooksPassed: false };
   if (!sequence.isFinished) attempt.sequence = { ...sequence, step: begun };
   return true;
 }

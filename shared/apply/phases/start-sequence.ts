@@ -54,7 +54,13 @@ export async function startSequence(attempt: Attempt, request: ApplyRequest, pla
   if (!unfinished) return;
   // The objects are up to date, but that change did not finish, so resume it at the hook that the annotation names.
   const { hook, id, retries } = unfinished;
-  const step = { moment: "after", phase: hook.phase, sinceMs: nowMs, haveHooksPassed: false } as const;
+  const step = {
+    sourcePhase: hook.sourcePhase,
+    moment: "after",
+    phase: hook.phase,
+    sinceMs: nowMs,
+    haveHooksPassed: false,
+  } as const;
   const isUpgrade = hook.triggers.some(({ moment, on }) => moment === "after" && on === "Upgrade");
   attempt.sequence = { ...attempt.sequence, id, retries, step, hooks: isUpgrade ? "Upgrade" : "Install" };
 }

@@ -5,13 +5,14 @@ import {
   type Moment,
   type Role,
   readRole,
+  readSourcePhase,
 } from "../../manifest/roles.ts";
 import { comparePositions, type Position, type Sequence } from "../../model/sequence.ts";
 import type { RenderedObject } from "../../render/object.ts";
 import { isNamespaceOrCrd, needs } from "../attempt/order.ts";
 import { deletesItsClaims, isDataKind } from "../objects/data.ts";
 
-export type Hook = HookRole & { object: RenderedObject };
+export type Hook = HookRole & Pick<Position, "sourcePhase"> & { object: RenderedObject };
 
 /** One phase of the before-hooks, ordinary objects or after-hooks. Its objects are applied, then its hooks run. */
 export interface Step extends Position {
@@ -26,9 +27,10 @@ export interface Steps {
   leftOut: RenderedObject[];
 }
 
-export function describeStep({ moment, phase }: Position): string {
-  if (moment === "during") return `phase ${phase}`;
-  return phase === 0 ? `${moment}-hooks` : `${moment}-hooks of phase ${phase}`;
+export function describeStep({ sourcePhase, moment, phase }: Position): string {
+  const ofSources = sourcePhase === undefined ? "" : ` of the sources with phase ${sourcePhase}`;
+  if (moment === "during") return `phase ${phase}${ofSources}`;
+  return phase === 0 ? `${moment}-hooks${ofSources}` : `${moment}-hooks of phase ${phase}${ofSources}`;
 }
 
 export function hooksToRun(step: Step, { hooks: on }: Sequence): Hook[] {
@@ -38,15 +40,18 @@ export function hooksToRun(step: Step, { hooks: on }: Sequence): Hook[] {
 /** Sorts a spoke's objects into steps by their annotations. Without `foreign`, they are all one step. @throws ManifestError */
 export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations | undefined): Steps {
   const byPosition = new Map<string, Step>();
-  const stepAt = (moment: Moment, phase: number): Step => {
-    const step = byPosition.get(`${moment} ${phase}`) ?? { moment, phase, objects: [], hooks: [] };
-    byPosition.set(`${moment} ${phase}`, step);
+  const stepFor = (position: Position): Step => {
+    const key = `${position.sourcePhase} ${position.moment} ${position.phase}`;
+    const step = byPosition.get(key) ?? { ...position, objects: [], hooks: [] };
+    byPosition.set(key, step);
     return step;
   };
   const hooks: Hook[] = [];
   const leftOut: RenderedObject[] = [];
   for (const object of objects) {
     const role: Role = foreign ? readRole(object.manifest, foreign, object.origin) : { kind: "Object", phase: 0 };
+    const sourcePhase = readSourcePhase(object.manifest);
+    const stepAt = (moment: Moment, phase: number): Step => stepFor({ sourcePhase, moment, phase });
     if (role.kind === "LeftOut") leftOut.push(object);
     if (role.kind === "Object") stepAt("during", role.phase).objects.push(object);
     if (role.kind !== "Hook") continue;
@@ -56,7 +61,7 @@ export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations
       stepAt(moments[0] ?? "during", role.phase).objects.push(object);
       continue;
     }
-    const hook = { ...role, object };
+    const hook = { ...role, sourcePhase, object };
     hooks.push(hook);
     for (const moment of moments) stepAt(moment, role.phase).hooks.push(hook);
   }

@@ -86,9 +86,15 @@ export class LeftoverJudge {
   async #leaveInPlace(leftover: Leftover, verdict: PruneVerdict): Promise<void> {
     const attempt = this.#attempt;
     const id = objectId(leftover);
-    const { phase, namedBy } = leftover.entry;
+    const { phase, sourcePhase, namedBy } = leftover.entry;
     if (verdict.action === "keep") {
-      attempt.inventory.set(id, { ...newEntry(leftover, "Kept"), keepReason: verdict.reason, phase, namedBy });
+      attempt.inventory.set(id, {
+        ...newEntry(leftover, "Kept"),
+        keepReason: verdict.reason,
+        phase,
+        sourcePhase,
+        namedBy,
+      });
     }
     if (verdict.action === "ignore") attempt.inventory.set(id, newEntry(leftover, "Ignored"));
     if (verdict.action === "defer") this.#defer(leftover);
@@ -105,9 +111,15 @@ export class LeftoverJudge {
     const [claim] = this.#unknown as [Claim];
     const isSibling = claim.bundle.namespace === attempt.bundle.namespace;
     if (isSibling) attempt.noteHandover(claim);
-    const { phase, namedBy } = leftover.entry;
+    const { phase, sourcePhase, namedBy } = leftover.entry;
     const deferredFor = `the Bundle ${isSibling ? claim.bundle.name : qualifiedName(claim.bundle)} ${claim.whyUnknown}`;
-    attempt.inventory.set(objectId(leftover), { ...newEntry(leftover, "Deferred"), deferredFor, phase, namedBy });
+    attempt.inventory.set(objectId(leftover), {
+      ...newEntry(leftover, "Deferred"),
+      deferredFor,
+      phase,
+      sourcePhase,
+      namedBy,
+    });
   }
 
   async #handOver(leftover: Leftover): Promise<void> {

@@ -62,10 +62,15 @@ export async function observeLeftovers(
 /** Lower ranks go first. Webhooks could refuse the other deletions, and a controller must outlive what it finalizes. */
 function removalRank(leftover: Leftover): number[] {
   const stage = applyStage(leftover);
-  if (isNamespaceOrCrd(leftover)) return [3, 0, 0];
-  if (stage === WEBHOOK_STAGE && leftover.kind !== "APIService") return [0, 0, 0];
+  if (isNamespaceOrCrd(leftover)) return [3];
+  if (stage === WEBHOOK_STAGE && leftover.kind !== "APIService") return [0];
   const isManaged = isCustomResource(leftover) || (leftover.live && needsFinalizing(leftover, leftover.live));
-  return [isManaged && !isWorkload(leftover) ? 1 : 2, -(leftover.entry.phase ?? 0), -stage];
+  return [
+    isManaged && !isWorkload(leftover) ? 1 : 2,
+    -(leftover.entry.sourcePhase ?? 0),
+    -(leftover.entry.phase ?? 0),
+    -stage,
+  ];
 }
 
 /** Groups that are deleted one after another. Within a rank, phases and stages go in reverse apply order. */

@@ -77,7 +77,9 @@ export class ChartCollector {
     const rules = await files.read(pathIn(folder, HELMIGNORE));
     if (rules) refuseUnreadableFile(rules, pathIn(folder, HELMIGNORE));
     const isIgnored = rules && readHelmignore(rules, pathIn(folder, HELMIGNORE));
-    for (const path of await files.under(folder)) {
+    const paths = await files.under(folder);
+    await files.willRead?.(paths.filter((path) => !isIgnored?.(relativeTo(folder, path))));
+    for (const path of paths) {
       const inner = relativeTo(folder, path);
       // Helm is not given .helmignore, because it would apply the rules to the unpacked subcharts too.
       if (inner === HELMIGNORE || isIgnored?.(inner)) continue;

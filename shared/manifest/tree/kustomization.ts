@@ -1,9 +1,12 @@
+import { posix } from "node:path";
 import { isJsonObject, type Json } from "../../json/json.ts";
 import { readDocuments } from "../documents.ts";
 import { ManifestError } from "../error.ts";
+import { isSecretKind } from "../objects.ts";
 import { decodeText } from "../text.ts";
-import { refuseUnreadableFile } from "../unreadable.ts";
-import { type Files, isWithin, joinInside, pathIn, type TreeBuilder } from "./tree.ts";
+import { refuseUnlessDecryptable, refuseUnreadableFile } from "../unreadable.ts";
+import { ChartCollector } from "./chart.ts";
+import { type Files, joinInside, pathIn, type Tree, type TreeBuilder } from "./tree.ts";
 
 // Kustomize fetches a URL wherever it accepts a file, and no flag disables that. So every reference is checked here
 // first, and Kustomize gets only the files that were found.
@@ -75,9 +78,13 @@ export class OverlayCollector {
     if (this.#visited.add(folder).size > MAX_FOLDERS)
       throw new ManifestError(`${referrer}: the overlay passes the limit of ${MAX_FOLDERS} bases.`);
     const { place, documents } = await this.#kustomization(folder, referrer);
-    if (fields(documents, "helmCharts", "helmChartInflationGenerator").length > 0)
-      throw new ManifestError(`${place}: helmCharts is not supported. Make the chart a source of the Bundle.`);
-    for (const entry of fields(documents, "resources", "bases", "components")) {
+    if (fields(documents, "helmChartInflationGenerator").length > 0)
+      throw new ManifestError(`${place}: helmChartInflationGenerator is not read. Write it as helmCharts.`);
+    for (const chart of fields(documents, "helmCharts"))
+      await this.#addChart(folder, chart, fields(documents, "helmGlobals"), place);
+    const resources = fields(documents, "resources", "bases", "components");
+    await this.#files.willRead?.(resources.map((entry) => this.#locate(folder, entry, place)));
+    for (const entry of resources) {
       const path = this.#locate(folder, entry, place);
       if (await this.#files.read(path)) await this.#addFile(folder, entry, place);
       else await this.add(path, place);
@@ -91,6 +98,44 @@ export class OverlayCollector {
     for (const entry of references) if (entry !== "") await this.#addFile(folder, entry, place);
   }
 
+  /** Kustomize would pull a chart that is not where it looks first, and it hands these fields to Helm as arguments. */
+  async #addChart(folder: string, chart: Json, globals: Json[], place: string): Promise<void> {
+    const one = (values: Json[], name: string): string => {
+      const [value = "", second] = fields(values, name).map(String);
+      if (second === undefined) return value;
+      throw new ManifestError(`${place}: ${name} is given twice. Remove one.`);
+    };
+    const names = fields(
+      [chart],
+      "name",
+      "version",
+      "releaseName",
+      "namespace",
+      "nameTemplate",
+      "kubeVersion",
+      "apiVersions",
+    );
+    if (
+      fields(globals, "configHome").length > 0 ||
+      !names.every((name) => /^(\w[-\w.+/]*)?$/.test(String(name)) && !String(name).includes(".."))
+    )
+      throw new ManifestError(`${place}: helmCharts takes only plain names and versions, and no configHome.`);
+    const [name, version] = [one([chart], "name"), one([chart], "version")];
+    const home = one(globals, "chartHome") || "charts";
+    const path = this.#locate(
+      folder,
+      [home, one([chart], "repo") && version && `${name}-${version}`, name].filter(Boolean).join("/"),
+      place,
+    );
+    if (!(await this.#files.read(pathIn(path, "Chart.yaml"))))
+      throw new ManifestError(
+        `${place}: helmCharts pulls no chart, and there is none in ${path}. Commit it there, or make it a source of the Bundle.`,
+      );
+    await new ChartCollector(this.#builder, undefined).add(this.#files, path);
+    for (const entry of fields([chart], "valuesFile", "additionalValuesFiles"))
+      if (entry !== "") await this.#addFile(folder, entry, place);
+  }
+
   async #kustomization(folder: string, referrer: string): Promise<{ place: string; documents: Json[] }> {
     const places = KUSTOMIZATION_NAMES.map((name) => pathIn(folder, name));
     const contents = await Promise.all(places.map((place) => this.#files.read(place)));
@@ -100,7 +145,6 @@ export class OverlayCollector {
       throw new ManifestError(`${referrer}: ${folder || "."} is neither a file nor a folder with a kustomization.`);
     if (second)
       throw new ManifestError(`${second}: the folder has ${place} too, and Kustomize takes one. Remove the other.`);
-    refuseUnreadableFile(bytes, place);
     this.#builder.add(place, bytes);
     return { place, documents: documentsIn(bytes, place) };
   }
@@ -128,16 +172,38 @@ export class OverlayCollector {
 
   async #addFile(folder: string, entry: Json, place: string): Promise<Buffer> {
     const path = this.#locate(folder, entry, place);
-    if (!isWithin(path, folder))
-      throw new ManifestError(`${place}: Kustomize reads no file outside a kustomization's folder, and ${path} is.`);
     const bytes = await this.#files.read(path);
     if (!bytes) throw new ManifestError(`${place}: there is no file ${path}. Add it, or correct the path.`);
-    refuseUnreadableFile(bytes, path);
+    refuseUnlessDecryptable(bytes, path);
     this.#builder.add(path, bytes);
     return bytes;
   }
 }
 
 function documentsIn(bytes: Buffer, name: string): Json[] {
+  refuseUnreadableFile(bytes, name);
   return [...readDocuments(decodeText(bytes, name), name)].map(({ value }) => value);
+}
+
+/** Whether these files of an overlay can end up in nothing but Secrets. If not, all that it builds counts as secret. */
+export function feedOnlySecrets(tree: Tree, paths: string[]): boolean {
+  const generated = {
+    secretGenerator: new Set<string | undefined>(),
+    configMapGenerator: new Set<string | undefined>(),
+  };
+  for (const [place, bytes] of tree) {
+    if (!KUSTOMIZATION_NAMES.includes(posix.basename(place))) continue;
+    const documents = documentsIn(bytes, place);
+    // These can copy a value from a Secret to any other object.
+    if (fields(documents, "replacements", "vars", "transformers", "generators").length > 0) return false;
+    for (const [generator, files] of Object.entries(generated)) {
+      for (const entry of generatorFiles(fields(documents, generator)))
+        files.add(joinInside(posix.dirname(place), String(entry)));
+    }
+  }
+  const hasOnlySecrets = (path: string): boolean =>
+    documentsIn(tree.get(path) as Buffer, path).every((document) => isJsonObject(document) && isSecretKind(document));
+  return paths.every(
+    (path) => !generated.configMapGenerator.has(path) && (generated.secretGenerator.has(path) || hasOnlySecrets(path)),
+  );
 }

@@ -16,6 +16,11 @@ function nameFits(name: string, pattern: string): boolean {
   return name.slice(at).endsWith(rest.at(-1) ?? "");
 }
 
+export function matchesPattern(path: string, pattern: string): boolean {
+  const [names, patterns] = [path.split("/"), pattern.split("/")];
+  return names.length === patterns.length && names.every((name, at) => nameFits(name, patterns[at] ?? ""));
+}
+
 /**
  * Finds the files and folders that match a pattern. `partial` lists files that match only its leading segments. Any of
  * those may be a submodule or a broken link that hides a full match.

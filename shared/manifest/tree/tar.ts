@@ -4,7 +4,7 @@ import { ManifestError } from "../error.ts";
 import { MAX_SOURCE_BYTES } from "../limits.ts";
 import { unpack } from "../text.ts";
 import { HELMIGNORE } from "./helmignore.ts";
-import { type Entry, followingLinks, unreadableEntry } from "./links.ts";
+import { type FileEntry, folderWith, followingLinks, unreadableEntry } from "./links.ts";
 import { type Files, joinInside, MAX_FILES, type Tree, TreeBuilder, tooManyFiles } from "./tree.ts";
 
 const specialFile = (path: string): ManifestError =>
@@ -12,7 +12,7 @@ const specialFile = (path: string): ManifestError =>
 
 /** Reads a tar archive, with or without gzip, into memory. */
 export async function readTar(bytes: Uint8Array, name: string, roomBytes = MAX_SOURCE_BYTES): Promise<Files> {
-  const entries = new Map<string, Entry>();
+  const entries = new Map<string, FileEntry>();
   const archive = extract();
   archive.end(unpack(bytes, name, roomBytes));
   try {
@@ -33,7 +33,7 @@ export async function readTar(bytes: Uint8Array, name: string, roomBytes = MAX_S
     if (error instanceof ManifestError) throw error;
     throw new ManifestError(`${name}: this is not a tar archive, or it is cut short. Package it again.`);
   }
-  return followingLinks(entries);
+  return followingLinks(folderWith(entries));
 }
 
 /** The files of what `helm package` made, without the folder that it puts them in. */

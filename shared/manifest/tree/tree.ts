@@ -17,6 +17,8 @@ export interface Files {
   under(folder: string): Promise<string[]>;
   /** Throws for a link that cannot be followed, without reading a file. */
   checkLinks?(path: string): Promise<unknown>;
+  /** Lets a source whose files are far away fetch these together. */
+  willRead?(paths: string[]): Promise<void>;
 }
 
 export const MAX_FILES = 20_000;
@@ -41,11 +43,28 @@ export const pathIn = (folder: string, name: string): string => (folder ? `${fol
 export const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(pathIn(folder, ""));
 export const relativeTo = (folder: string, path: string): string => path.slice(pathIn(folder, "").length);
 
+/** The paths are sorted once, so that listing a folder takes no longer than its own files do. */
 export function filesOf(tree: Tree): Files {
+  let paths: string[] | undefined;
   return {
     read: async (path) => tree.get(path),
-    under: async (folder) => [...tree.keys()].filter((path) => path !== folder && isWithin(path, folder)),
+    async under(folder) {
+      paths ??= [...tree.keys()].sort();
+      return pathsUnder(paths, folder);
+    },
   };
+}
+
+function pathsUnder(sortedPaths: string[], folder: string): string[] {
+  const prefix = pathIn(folder, "");
+  let [start, end] = [0, sortedPaths.length];
+  while (start < end) {
+    const middle = (start + end) >> 1;
+    if ((sortedPaths[middle] as string) < prefix) start = middle + 1;
+    else end = middle;
+  }
+  while (sortedPaths[end]?.startsWith(prefix)) end++;
+  return sortedPaths.slice(start, end);
 }
 
 export class TreeBuilder {

@@ -65,11 +65,16 @@ export function applyChange(bundle: BundleState, change: BundleChange): BundleSt
     }
     case "Stall": {
       const synced = withHubVersion(bundle, change.hub, change.rotatedMs);
-      const next = change.policy ? withPolicy(synced, change.policy) : withCautions(synced, change.safetySettings);
+      const next = change.policy
+        ? withPolicy(synced, change.policy)
+        : withSafetySettings(synced, change.safetySettings);
       return { ...next, stall: change.stall };
     }
     case "Hold":
-      return { ...withCautions(withHubVersion(bundle, change.hub), change.safetySettings), withheld: change.withheld };
+      return {
+        ...withSafetySettings(withHubVersion(bundle, change.hub), change.safetySettings),
+        withheld: change.withheld,
+      };
     case "Accept": {
       const { hub, policy, warnings, content, rotatedMs } = change;
       const startsAnew = hub.firstRevision > bundle.firstRevision;
@@ -106,7 +111,7 @@ function withPolicy(bundle: BundleState, policy: Policy): BundleState {
   return withWavesOfPolicy(mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle, policy);
 }
 
-export function withCautions(bundle: BundleState, safetySettings: SafetySettings): BundleState {
+export function withSafetySettings(bundle: BundleState, safetySettings: SafetySettings): BundleState {
   return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...safetySettings } };
 }
 

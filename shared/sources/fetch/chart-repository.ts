@@ -9,8 +9,10 @@ import { decodeText, unpack } from "../../manifest/text.ts";
 import { readPackagedChart } from "../../manifest/tree/tar.ts";
 import { type Files, filesOf } from "../../manifest/tree/tree.ts";
 import { authorizationFor, type Credentials } from "./credentials.ts";
-import { expectOk, FetchError, type Http, type HttpRequest, isSameSite } from "./http.ts";
+import { FetchError } from "./errors.ts";
+import { type Http, type HttpRequest, isSameSite } from "./http.ts";
 import { MAX_ARCHIVE_BYTES, Registry, sha256 } from "./registry.ts";
+import { expectOk } from "./responses.ts";
 import { highestVersion } from "./versions.ts";
 
 const MAX_INDEX_BYTES = 50 * MIB;
@@ -68,7 +70,9 @@ export class ChartRepository {
     const request = { authorization: this.#authorization, maxBytes: MAX_ARCHIVE_BYTES };
     const { body } = expectOk(await this.#http.followLink(address, request), "the chart's archive");
     if (found.digest && sha256(body) !== found.digest.replace(/^(sha256:)?/, "sha256:"))
-      throw new FetchError("the chart's archive does not have the digest that the index gives.");
+      throw new FetchError(
+        "the chart's archive does not have the digest that the index gives, so one of them was changed. Take another version, or have its publisher run `helm repo index`.",
+      );
     return filesOf(await readPackagedChart(body, "the chart"));
   }
 

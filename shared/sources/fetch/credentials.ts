@@ -1,7 +1,11 @@
 import { sign } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { MINUTE_MS } from "../../api/units.ts";
 import { getField, type Json } from "../../json/json.ts";
 import { MIB } from "../../manifest/limits.ts";
-import { expectOk, FetchError, type Http, jsonIn } from "./http.ts";
+import { FetchError } from "./errors.ts";
+import type { Http } from "./http.ts";
+import { expectOk, jsonIn } from "./responses.ts";
 
 /** The keys of a source's Secret. They have the names that Flux gives them. */
 export type Credentials = Record<string, string> | undefined;
@@ -27,7 +31,12 @@ function fromDockerConfig(text: string, host: string): string {
 /** The value of an Authorization header. */
 export function authorizationFor(credentials: Credentials, host: string): string | undefined {
   if (!credentials) return undefined;
-  const { username = "x-access-token", token, password = token, bearerToken } = credentials;
+  const {
+    username = host === "bitbucket.org" ? "x-token-auth" : "x-access-token",
+    token,
+    password = token,
+    bearerToken,
+  } = credentials;
   if (password !== undefined) return basic(username, password);
   if (bearerToken !== undefined) return `Bearer ${bearerToken.trim()}`;
   if (credentials[".dockerconfigjson"]) return fromDockerConfig(credentials[".dockerconfigjson"], host);
@@ -55,10 +64,28 @@ function githubApi({ host, origin }: URL): string {
   return host === "github.com" || host.endsWith(".ghe.com") ? `https://api.${host}` : `${origin}/api/v3`;
 }
 
+/** A token lasts an hour, and GitHub limits how many an App may ask for. Refs that are polled together share one request. */
+const appAuthorizations = new LRUCache<string, Promise<string>>({ max: 200, ttl: 50 * MINUTE_MS });
+
 /** Like `authorizationFor`, but it also signs in as a GitHub App, at the API of the repository's own host. */
 export async function gitAuthorization(http: Http, credentials: Credentials, url: URL): Promise<string | undefined> {
   if (!credentials?.githubAppID) return authorizationFor(credentials, url.host);
-  const { githubAppID, githubAppInstallationID = "", githubAppPrivateKey = "" } = credentials;
+  const key = `${http.callerId} ${url.origin}`;
+  const known = appAuthorizations.get(key);
+  if (known) return known;
+  const signingIn = signInAsApp(http, credentials, url);
+  appAuthorizations.set(key, signingIn);
+  signingIn.catch(() => appAuthorizations.delete(key));
+  return signingIn;
+}
+
+/** For a token that the host has refused, as it does once the App is installed anew. */
+export function forgetAppToken(http: Http, url: URL): void {
+  appAuthorizations.delete(`${http.callerId} ${url.origin}`);
+}
+
+async function signInAsApp(http: Http, credentials: Record<string, string>, url: URL): Promise<string> {
+  const { githubAppID = "", githubAppInstallationID = "", githubAppPrivateKey = "" } = credentials;
   if (!/^\d+$/.test(githubAppInstallationID.trim()))
     throw new FetchError("its Secret needs githubAppInstallationID, a number, beside githubAppID.");
   const address = new URL(`${githubApi(url)}/app/installations/${githubAppInstallationID.trim()}/access_tokens`);

@@ -1,21 +1,35 @@
 import pMap from "p-map";
-import { type ChartSource, remoteFields, repositoryUrl } from "../../api/sources.ts";
-import type { DownloadRequest, FetchFailure, Remote, Resolved } from "../../api/tools.ts";
+import {
+  type ChartSource,
+  type GitSource,
+  hostOf,
+  type RemoteSource,
+  remoteFields,
+  repositoryUrl,
+} from "../../api/sources.ts";
+import type { Downloaded, DownloadRequest, FetchFailure, Remote, Resolved } from "../../api/tools.ts";
 import { SECOND_MS } from "../../api/units.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import type { FetchDependency } from "../../manifest/tree/chart.ts";
-import { type Files, packWithinLimit, type Tree } from "../../manifest/tree/tree.ts";
+import { type Files, packWithinLimit } from "../../manifest/tree/tree.ts";
 import { filesForAnySpoke, usedFiles } from "../../manifest/tree/used-files.ts";
 import { isInRange } from "../../manifest/versions.ts";
 import { ChartRepository } from "./chart-repository.ts";
-import { resolveGit, withCommit } from "./git.ts";
-import { FetchError, HostUnavailable, Http, isSameSite, type Reach } from "./http.ts";
+import type { Credentials } from "./credentials.ts";
+import { FetchError, HostHangs, HostUnavailable, rethrowAbout } from "./errors.ts";
+import { Commit } from "./git/commit.ts";
+import { GitConnection } from "./git/connection.ts";
+import { resolveGit } from "./git/refs.ts";
+import { Http, isSameSite, type Reach } from "./http.ts";
 import { Registry } from "./registry.ts";
 
 const RESOLVE_MS = 15 * SECOND_MS;
 const DOWNLOAD_MS = 45 * SECOND_MS;
+/** GitHub allows 100 requests at once, and a poll makes up to four calls of this function at a time. */
+const REFS_AT_ONCE_PER_HOST = 20;
 
 function asFailure(error: unknown): FetchFailure {
+  if (error instanceof HostHangs) return { error: error.message, isTransient: true, hasTimedOut: true };
   if (error instanceof HostUnavailable) return { error: error.message, isTransient: true };
   if (error instanceof FetchError) return { error: error.message };
   if (error instanceof ManifestError) return { error: error.message, isInvalid: true };
@@ -35,16 +49,16 @@ async function resolve(http: Http, { source, credentials }: Remote): Promise<Res
     : new ChartRepository(http, source.chart, credentials).resolve(version);
 }
 
-async function withFiles<T>(
+/** For a source that comes as one archive. */
+function pull(
   http: Http,
-  { source, credentials }: Remote,
-  { pin }: Resolved,
-  use: (files: Files) => Promise<T>,
-): Promise<T> {
-  if ("git" in source) return withCommit(http, source.git, credentials, pin, use);
-  if ("oci" in source || isInRegistry(source.chart))
-    return use(await new Registry(http, repositoryUrl(source), credentials).pull(pin));
-  return use(await new ChartRepository(http, source.chart, credentials).pull(pin));
+  source: Exclude<RemoteSource, { git: GitSource }>,
+  credentials: Credentials,
+  pin: string,
+): Promise<Files> {
+  return "oci" in source || isInRegistry(source.chart)
+    ? new Registry(http, repositoryUrl(source), credentials).pull(pin)
+    : new ChartRepository(http, source.chart, credentials).pull(pin);
 }
 
 /** A dependency gets the source's credentials only if it is on the source's own host. */
@@ -59,34 +73,50 @@ function dependencyFetcher(http: Http, parent: Remote): FetchDependency {
     try {
       if (locked && (locked.repository !== repository || (version && !isInRange(locked.version, version))))
         throw new ManifestError(`${what}: the lock file does not fit Chart.yaml. Run \`helm dependency update\`.`);
-      return await withFiles(http, remote, await resolve(http, remote), (files) => usedFiles(files, ""));
+      const { pin } = await resolve(http, remote);
+      return await usedFiles(await pull(http, remote.source, remote.credentials, pin), "");
     } catch (error) {
-      if (!(error instanceof FetchError)) throw error;
-      const message = `${what}: ${error.message}`;
-      throw error instanceof HostUnavailable ? new HostUnavailable(message) : new FetchError(message);
+      return rethrowAbout(what, error);
     }
   };
 }
 
 /** Resolves each ref to its current commit or digest, without downloading any content. */
-export function resolveAll(reach: Reach, remotes: Remote[], timeMs = RESOLVE_MS): Promise<(Resolved | FetchFailure)[]> {
+export async function resolveAll(
+  reach: Reach,
+  remotes: Remote[],
+  timeMs = RESOLVE_MS,
+): Promise<(Resolved | FetchFailure)[]> {
+  const deadlineMs = Date.now() + timeMs;
+  const answers = new Map<Remote, Resolved | FetchFailure>();
   const resolveOne = async (remote: Remote): Promise<Resolved> =>
-    resolve(Http.within(timeMs, reach, remote.credentials), remote);
-  return pMap(remotes, (remote) => resolveOne(remote).catch(asFailure));
+    resolve(Http.within(timeMs, reach, remote.credentials, deadlineMs), remote);
+  const record = async (remote: Remote): Promise<unknown> =>
+    answers.set(remote, await resolveOne(remote).catch(asFailure));
+  const byHost = Map.groupBy(remotes, ({ source }) => hostOf(source));
+  await pMap(byHost.values(), (ofHost) => pMap(ofHost, record, { concurrency: REFS_AT_ONCE_PER_HOST }));
+  return remotes.map((remote) => answers.get(remote) as Resolved | FetchFailure);
 }
 
 export async function download(
   reach: Reach,
-  { remote, resolved, valuesFiles }: Omit<DownloadRequest, "namespace">,
-): Promise<{ archive: string } | FetchFailure> {
-  const { path = "" } = remoteFields(remote.source);
+  { remote, resolved: { pin }, selection, usedBefore }: Omit<DownloadRequest, "namespace">,
+): Promise<Downloaded> {
+  const { source, credentials } = remote;
+  let commit: Commit | undefined;
   try {
-    const http = Http.within(DOWNLOAD_MS, reach, remote.credentials);
-    const select = (files: Files): Promise<Tree> =>
-      filesForAnySpoke(files, path, valuesFiles, dependencyFetcher(http, remote));
-    const tree = await withFiles(http, remote, resolved, select);
-    return { archive: packWithinLimit(tree, path || ".").toString("base64") };
+    const http = Http.within(DOWNLOAD_MS, reach, credentials);
+    const pack = async (files: Files): Promise<string> => {
+      const tree = await filesForAnySpoke(files, selection, dependencyFetcher(http, remote));
+      return packWithinLimit(tree, selection.path || ".").toString("base64");
+    };
+    if (!("git" in source)) return { archive: await pack(await pull(http, source, credentials, pin)) };
+    commit = new Commit(new GitConnection(http, source.git.url, credentials), pin);
+    if (usedBefore && (await commit.hasSame(usedBefore))) return { isUnchanged: true };
+    return { archive: await pack(commit.files), used: await commit.used() };
   } catch (error) {
     return asFailure(error);
+  } finally {
+    commit?.close();
   }
 }

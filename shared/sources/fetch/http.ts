@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,16 +10,14 @@ import { SECOND_MS } from "../../api/units.ts";
 import { isUrlAllowed, urlRefusal } from "../../api/urls.ts";
 import { hashJson } from "../../json/hash.ts";
 import { DUAL_STACK } from "../../kubernetes/api.ts";
-import { MIB } from "../../manifest/limits.ts";
+import { FetchError, HostHangs, HostUnavailable } from "./errors.ts";
 import { certificateAdvice, contextTrusting } from "./private-ca.ts";
 import { isPublicAddress, lookupOnly, NoPublicAddress } from "./public-addresses.ts";
 import { isRateLimited, retryAfterMs } from "./rate-limits.ts";
+import { type HttpResponse, readAtMost } from "./responses.ts";
 
-/** A fetch failed. The message reveals no more of a URL than the Bundle does. */
-export class FetchError extends Error {}
-
-/** The host is down, slow or limiting requests. That may pass without anybody fixing anything. */
-export class HostUnavailable extends FetchError {}
+/** How long a host may send nothing. Git sends a keep-alive every five seconds while it packs. */
+export const SILENCE_MS = 10 * SECOND_MS;
 
 /** What one hub namespace may reach. */
 export interface Reach {
@@ -41,15 +39,6 @@ export interface HttpRequest {
   isDownload?: boolean;
   /** For a request that must not arrive twice. Any other is sent again after a failure that may pass. */
   isSentOnce?: boolean;
-}
-
-export interface HttpResponse {
-  /** The address that answered, after any redirects. */
-  url: URL;
-  status: number;
-  headers: IncomingHttpHeaders;
-  /** The raw bytes. `fetch` would decompress an archive sent with Content-Encoding: gzip, and so change its digest. */
-  body: Buffer;
 }
 
 interface Hop {
@@ -99,11 +88,16 @@ export class Http {
   }
 
   /** `secret` has the keys of the source's Secret, of which `ca.crt` is trusted. @throws FetchError */
-  static within(timeMs: number, reach: Reach, secret: Record<string, string> = {}): Http {
+  static within(
+    timeMs: number,
+    reach: Reach,
+    secret: Record<string, string> = {},
+    deadlineMs = Date.now() + timeMs,
+  ): Http {
     const ca = secret["ca.crt"] ?? secret.caFile;
     const secureContext = ca ? contextTrusting(ca) : undefined;
     if (ca && !secureContext) throw new FetchError("the ca.crt of its Secret is not a certificate in PEM. Correct it.");
-    const time = { timeMs, deadlineMs: Date.now() + timeMs, signal: AbortSignal.timeout(timeMs) };
+    const time = { timeMs, deadlineMs, signal: AbortSignal.timeout(Math.max(deadlineMs - Date.now(), 0)) };
     return new Http(reach, { ...time, secretId: hashJson(secret), secureContext });
   }
 
@@ -115,6 +109,13 @@ export class Http {
   /** What one caller was answered may be given only to callers with the same id. */
   get callerId(): string {
     return `${this.reach.namespace} ${this.#session.secretId}`;
+  }
+
+  timeoutError(host: string): HostHangs {
+    const limit = this.signal.aborted
+      ? `did not finish within the limit of ${this.#session.timeMs / SECOND_MS} seconds`
+      : `sent nothing for ${SILENCE_MS / SECOND_MS} seconds`;
+    return new HostHangs(`${host} ${limit}.`);
   }
 
   /** Also allows one more URL prefix, which an allowed host cannot be used without. */
@@ -166,7 +167,8 @@ export class Http {
       try {
         response = await this.#sendOnce(hop, request);
       } catch (error) {
-        if (error instanceof HostUnavailable && (await this.#waitIfInTime(backOffMs))) continue;
+        const mayPass = error instanceof HostUnavailable && !(error instanceof HostHangs);
+        if (mayPass && (await this.#waitIfInTime(backOffMs))) continue;
         throw error;
       }
       const isLimited = isRateLimited(response);
@@ -188,6 +190,8 @@ export class Http {
   async #sendOnce({ url, isOutside }: Hop, request: HttpRequest): Promise<HttpResponse> {
     const { method, headers, body, authorization, maxBytes } = request;
     const { isPublic = isPublicAddress } = this.reach;
+    if (url.protocol === "ssh:") throw new FetchError("the address is not an http:// or https:// URL. Correct it.");
+    let isSilent = false;
     try {
       // Node does not look up a host that is written as an IP address.
       const literal = url.hostname.replace(/^\[|\]$/g, "");
@@ -202,6 +206,7 @@ export class Http {
         // Use a new connection, because a kept-alive one dies silently while Lambda freezes the function.
         agent: false,
         signal: this.signal,
+        timeout: SILENCE_MS,
         secureContext: this.#session.secureContext,
         lookup: isOutside ? lookupOnly(isPublic) : undefined,
         ...DUAL_STACK,
@@ -209,11 +214,15 @@ export class Http {
       const sent = (url.protocol === "https:" ? https : http).request(url, options);
       // After the response has begun, the response stream reports the same error.
       sent.on("error", () => {});
+      sent.on("timeout", () => {
+        isSilent = true;
+        sent.destroy();
+      });
       const [response] = (await once(sent.end(body), "response")) as [IncomingMessage];
       const status = response.statusCode ?? 0;
       return { url, status, headers: response.headers, body: await readAtMost(maxBytes, response) };
     } catch (error) {
-      throw this.#asFetchError(error, url);
+      throw isSilent ? this.timeoutError(url.host) : this.#asFetchError(error, url);
     }
   }
 
@@ -224,10 +233,7 @@ export class Http {
         `it redirects to ${origin}, which is a private address and not among the urls of namespace ${this.reach.namespace}. Add it and deploy the stack.`,
       );
     }
-    if (this.signal.aborted)
-      return new HostUnavailable(
-        `${host} did not finish within the limit of ${this.#session.timeMs / SECOND_MS} seconds.`,
-      );
+    if (this.signal.aborted) return this.timeoutError(host);
     // Such an error is about the request, and may quote its headers.
     if (error instanceof TypeError)
       return new FetchError("the request cannot be sent. Look for a stray character in the credentials.");
@@ -235,36 +241,5 @@ export class Http {
     const advice = certificateAdvice(code);
     if (advice) return new FetchError(`the certificate of ${host} is not trusted (${code}). ${advice}`);
     return new HostUnavailable(`${host} cannot be reached (${code}).`);
-  }
-}
-
-async function readAtMost(maxBytes: number, response: IncomingMessage): Promise<Buffer> {
-  const pieces: Uint8Array[] = [];
-  let size = 0;
-  for await (const piece of response) {
-    size += piece.length;
-    if (size > maxBytes) throw new FetchError(`the download passes the limit of ${maxBytes / MIB} MiB.`);
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces);
-}
-
-/** `what` is the thing that was asked for, such as "the repository". */
-export function expectOk(response: HttpResponse, what: string): HttpResponse {
-  const { status, url } = response;
-  if (status >= 200 && status < 300) return response;
-  if (status === 401 || status === 403)
-    throw new FetchError(`${url.host} refused access to ${what} (${status}). Check secretName and its credentials.`);
-  if (status === 404)
-    throw new FetchError(`${url.host} does not have ${what}, or the credentials may not see it (404).`);
-  const message = `${url.host} answered ${status} when asked for ${what}.`;
-  throw status >= 500 || status === 408 ? new HostUnavailable(message) : new FetchError(message);
-}
-
-export function jsonIn({ body, url }: HttpResponse): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(body.toString()) };
-  } catch {
-    throw new FetchError(`${url.host} did not answer with JSON. Check the url.`);
   }
 }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import pMap from "p-map";
 import * as z from "zod";
 import { errorMessage } from "../../api/error-message.ts";
 import type { Resolved } from "../../api/tools.ts";
@@ -7,21 +8,39 @@ import { MIB } from "../../manifest/limits.ts";
 import { readPackagedChart, readTar } from "../../manifest/tree/tar.ts";
 import { type Files, filesOf } from "../../manifest/tree/tree.ts";
 import { authorizationFor, type Credentials } from "./credentials.ts";
-import { expectOk, FetchError, type Http, type HttpRequest, type HttpResponse, jsonIn } from "./http.ts";
+import { FetchError, NotFound } from "./errors.ts";
+import type { Http, HttpRequest } from "./http.ts";
+import { expectOk, type HttpResponse, jsonIn } from "./responses.ts";
 import { highestVersion } from "./versions.ts";
 
 export const MAX_ARCHIVE_BYTES = 32 * MIB;
 const MAX_TAG_PAGES = 100;
 const CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-const MANIFEST_REQUEST = {
-  headers: {
-    accept: "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json",
-  },
-  maxBytes: 4 * MIB,
-};
+/** What Helm 3 pushed before version 3.7. */
+const LEGACY_CHART = { config: "application/vnd.cncf.helm.config.v1+json", layer: "application/tar+gzip" };
+const MANIFEST_TYPES = [
+  "application/vnd.oci.image.manifest.v1+json",
+  "application/vnd.docker.distribution.manifest.v2+json",
+  "application/vnd.oci.image.index.v1+json",
+  "application/vnd.docker.distribution.manifest.list.v2+json",
+];
+const MANIFEST_REQUEST = { headers: { accept: MANIFEST_TYPES.join(", ") }, maxBytes: 4 * MIB };
+const MAX_INDEX_ENTRIES = 10;
 
 const digest = z.string().regex(/^sha256:[0-9a-f]{64}$/);
-const manifestSchema = z.object({ layers: z.array(z.object({ mediaType: z.string(), digest })) });
+/** An artifact's manifest has `layers`, and an index of several artifacts has `manifests`. */
+const manifestSchema = z.object({
+  config: z.object({ mediaType: z.string() }).optional(),
+  layers: z.array(z.object({ mediaType: z.string(), digest })).default([]),
+  manifests: z.array(z.object({ digest })).default([]),
+});
+
+type Manifest = z.infer<typeof manifestSchema>;
+
+function chartLayer({ config, layers }: Manifest): Manifest["layers"][number] | undefined {
+  const types = config?.mediaType === LEGACY_CHART.config ? [CHART_LAYER, LEGACY_CHART.layer] : [CHART_LAYER];
+  return layers.find(({ mediaType }) => types.includes(mediaType));
+}
 
 /** A page may have no tags. */
 const tagsSchema = z.array(z.string()).nullish();
@@ -69,7 +88,14 @@ export class Registry {
     digest?: string;
   }): Promise<Resolved> {
     if (given) return { pin: given, label: given };
-    const name = version ? await this.#tagFor(version) : (tag ?? "latest");
+    // A pull token may not be allowed to list tags, so an exact version is first tried as a tag, as Helm does.
+    const exactTag =
+      version && /^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version) ? version.replace("+", "_") : undefined;
+    const exact = exactTag && (await this.#resolveTag(exactTag).catch(unlessNotFound));
+    return exact || this.#resolveTag(version ? await this.#tagFor(version) : (tag ?? "latest"));
+  }
+
+  async #resolveTag(name: string): Promise<Resolved> {
     const [path, what] = [`manifests/${encodeURIComponent(name)}`, `the tag ${name}`];
     // Registries that limit pulls do not count a HEAD.
     const head = await this.#get(path, { ...MANIFEST_REQUEST, method: "HEAD" }, what);
@@ -80,14 +106,23 @@ export class Registry {
   }
 
   async pull(manifestDigest: string): Promise<Files> {
-    const manifest = await this.#verified("manifests", manifestDigest, MANIFEST_REQUEST);
-    const layers = manifestSchema.safeParse(jsonIn(manifest)).data?.layers ?? [];
-    const chart = layers.find(({ mediaType }) => mediaType === CHART_LAYER);
-    const layer = chart ?? layers.find(({ mediaType }) => /\btar\b/.test(mediaType));
+    const top = await this.#manifest(manifestDigest);
+    const listed = await pMap(top.manifests.slice(0, MAX_INDEX_ENTRIES), (each) => this.#manifest(each.digest), {
+      concurrency: 1,
+    });
+    const candidates = [top, ...listed];
+    const chart = candidates.map(chartLayer).find(Boolean);
+    const layer =
+      chart ?? candidates.flatMap(({ layers }) => layers).find(({ mediaType }) => /\btar\b/.test(mediaType));
     if (!layer)
       throw new FetchError("the artifact has no tar layer. Make it with `flux push artifact` or `helm push`.");
     const { body } = await this.#verified("blobs", layer.digest, { maxBytes: MAX_ARCHIVE_BYTES });
     return chart ? filesOf(await readPackagedChart(body, "the chart")) : readTar(body, "the artifact");
+  }
+
+  async #manifest(manifestDigest: string): Promise<Manifest> {
+    const response = await this.#verified("manifests", manifestDigest, MANIFEST_REQUEST);
+    return manifestSchema.safeParse(jsonIn(response)).data ?? { layers: [], manifests: [] };
   }
 
   /** Helm writes a version's `+` as `_`, because a tag cannot contain `+`. */
@@ -148,17 +183,35 @@ export class Registry {
     const realm = URL.parse(field("realm"));
     if (!realm) throw new FetchError("it asks for a token, and does not say where to get one.");
     realm.searchParams.set("service", field("service"));
-    realm.searchParams.set("scope", `repository:${this.#name}:pull`);
-    const origin = tokenOrigin(this.#root, realm);
-    const http = realm.origin === this.#root.origin ? this.#http.allowing(origin + realm.pathname) : this.#http;
-    const response = await http.send(realm, { authorization: own ? { origin, value: own } : undefined, maxBytes: MIB });
-    const { token, access_token } = jsonIn(expectOk(response, "a token"));
+    // ACR names an action of its own for listing tags. A scope of another repository is never asked for.
+    const prefix = `repository:${this.#name}:`;
+    const isOwnScope = field("scope").startsWith(prefix) && /^[\w,]+$/.test(field("scope").slice(prefix.length));
+    realm.searchParams.set("scope", isOwnScope ? field("scope") : `${prefix}pull`);
+    const { token, access_token } = jsonIn(expectOk(await this.#askForToken(realm, own), "a token"));
     return `Bearer ${token ?? access_token}`;
+  }
+
+  /** Credentials go to a token service beside the registry or among the namespace's `urls`, and never from https to http. */
+  #askForToken(realm: URL, credentials: string | undefined): Promise<HttpResponse> {
+    const http = isBeside(this.#root, realm) ? this.#http.allowing(realm.origin + realm.pathname) : this.#http;
+    if (credentials === undefined) return http.followLink(realm, { maxBytes: MIB });
+    if (realm.protocol !== "https:" && this.#root.protocol === "https:")
+      throw new FetchError("its token service is not at an https address, so it is given no credentials.");
+    return http.send(realm, { authorization: { origin: realm.origin, value: credentials }, maxBytes: MIB });
   }
 }
 
-/** The origin that may receive a registry's password: the registry, or Docker Hub's or GitLab's token service. */
-function tokenOrigin(registry: URL, realm: URL): string {
-  const service = registry.host === DOCKER_HUB ? "auth.docker.io" : registry.host.replace(/^registry\./, "");
-  return realm.protocol === "https:" && realm.host === service ? realm.origin : registry.origin;
+/** Whether the token service is the registry's own: on its host, as GitLab's is at port 443, or Docker Hub's. */
+function isBeside(registry: URL, realm: URL): boolean {
+  const hosts =
+    registry.host === DOCKER_HUB
+      ? ["auth.docker.io"]
+      : [registry.hostname, registry.hostname.replace(/^registry\./, "")];
+  return (
+    realm.origin === registry.origin || (realm.protocol === "https:" && !realm.port && hosts.includes(realm.hostname))
+  );
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (!(error instanceof NotFound)) throw error;
 }

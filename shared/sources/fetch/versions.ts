@@ -1,5 +1,5 @@
 import { compareVersions, isRange, parseVersion, rangeTest } from "../../manifest/versions.ts";
-import { FetchError } from "./http.ts";
+import { FetchError } from "./errors.ts";
 
 export function highestVersion(candidates: string[], range = "*"): string {
   if (candidates.includes(range)) return range;

@@ -20,7 +20,7 @@ export async function runTool(programs: Programs, request: RenderRequest, limits
     const tree = await usedFiles(filesOf(unpackTree(Buffer.from(request.archive, "base64"), path)), path);
     return request.helm
       ? await runHelm(programs.helm, tree, path, { ...request.helm, isOnce: request.isOnce }, workplace)
-      : await runKustomize(programs.kustomize, tree, path, workplace);
+      : await runKustomize(programs, tree, { ...request, path }, workplace);
   } catch (error) {
     if (error instanceof ManifestError) return { error: error.message };
     throw error;
@@ -44,21 +44,30 @@ function writeTree(tree: Tree, folder: string): void {
   }
 }
 
-async function runKustomize(command: string[], tree: Tree, path: string, workplace: Workplace): Promise<ToolOutput> {
+async function runKustomize(
+  { kustomize, helm: [helm] }: Programs,
+  overlay: Tree,
+  { path, isSecret }: RenderRequest,
+  workplace: Workplace,
+): Promise<ToolOutput> {
+  const hasCharts = overlay.keys().some((file) => file.endsWith("Chart.yaml"));
+  const { tree, warnings: ofCharts } = hasCharts ? containedChart(overlay, "") : { tree: overlay, warnings: [] };
   writeTree(tree, workplace.folder);
-  const result = await runProgram([...command, join(workplace.folder, path)], workplace);
+  // Every reference has been checked to stay within the source, which is all that is in this folder.
+  const flags = ["--load-restrictor=LoadRestrictionsNone", "--enable-helm", `--helm-command=${helm}`];
+  const result = await runProgram([...kustomize, ...flags, join(workplace.folder, path)], workplace);
   if ("text" in result) {
     const origin = pathIn(path, "kustomization");
     const file = { name: "Kustomize's output", bytes: Buffer.from(result.text), isSecret: false };
     const { objects, warnings } = parseManifests([file]);
-    return { objects: objects.map((object) => ({ ...object, origin })), warnings };
+    return { objects: objects.map((object) => ({ ...object, origin })), warnings: [...ofCharts, ...warnings] };
   }
   // Matches any quoting, and inline patches too. With its zero bytes removed, UTF-16 can be searched like ASCII.
   const hasSecrets = [...tree.values()].some((bytes) =>
     /secretGenerator|\bkind\W+Secret(List)?\b/i.test(`${bytes}`.replaceAll("\0", "")),
   );
   const { stderr } = result;
-  return { error: hasSecrets ? kustomizePlace(stderr, tree, path) : plainError(stderr, workplace.folder) };
+  return { error: hasSecrets || isSecret ? kustomizePlace(stderr, tree, path) : plainError(stderr, workplace.folder) };
 }
 
 async function runHelm(

@@ -10,7 +10,7 @@ import { appliedHash } from "../../model/delivery.ts";
 import { grantOf } from "../../model/spoke.ts";
 import type { SpokeFacts } from "../../render/values.ts";
 import { describePlanning, hasPlanningFailed } from "../../rollout/planning/planning.ts";
-import { readFollowedValues } from "../../sources/followed-values.ts";
+import { readFollowedValues, withFollowedFiles } from "../../sources/followed-values.ts";
 import { readHubInputs } from "../../sources/hub-inputs.ts";
 import { readSources } from "../../sources/read-sources.ts";
 import type { Ports } from "../ports.ts";
@@ -35,13 +35,18 @@ export async function previewBackfill(
   const inputs = await readHubInputs(hub, name, object.spec);
   const followed = readFollowedValues(inputs, await store.followedValues(bundle?.followed?.key));
   const fetched = await previewFiles(ports, bundle, inputs, { isPolling: true });
-  const sources = readSources(inputs, { lastGood: followed, fetched });
+  const sources = await readSources(inputs, { lastGood: followed, fetched, tools: ports.tools });
   if ("stall" in sources)
     return { outcome: "Stalled", revision: newest?.number, spokesBehind: 0, message: sources.stall.message };
   const isSeen = newest && (bundle.pin !== undefined || sources.content.hash === bundle.hubContentHash);
   const stored = newest && (await loadRenderable(store, newest, undefined));
   const content = isSeen && stored ? stored.content : sources.content;
-  const renderable = { bundle: name, number: stored?.number ?? 0, content, followed };
+  const renderable = {
+    bundle: name,
+    number: stored?.number ?? 0,
+    content,
+    followed: withFollowedFiles(followed, sources.looseFiles),
+  };
   const rows = await store.spokes(name.namespace);
   const capabilities = new Map(rows.map((row) => [row.name, row.capabilities]));
   const own = (await listOnHub(hub, "Spoke", name.namespace)).map(

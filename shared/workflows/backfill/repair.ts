@@ -30,7 +30,7 @@ export async function restoreContent(ports: Ports, name: HubName): Promise<void>
 
   const lastGood = await store.followedValues(bundle.followed?.key);
   const fetched = await previewFiles(ports, bundle, inputs, { isPolling: false });
-  const sources = readSources(inputs, { lastGood, fetched });
+  const sources = await readSources(inputs, { lastGood, fetched, tools: ports.tools });
   if ("stall" in sources) return;
   const keys = revisions.filter(({ hash }) => hash === sources.content.hash).map(({ key }) => key);
   for (const key of new Set(keys)) await store.bucket.put(key, packContent(sources.content));

@@ -20,6 +20,8 @@ interface Undone {
   late: HubIdentity[];
 }
 
+const PARALLEL_NAMESPACES = 3;
+
 /** The `plan` function: acts on a batch of the forwarder's events. Returns the events that SQS has to redeliver. */
 export async function handlePlan(ports: Ports, events: EventDetail[]): Promise<EventDetail[]> {
   const served = events
@@ -27,14 +29,20 @@ export async function handlePlan(ports: Ports, events: EventDetail[]): Promise<E
     .filter(({ namespace }) => ports.namespaces.includes(namespace));
   const undone: Undone = { failed: new Set(), late: [] };
   const crashed: (() => Promise<unknown>)[] = [];
-  for (const [namespace, changed] of Map.groupBy(served, (identity) => identity.namespace)) {
+  const planOne = async ([namespace, changed]: [string, HubIdentity[]]): Promise<void> => {
     try {
       crashed.push(...(await planNamespace(ports, namespace, changed, undone)));
     } catch (error) {
       ports.log("warn", "planning failed and will be tried again", { namespace, error: errorMessage(error) });
       for (const identity of changed) undone.failed.add(identity);
     }
-  }
+  };
+  // Side by side, so that one team's slow host does not keep another's edit waiting.
+  await pMap(
+    Map.groupBy(served, (identity) => identity.namespace),
+    planOne,
+    { concurrency: PARALLEL_NAMESPACES },
+  );
   for (const { heartbeat } of events) {
     if (!heartbeat) continue;
     ports.count("ForwarderHeartbeats", 1);

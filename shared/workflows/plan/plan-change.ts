@@ -42,7 +42,7 @@ export async function planChange(
     receivers: named.success ? named.data : stored.receivers,
   };
 
-  const rotation = await readRotation(ports, stored, inputs);
+  const rotation = await readRotation(ports, stored, inputs, sources);
   const approval = stored.withheld?.fingerprint === fingerprint ? stored.withheld.approval : undefined;
   const nextNumber = (): Promise<number> => nextRevisionNumber(ports, stored, object);
   let startsAnew = stored.lifecycle !== "Live" || uid !== stored.uid;

@@ -9,6 +9,7 @@ import type { BundleState, Stall, Withheld } from "../../model/bundle-state.ts";
 import type { Changes, RevisionRef, Signature } from "../../model/revision.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import type { Content } from "../../render/content.ts";
+import { followedFiles } from "../../render/recipe.ts";
 import { fixedRefs, tryRender } from "../../render/renderer.ts";
 import { mayHaveNewSecrets, withSecrecyChanges } from "../../render/secrecy.ts";
 import { type FollowedValues, followedKeys } from "../../render/values.ts";
@@ -174,7 +175,8 @@ async function findDifference(
     // Not every spoke has been rendered, so assume a change. Gate 3 still skips the spokes that have none.
     if (hashes.waiting.length > 0 || earlier?.waiting.length || known.some(hasFailed)) return UNKNOWN_DIFFERENCE;
     // Values that start or cease to be followed change no spoke today, but they decide what the next rotation does.
-    const followedIn = ({ definitions }: Content): string => hashJson(followedKeys(definitions).sort());
+    const followedIn = ({ definitions, recipe }: Content): string =>
+      hashJson([followedKeys(definitions).sort(), followedFiles(recipe)]);
     return before && followedIn(before.content) !== followedIn(content) ? NO_DIFFERENCE_YET : undefined;
   }
   const old = before && tryRender(await ports.renders.renderer(before, spoke), spoke);

@@ -3,7 +3,7 @@ import type { SafetySettings } from "../../api/policy-edit.ts";
 import { MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { BundleState, Planning } from "../../model/bundle-state.ts";
-import { isRealChange, withCautions } from "../../rollout/planning/bundle-change.ts";
+import { isRealChange, withSafetySettings } from "../../rollout/planning/bundle-change.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
 import { withRequeue } from "../reconcile/requeue.ts";
@@ -45,7 +45,7 @@ export class PlanningAttempt {
     const planning = { fingerprint, attempts: earlier + 1, untilMs };
     await this.#row.update((current = stored) => {
       if (current.fingerprint !== stored.fingerprint || !isSame(current.planning, stored.planning)) return undefined;
-      const next = { ...withCautions(current, safetySettings), planning };
+      const next = { ...withSafetySettings(current, safetySettings), planning };
       return isRealChange(current, next) ? withRequeue(next, this.#ports.now()) : next;
     });
     this.#planning = isSame(this.#row.last?.planning, planning) ? planning : undefined;

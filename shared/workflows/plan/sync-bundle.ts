@@ -156,7 +156,8 @@ class BundleSync {
     try {
       const lastGood = await unlessMissing(this.#ports.store.followedValues(stored.followed?.key));
       const { fetched, remotes } = await fetchFiles(this.#ports, stored, hub.inputs, comparison.remotes);
-      return await this.#commitWithRetries(comparison, readSources(hub.inputs, { lastGood, fetched }), remotes);
+      const sources = await readSources(hub.inputs, { lastGood, fetched, tools: this.#ports.tools });
+      return await this.#commitWithRetries(comparison, sources, remotes);
     } catch (error) {
       await this.#attempt.fail(error);
       throw error;

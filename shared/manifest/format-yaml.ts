@@ -1,6 +1,6 @@
 import { DUMP_SCHEMA, dump, floatCoreTag, floatYaml11Tag, intYaml11Tag } from "js-yaml";
-import type { Json } from "../../shared/json/json.ts";
-import { resolvePlain } from "../../shared/manifest/scalars.ts";
+import type { Json } from "../json/json.ts";
+import { resolvePlain } from "./scalars.ts";
 
 /** Writes 64-bit integers, and has every string quoted that kubectl would take for a number. */
 const schema = DUMP_SCHEMA.withTags(
@@ -16,6 +16,6 @@ const schema = DUMP_SCHEMA.withTags(
   },
 );
 
-export function formatYaml(value: Json): string {
-  return dump(value, { schema, sortKeys: true, noRefs: true, lineWidth: -1 });
+export function formatYaml(value: Json, { sortKeys = true, indent = 2 } = {}): string {
+  return dump(value, { schema, sortKeys, indent, noRefs: true, lineWidth: -1 });
 }

@@ -1,0 +1,122 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import * as git from "isomorphic-git";
+import { LRUCache } from "lru-cache";
+import { MIB } from "../../../manifest/limits.ts";
+import { scratchFolder } from "../../scratch.ts";
+import type { GitConnection } from "./connection.ts";
+import { type Filter, GitRefusal } from "./protocol.ts";
+
+/** From the filter that leaves out most. A host may allow only some of them. */
+const FILTERS: Filter[] = ["tree:0", "blob:none", undefined];
+const MAX_WANTS = 5000;
+const TREE_ENTRY_BYTES = 200;
+
+/** An object never changes, so a warm function fetches each once, for all the Bundles that have the same credentials. */
+const trees = new LRUCache<string, git.TreeEntry[]>({
+  maxSize: 32 * MIB,
+  sizeCalculation: ({ length }) => (length + 1) * TREE_ENTRY_BYTES,
+});
+const blobs = new LRUCache<string, Buffer>({ maxSize: 32 * MIB, sizeCalculation: ({ length }) => length + 200 });
+const topTrees = new LRUCache<string, string>({ max: 1000 });
+
+/** The objects of one commit. Each is fetched when it is first read, together with those that are wanted by then. */
+export class CommitObjects {
+  readonly #connection: GitConnection;
+  readonly #commit: string;
+  readonly #local = new Set<string>();
+  readonly #wanted = { tree: new Set<string>(), blob: new Set<string>() };
+  readonly #repository = { fs, gitdir: scratchFolder("git"), cache: {} };
+  /** How many of the filters the host has turned out to refuse. */
+  #refusedFilters = 0;
+  #lastFetch: Promise<void> = Promise.resolve();
+
+  /** `commit` may also be the id of an annotated tag. */
+  constructor(connection: GitConnection, commit: string) {
+    this.#connection = connection;
+    this.#commit = commit;
+  }
+
+  async topTree(): Promise<string> {
+    const known = topTrees.get(this.#key(this.#commit));
+    if (known) return known;
+    await this.#ensure(this.#commit, () => this.#fetch([this.#commit], "tree:0"));
+    const { commit } = await git.readCommit({ ...this.#repository, oid: this.#commit });
+    topTrees.set(this.#key(this.#commit), commit.tree);
+    return commit.tree;
+  }
+
+  /** With `isDeep`, the trees below it are fetched in the same request. */
+  async tree(oid: string, isDeep: boolean): Promise<git.TreeEntry[]> {
+    const known = trees.get(this.#key(oid));
+    if (known) return known;
+    await this.#ensure(oid, () =>
+      isDeep ? this.#fetch(this.#take("tree", oid), "blob:none") : this.#fetch([oid], "tree:0"),
+    );
+    const { tree } = await git.readTree({ ...this.#repository, oid });
+    trees.set(this.#key(oid), tree);
+    return tree;
+  }
+
+  async blob(oid: string): Promise<Buffer> {
+    const known = blobs.get(this.#key(oid));
+    if (known) return known;
+    await this.#ensure(oid, () => this.#fetch(this.#take("blob", oid), "blob:none"));
+    const bytes = Buffer.from((await git.readBlob({ ...this.#repository, oid })).blob);
+    blobs.set(this.#key(oid), bytes);
+    return bytes;
+  }
+
+  want(kind: "tree" | "blob", oid: string): void {
+    if (!(kind === "tree" ? trees : blobs).has(this.#key(oid))) this.#wanted[kind].add(oid);
+  }
+
+  close(): void {
+    this.#connection.close();
+    fs.rmSync(this.#repository.gitdir, { recursive: true, force: true });
+  }
+
+  #key(oid: string): string {
+    return `${this.#connection.http.callerId} ${this.#connection.url} ${oid}`;
+  }
+
+  /** The object, and as many of the wanted ones as fit into a request. */
+  #take(kind: "tree" | "blob", oid: string): string[] {
+    const others = this.#wanted[kind].values().filter((each) => each !== oid && !this.#local.has(each));
+    const oids = [oid, ...others.take(MAX_WANTS)];
+    for (const each of oids) this.#wanted[kind].delete(each);
+    return oids;
+  }
+
+  /** One fetch at a time, since each may bring what the next would ask for. */
+  #ensure(oid: string, fetch: () => Promise<void>): Promise<void> {
+    this.#lastFetch = this.#lastFetch.then(async () => {
+      if (!this.#local.has(oid)) await fetch();
+      if (!this.#local.has(oid)) throw new GitRefusal();
+    });
+    return this.#lastFetch;
+  }
+
+  /** Where the host refuses the filter, this takes a weaker one, and in the end the whole commit. */
+  async #fetch(oids: string[], wanted: Filter): Promise<void> {
+    const host = await this.#connection.host();
+    const filter = host.allowsFilters ? FILTERS[Math.max(FILTERS.indexOf(wanted), this.#refusedFilters)] : undefined;
+    const asked = filter ? oids : [this.#commit];
+    try {
+      await this.#store(await host.pack(asked, { isCommit: asked[0] === this.#commit, filter }));
+    } catch (error) {
+      if (!filter || !(error instanceof GitRefusal)) throw error;
+      this.#refusedFilters = FILTERS.indexOf(filter) + 1;
+      await this.#fetch(oids, wanted);
+    }
+  }
+
+  async #store(pack: Buffer): Promise<void> {
+    const { gitdir } = this.#repository;
+    const filepath = `objects/pack/pack-${pack.subarray(-20).toString("hex")}.pack`;
+    fs.mkdirSync(join(gitdir, "objects/pack"), { recursive: true });
+    fs.writeFileSync(join(gitdir, filepath), pack);
+    const { oids } = await git.indexPack({ ...this.#repository, dir: gitdir, filepath });
+    for (const oid of oids) this.#local.add(oid);
+  }
+}
