@@ -77,6 +77,8 @@ async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<vo
   const isToRetry =
     found.live && markOn(found.live) !== mark && hookState(attempt, found.address, found.live) === "Failed";
   const live = isOfThisChange && !isToRetry ? found.live : await recreateHook(attempt, found, mark);
+  const started = attempt.inventory.get(found.id);
+  if (live && started) attempt.inventory.set(found.id, { ...started, sentIndex: undefined });
   const state = live ? hookState(attempt, found.address, live) : "Running";
   if (state === "Succeeded") return;
   const name = describeStep(step);
@@ -117,6 +119,8 @@ async function recreateHook(attempt: Attempt, found: LiveHook, mark: string): Pr
     hash: earlier?.state === "Hook" ? earlier.hash : undefined,
     namedBy: earlier?.namedBy,
     isPending: true,
+    // Until the new object has been seen, the spoke may have the old one, the new one or neither.
+    sentIndex: NOT_KNOWN,
   });
   const { sequence } = attempt;
   if (sequence?.step) attempt.sequence = { ...sequence, step: { ...sequence.step, sinceMs: attempt.clock.now() } };
