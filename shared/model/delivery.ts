@@ -148,7 +148,14 @@ const deliverySchema = z.object({
   lateWriteUntilMs: z.number().optional(),
   /** Asks for another attempt although the hash is unchanged. With `isForced`, every object is sent. */
   recheck: z
-    .object({ id: z.string(), cause: z.string(), isForced: z.boolean().optional(), backfillId: z.string().optional() })
+    .object({
+      id: z.string(),
+      cause: z.string(),
+      isForced: z.boolean().optional(),
+      backfillId: z.string().optional(),
+      /** An object is moving to or from another Bundle. */
+      isHandover: z.boolean().optional(),
+    })
     .optional(),
   /** The spoke left the selector and keeps its objects. */
   isOrphaned: z.boolean(),

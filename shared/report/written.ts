@@ -34,7 +34,7 @@ export interface WrittenObject {
   written?: Version;
   /** Later versions that may have been written too, because a write got no response. */
   maybeWritten: Version[];
-  /** It is no longer wanted, and another Bundle may have taken it over since a worker last looked. */
+  /** Another Bundle may have taken it over since a worker last looked. */
   mayHaveMoved: boolean;
 }
 
@@ -102,7 +102,6 @@ export async function readWritten(
     wanted?.hash.endsWith(each.hash) ? wanted : renderSent(backend, spoke, each),
   );
   const objectsById = sent.map((manifests) => byInventoryId(manifests?.objects ?? []));
-  const wantedById = byInventoryId(wanted?.objects ?? []);
 
   function versionAt(index: number, id: string): Version | undefined {
     const [object, revision] = [objectsById[index]?.get(id), sent[index]?.revision];
@@ -115,8 +114,7 @@ export async function readWritten(
     const index = isOnSpoke(entry) && !hasNeverRun ? (entry.sentIndex ?? 0) : NOT_KNOWN;
     const later = entry.isPending ? inventory.sent.slice(0, index === NOT_KNOWN ? undefined : index) : [];
     const maybeWritten = later.flatMap(({ outcome }, at) => (outcome === "Unknown" ? (versionAt(at, id) ?? []) : []));
-    // A Bundle that takes an object over asks for a recheck.
-    const mayHaveMoved = delivery?.recheck !== undefined && !wantedById.has(id);
+    const mayHaveMoved = delivery?.recheck?.isHandover === true;
     return { id, entry, written: versionAt(index, id), maybeWritten, mayHaveMoved };
   });
   return { objects, lastSent: sent[0], isComplete: inventory.sent[0]?.outcome === "Complete" };

@@ -5,6 +5,7 @@ import { groupKind } from "../../manifest/identity.ts";
 import { readRole } from "../../manifest/roles.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import { qualifiedName } from "../../model/marks.ts";
+import { NOT_KNOWN } from "../../model/sent.ts";
 import { maskedPath } from "../../render/secret-keys.ts";
 import type { Attempt } from "../attempt/attempt.ts";
 import { ObjectError } from "../attempt/errors.ts";
@@ -73,6 +74,8 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
     attempt.noteHandover(ours);
     return newEntry(item.address, "HandedOver");
   }
+  // What this Bundle once wrote is no longer what the object holds.
+  if (item.entry) attempt.inventory.set(item.id, { ...item.entry, sentIndex: NOT_KNOWN });
   const message = `it belongs to the Bundle ${isForeign ? qualifiedName(owner) : owner.name}. Remove it from one of the two.`;
   const { planId, olderRevision } = theirs;
   const conflict = isForeign ? undefined : { bundle: owner.name, planId, olderRevision };

@@ -133,7 +133,9 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
       if (!spoke) return;
       const isRequested = await store
         .delivery(bundle, spoke.name)
-        .update((delivery) => delivery && { ...delivery, recheck: { ...delivery.recheck, id, cause } });
+        .update(
+          (delivery) => delivery && { ...delivery, recheck: { ...delivery.recheck, id, cause, isHandover: true } },
+        );
       // Workers may not start executions. The next step requeues that Bundle, or the sweep if it is of another namespace.
       if (isRequested) await store.spoke(spoke).update((current) => current && { ...current, requeueToken: id });
     },
