@@ -4,7 +4,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { inert } from "./terminal.ts";
 
 const NO_BREAK_SPACE = "\u00a0";
-const MIN_LAST_COLUMN = 22;
+const MIN_LAST_COLUMN = 23;
 const BARE = {
   border: getBorderCharacters("void"),
   columnDefault: { paddingLeft: 0, paddingRight: 2 },
