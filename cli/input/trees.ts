@@ -37,13 +37,24 @@ function unlessAbsent(error: NodeJS.ErrnoException): undefined {
   if (!["ENOENT", "ENOTDIR", "ENAMETOOLONG"].includes(error.code ?? "")) throw error;
 }
 
+/** The top of the Git working tree that has the folder. */
+async function repositoryAround(folder: string): Promise<string | undefined> {
+  if (await lstat(join(folder, ".git")).catch(unlessAbsent)) return folder;
+  return folder === dirname(folder) ? undefined : repositoryAround(dirname(folder));
+}
+
 /** The whole disk, since a base may be anywhere. A link may lead only within `top`, or to a file beside itself. */
 function diskFiles(top: string): Files {
   async function followed(path: string): Promise<string | undefined> {
     const written = `/${path}`;
     const real = await realpath(written).catch(unlessAbsent);
     if (real === undefined && (await lstat(written).catch(unlessAbsent))) throw brokenLink(relative(".", written));
-    if (real === undefined || real === written || isWithin(real, top) || dirname(real) === dirname(written))
+    if (
+      real === undefined ||
+      real === written ||
+      (isWithin(real, top) && !real.includes("/.git/")) ||
+      dirname(real) === dirname(written)
+    )
       return real;
     throw new ManifestError(`${relative(".", written)}: this link leads outside the source. Replace it with the file.`);
   }
@@ -78,7 +89,7 @@ function diskFiles(top: string): Files {
 export async function readTree(written: string): Promise<LocalTree> {
   const real = await realpath(resolve(written));
   const path = real.slice(1);
-  const found = await usedFiles(diskFiles(real), path).catch((error: unknown) => {
+  const found = await usedFiles(diskFiles((await repositoryAround(real)) ?? real), path).catch((error: unknown) => {
     if (error instanceof ManifestError) error.message = error.message.replaceAll(`${process.cwd().slice(1)}/`, "");
     throw error;
   });

@@ -12,6 +12,8 @@ export const VERSION_ANNOTATION = `${GROUP}/version`;
 
 /** On each object of a source that has a `phase`. */
 export const SOURCE_PHASE_ANNOTATION = `${GROUP}/source-phase`;
+/** On an ordinary object of a chart that also has it as a hook: that hook's weight, at which it is written. */
+export const WITH_HOOKS_ANNOTATION = `${GROUP}/with-hooks`;
 export const HOOK_RUN_ANNOTATION = `${GROUP}/hook-run`;
 export const RESTART_TOKEN_ANNOTATION = `${GROUP}/restart-token`;
 

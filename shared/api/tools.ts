@@ -8,7 +8,28 @@ import { remoteSource } from "./sources.ts";
 /** JSON: the command for each of `helm` and `kustomize`. */
 export const PROGRAMS_VARIABLE = "HASHGATE_PROGRAMS";
 
+/** For one render of one chart. */
+export const MAX_LOOKUPS = 200;
+
 export const programs = z.object({ helm: z.array(z.string()), kustomize: z.array(z.string()) });
+
+/** One call of Helm's `lookup`. Without a name it lists. */
+export const lookup = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string().optional(),
+});
+
+/** What Helm is told of one spoke's release, and of its cluster. */
+const releaseFacts = z.object({
+  revision: z.int().positive(),
+  isUpgrade: z.boolean(),
+  /** The objects that each lookup found. */
+  answers: z.array(z.object({ lookup, found: z.array(z.custom<JsonObject>((value) => isJsonObject(value as Json))) })),
+  /** The manifests of a release that Helm installed. Generated fields are taken from there. */
+  adopted: z.string().optional(),
+});
 
 const helmRun = z.object({
   releaseName: z.string(),
@@ -21,6 +42,8 @@ const helmRun = z.object({
   decoyValues: z.array(z.string()).optional(),
   /** Like `decoyValues`, with decoys of a different length. */
   paddedDecoyValues: z.array(z.string()).optional(),
+  /** Absent for the render that spokes share, which is of an install on a cluster where lookups find nothing. */
+  release: releaseFacts.optional(),
 });
 
 export const renderRequest = z.object({
@@ -41,8 +64,10 @@ const toolObjects = z.object({
   objects: z.array(
     z.object({
       manifest,
-      /** What a second run gave, if that differs. */
+      /** What a second run gave, if that differs. For a spoke's own render, that run's lookups found nothing. */
       again: manifest.optional(),
+      /** Pointers to the generated fields that an upgrade makes anew. The chart keeps the others by a lookup. */
+      renewedPaths: z.array(z.string()).optional(),
       origin: z.string(),
       isSecret: z.boolean(),
       /** The keys of its maps that were made from a secret value. */
@@ -52,7 +77,18 @@ const toolObjects = z.object({
   warnings: z.array(z.string()),
 });
 
-export const toolOutput = z.union([z.object({ error: z.string() }), toolObjects]);
+const aboutChart = {
+  /** The lookups that the chart made. */
+  lookups: z.array(lookup).optional(),
+  /** The result depends on what a cluster holds, or on whether the release is new. */
+  needsOwnRender: z.boolean().optional(),
+  /** Tells this run's generated values from another's, and reveals nothing of them. */
+  runId: z.string().optional(),
+  /** Apart from its generated fields, it is what `release.adopted` has. */
+  matchesAdopted: z.boolean().optional(),
+};
+
+export const toolOutput = z.union([z.object({ error: z.string(), ...aboutChart }), toolObjects.extend(aboutChart)]);
 
 const remote = z.object({
   source: remoteSource,
@@ -94,6 +130,8 @@ export const fetchRequest = z.discriminatedUnion("action", [
 export type UsedParts = z.infer<typeof usedParts>;
 export type WrappedKey = z.infer<typeof wrappedKey>;
 export type Programs = z.infer<typeof programs>;
+export type Lookup = z.infer<typeof lookup>;
+export type ReleaseFacts = z.infer<typeof releaseFacts>;
 export type HelmRun = z.infer<typeof helmRun>;
 export type RenderRequest = z.infer<typeof renderRequest>;
 export type ToolOutput = z.infer<typeof toolOutput>;

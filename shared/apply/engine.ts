@@ -4,7 +4,9 @@ import { Attempt } from "./attempt/attempt.ts";
 import { interruptionError } from "./attempt/errors.ts";
 import { describeDeferral, sortedById } from "./attempt/inventory.ts";
 import type { ApplyRequest, ApplyResult } from "./attempt/request.ts";
+import { deleteHookSteps, runDeleteHooks, startRemoval } from "./phases/delete-hooks.ts";
 import { runSequence } from "./phases/sequence.ts";
+import type { Step } from "./phases/steps.ts";
 import { pruneConflicting } from "./prune/conflicting.ts";
 import { pruneObjects } from "./prune/prune.ts";
 
@@ -12,9 +14,8 @@ import { pruneObjects } from "./prune/prune.ts";
 export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult> {
   const attempt = new Attempt(request);
   try {
-    await runSequence(attempt, request);
-    if (!attempt.isStopped) await pruneObjects(attempt, request.objects);
-    else if (attempt.rejections.length > 0) await pruneConflicting(attempt, request.objects);
+    const deleteHooks = deleteHookSteps(request);
+    await (deleteHooks.length > 0 ? removeWithHooks(attempt, request, deleteHooks) : applyAndPrune(attempt, request));
   } catch (error) {
     attempt.errors.unshift(interruptionError(error));
   }
@@ -33,6 +34,23 @@ export async function applyDelivery(request: ApplyRequest): Promise<ApplyResult>
     skippedCount,
     hasUnansweredWrite,
   };
+}
+
+async function applyAndPrune(attempt: Attempt, request: ApplyRequest): Promise<void> {
+  await runSequence(attempt, request);
+  if (!attempt.isStopped) await pruneObjects(attempt, request.objects);
+  else if (attempt.rejections.length > 0) await pruneConflicting(attempt, request.objects);
+}
+
+async function removeWithHooks(attempt: Attempt, request: ApplyRequest, steps: Step[]): Promise<void> {
+  await startRemoval(attempt, request);
+  await runDeleteHooks(attempt, steps, "before");
+  // Once the later hooks have begun, pruning would take them away.
+  if (!attempt.isStopped && attempt.sequence?.step?.moment !== "after") await pruneObjects(attempt, []);
+  waitForDeferred(attempt);
+  if (!steps.some(({ moment }) => moment === "after")) return;
+  await runDeleteHooks(attempt, steps, "after");
+  if (!attempt.isStopped) await pruneObjects(attempt, []);
 }
 
 /** An unanswered write could still land and undo this attempt's work, so entries that were pending stay pending. */

@@ -6,8 +6,8 @@ import { spokeHash } from "../model/spoke.ts";
 import { isCostlyToHash, renderedHash, rendererFor } from "../render/renderer.ts";
 import { type SpokeFacts, withFollowedValues } from "../render/values.ts";
 import { filesAmong } from "../render/values-files.ts";
-import type { Variant } from "../render/variant.ts";
 import { blobKey } from "../store/keys.ts";
+import type { Variant } from "./assemble.ts";
 import type { Backend } from "./backend.ts";
 import { NotRendered, type Renderable } from "./renders.ts";
 

@@ -1,10 +1,13 @@
+import { HOOK_ANNOTATION } from "../api/names.ts";
+import { hashJson } from "../json/hash.ts";
 import { getField, isJsonObject, type Json, type JsonObject } from "../json/json.ts";
-import { valueAt } from "../json/pointer.ts";
+import { valueAt, withValue } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
 import type { ObjectRef } from "./identity.ts";
 import { causeInValue, SOPS_CAUSE } from "./unreadable.ts";
 
 const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z0-9][-a-z0-9]*$/i;
+const HOOK_ANNOTATIONS = [HOOK_ANNOTATION, "argocd.argoproj.io/hook", "helm.sh/hook"];
 const KIND = /^[a-z][-a-z0-9]*$/i;
 // The API server's rule for a URL path segment. The server itself checks each kind's stricter rules.
 const PATH_SEGMENT = /^(?!\.\.?$)[^/%\p{Cc}]+$/u;
@@ -64,12 +67,22 @@ function problemWith(manifest: JsonObject): string | undefined {
   if (manifest.apiVersion === "v1" && /^secrets?$/i.test(String(manifest.kind)) && !isSecretKind(manifest))
     return "the kind is spelled Secret.";
   const hooks = manifestAnnotation(manifest, "helm.sh/hook");
-  if (typeof hooks !== "string" || /install|upgrade/i.test(hooks) || !/test|delete|rollback/i.test(hooks))
+  if (typeof hooks !== "string" || /install|upgrade|delete/i.test(hooks) || !/test|rollback/i.test(hooks))
     return undefined;
   return (
-    "a Helm test, delete or rollback hook would run at once if delivered as a plain object. " +
+    "a Helm test or rollback hook would run at once if delivered as a plain object. " +
     "Render with `helm template --skip-tests` or `--no-hooks`, or remove the object."
   );
+}
+
+/** A hook is made anew for each change anyway, so one name serves all its runs, and lets the last be cleaned up. */
+function withHookName(manifest: JsonObject): JsonObject {
+  const prefix = valueAt(manifest, ["metadata", "generateName"]);
+  const isHook = HOOK_ANNOTATIONS.some((key) => manifestAnnotation(manifest, key) !== undefined);
+  if (!isHook || typeof prefix !== "string" || valueAt(manifest, ["metadata", "name"])) return manifest;
+  const events = HOOK_ANNOTATIONS.map((key) => manifestAnnotation(manifest, key) ?? null);
+  const name = prefix.slice(0, 58) + hashJson(events).slice(-5);
+  return withValue(withValue(manifest, ["metadata", "generateName"], undefined), ["metadata", "name"], name);
 }
 
 function checked(value: Json, origin: string): JsonObject {
@@ -79,8 +92,9 @@ function checked(value: Json, origin: string): JsonObject {
   }
   const problem = problemWith(value);
   if (problem) throw new ManifestError(`${origin}: ${problem}`);
-  writtenRef(value, origin);
-  return value;
+  const named = withHookName(value);
+  writtenRef(named, origin);
+  return named;
 }
 
 function listItem(list: JsonObject, item: Json, origin: string): JsonObject {

@@ -1,4 +1,10 @@
-import { HOOK_ANNOTATION, PHASE_ANNOTATION, PRUNE_ANNOTATION, SOURCE_PHASE_ANNOTATION } from "../api/names.ts";
+import {
+  HOOK_ANNOTATION,
+  PHASE_ANNOTATION,
+  PRUNE_ANNOTATION,
+  SOURCE_PHASE_ANNOTATION,
+  WITH_HOOKS_ANNOTATION,
+} from "../api/names.ts";
 import { getField, type Json, type JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import { ManifestError } from "./error.ts";
@@ -17,14 +23,15 @@ export type Moment = (typeof MOMENTS)[number];
 export interface HookRole {
   kind: "Hook";
   phase: number;
-  triggers: { moment: Moment; on: "Install" | "Upgrade" }[];
+  triggers: { moment: Moment; on: "Install" | "Upgrade" | "Delete" }[];
   deleteOn: ("Succeeded" | "Failed")[];
-  /** Helm runs the hooks of one weight one after another, by name. */
-  isSerial: boolean;
+  /** Helm runs the hooks of one weight one after another, by name, and its post-hooks wait for no object's health. */
+  isOfHelm: boolean;
 }
 
 /** A `LeftOut` object is a hook for a moment that a delivery does not have, such as a deletion. */
-export type Role = { kind: "Object"; phase: number } | HookRole | { kind: "LeftOut"; annotation: string };
+export type Role =
+  { kind: "Object"; moment: Moment; phase: number } | HookRole | { kind: "LeftOut"; annotation: string };
 
 type Triggers = HookRole["triggers"];
 
@@ -42,6 +49,13 @@ const HELM_HOOKS = new Map<string, Triggers>([
   ["pre-upgrade", [{ moment: "before", on: "Upgrade" }]],
   ["post-install", [{ moment: "after", on: "Install" }]],
   ["post-upgrade", [{ moment: "after", on: "Upgrade" }]],
+]);
+
+const DELETE_HOOKS = new Map<string, Moment>([
+  ["pre-delete", "before"],
+  ["post-delete", "after"],
+  ["PreDelete", "before"],
+  ["PostDelete", "after"],
 ]);
 
 function words(annotations: Json | undefined, key: string): string[] {
@@ -82,16 +96,48 @@ export function readRole(manifest: JsonObject, foreign: ForeignAnnotations, orig
     throw new ManifestError(`${origin}: ${HOOK_ANNOTATION} must be before or after.`);
   }
   const argo = words(theirs, `${ARGO}/hook`);
+  // As a plain object, Helm's delete hook would run at once.
+  const helmEvents = helmWords(annotations, "hook");
+  if (!theirs && own.length === 0 && helmEvents.length > 0 && helmEvents.every((word) => DELETE_HOOKS.has(word)))
+    return { kind: "LeftOut", annotation: "helm.sh/hook" };
   // Helm 2's crd-install is not a hook in later versions.
   const helm = helmWords(theirs, "hook").filter((word) => word !== "crd-install");
   const [names, known] = own.length > 0 ? [own, OWN_HOOKS] : argo.length > 0 ? [argo, ARGO_HOOKS] : [helm, HELM_HOOKS];
   const foreignKeys = theirs ? [`${ARGO}/sync-wave`, ...(names.length > 0 ? ["helm.sh/hook-weight"] : [])] : [];
   const phase = readPhase(annotations, [PHASE_ANNOTATION, ...foreignKeys], origin);
-  if (names.length === 0) return { kind: "Object", phase };
+  if (names.length === 0 && getField(theirs, WITH_HOOKS_ANNOTATION) !== undefined)
+    return { kind: "Object", moment: "before", phase: readPhase(annotations, [WITH_HOOKS_ANNOTATION], origin) };
+  if (names.length === 0) return { kind: "Object", moment: "during", phase };
   const triggers = names.includes("Skip") ? [] : names.flatMap((name) => known.get(name) ?? []);
   if (triggers.length === 0)
     return { kind: "LeftOut", annotation: known === ARGO_HOOKS ? `${ARGO}/hook` : "helm.sh/hook" };
-  return { kind: "Hook", phase, triggers, deleteOn: readDeletePolicy(theirs), isSerial: known === HELM_HOOKS };
+  return { kind: "Hook", phase, triggers, deleteOn: readDeletePolicy(theirs), isOfHelm: known === HELM_HOOKS };
+}
+
+/** What the object is when the Bundle's objects are deleted. Undefined if it has no part in that. */
+export function readDeleteRole(
+  manifest: JsonObject,
+  foreign: ForeignAnnotations,
+  origin: string,
+): HookRole | undefined {
+  const annotations = foreign === "Honor" ? valueAt(manifest, ["metadata", "annotations"]) : undefined;
+  const argo = words(annotations, `${ARGO}/hook`);
+  const names = argo.length > 0 ? argo : helmWords(annotations, "hook");
+  const moments = names.includes("Skip") ? [] : names.flatMap((name) => DELETE_HOOKS.get(name) ?? []);
+  if (moments.length === 0) return undefined;
+  return {
+    kind: "Hook",
+    phase: readPhase(annotations, [PHASE_ANNOTATION, `${ARGO}/sync-wave`, "helm.sh/hook-weight"], origin),
+    triggers: moments.map((moment) => ({ moment, on: "Delete" })),
+    deleteOn: readDeletePolicy(annotations),
+    isOfHelm: argo.length === 0,
+  };
+}
+
+/** Argo CD deletes and creates an object that has both options, where an update is refused. */
+export function isReplacedByArgo(annotations: Json | undefined, foreign: ForeignAnnotations): boolean {
+  const options = foreign === "Honor" ? words(annotations, `${ARGO}/sync-options`) : [];
+  return options.includes("Force=true") && options.includes("Replace=true");
 }
 
 /** What an object says about being pruned: "true", "false", or nothing. hashgate's own annotation wins. */

@@ -31,7 +31,8 @@ const entrySchema = z.object({
   /**
    * Creating: about to be written for the first time.
    * Applied: written, and marked as this Bundle's.
-   * Shared: a Namespace that another Bundle owns, on which this one keeps its own labels and annotations.
+   * Shared: a Namespace that another Bundle owns, on which this one keeps its own labels and annotations, or a
+   * CRD of which another Bundle owns an equal copy.
    * Ignored: it has `hashgate.dev/ignore`.
    * Kept: it left the sources and was not deleted. `keepReason` says why.
    * HandedOver: left for another Bundle to take.

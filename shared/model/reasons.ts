@@ -11,7 +11,6 @@ export const stallReasonSchema = z.enum([
   "PlanningFailed",
   "SourceUnavailable",
   "RenderFailed",
-  "RandomFields",
   "StateUnreadable",
 ]);
 

@@ -31,3 +31,36 @@ export const PRIVATE_VALUES_FORMAT: Format<PrivateValues> = {
 
 /** What a cluster serves, as Helm takes it: `apps/v1`, `apps/v1/Deployment` and so on. */
 export const APIS_FORMAT: Format<string[]> = { name: "API list", schema: z.array(z.string()), migrations: [] };
+
+const ownRenderSchema = z.object({
+  /** `OwnChart.inputsId`. */
+  inputsId: z.string(),
+  /** Where it is among the release's objects in the bucket. Those are overwritten in turn. */
+  slot: z.int(),
+  /** A digest of what its lookups found, apart from its own objects. */
+  answersDigest: z.string(),
+  /** The manifests' hash and the backfill for which the lookups were last made. */
+  checkedFor: z.object({ hash: z.string(), backfillId: z.string().optional() }),
+});
+
+const ownReleasesSchema = z.object({
+  clusterUID: z.string(),
+  /** By namespace and release name. `revision` is Helm's number, and `renders` has the current one first. */
+  releases: z.record(z.string(), z.object({ revision: z.int(), renders: z.array(ownRenderSchema) })),
+});
+
+export type OwnRender = z.infer<typeof ownRenderSchema>;
+export type OwnReleases = z.infer<typeof ownReleasesSchema>;
+
+/** The charts that one Bundle renders for one spoke alone. Only a worker that has the delivery's lease writes it. */
+export const OWN_RELEASES_FORMAT: Format<OwnReleases> = {
+  name: "releases of a spoke",
+  schema: ownReleasesSchema,
+  migrations: [],
+};
+
+export const OWN_RENDER_FORMAT: Format<{ inputsId: string; output: ToolOutput }> = {
+  name: "render of a spoke",
+  schema: z.object({ inputsId: z.string(), output: toolOutput }),
+  migrations: [],
+};

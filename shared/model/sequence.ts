@@ -11,7 +11,7 @@ export const sequenceSchema = z.object({
   /** The hash of the manifests that it delivers. */
   hash: z.string(),
   /** Which hooks run. None do for a rollback, an adoption or a spoke that holds these manifests already. */
-  hooks: z.enum(["Install", "Upgrade", "None"]),
+  hooks: z.enum(["Install", "Upgrade", "Delete", "None"]),
   /** The last step that it has begun to write, and when it did so or last started a hook. */
   step: positionSchema.extend({ sinceMs: z.number(), haveHooksPassed: z.boolean() }).optional(),
   /** A hook of that step has failed. It runs again for another backfill than this one. */

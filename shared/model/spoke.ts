@@ -70,6 +70,8 @@ const spokeStateSchema = spokeConfigSchema.extend({
   clusterUID: z.string().optional(),
   /** Read when a Bundle first needs them, and from then on at each audit. `Capabilities` documents the fields. */
   capabilities: z.object({ version: z.string(), apisKey: z.string() }).optional(),
+  /** `SpokeFacts` documents it. It matters only once `capabilities` has changed, and so is not part of `spokeHash`. */
+  broughtApis: z.record(z.string(), z.object({ revision: z.int(), apis: z.array(z.string()) })).optional(),
   contact: contactSchema.optional(),
   /** When an audit last covered everything on it. */
   auditedMs: z.number().optional(),

@@ -25,8 +25,8 @@ export interface RenderedObject {
   secretPaths?: string[];
   /** The maps in which a secret value was filled into a key. Read it through `secret-keys.ts`. */
   secretKeyPaths?: string[];
-  /** Ignored fields that a chart fills with something new each time. Each spoke is given values of its own for them. */
-  randomPaths?: string[];
+  /** Generated fields that `ignoreFields` names. Each spoke keeps values of its own for them. */
+  keptPaths?: string[];
   ignoredPaths: string[];
   generatedNames: { path: string; basedOn: string }[];
 }

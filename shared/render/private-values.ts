@@ -3,7 +3,7 @@ import type { Json } from "../json/json.ts";
 import { expand, valueAt, withValue } from "../json/pointer.ts";
 import type { RenderedObject } from "./object.ts";
 
-/** What one spoke has in a chart's random fields, by the object's id and the field's pointer. */
+/** What one spoke has in a chart's kept fields, by the object's id and the field's pointer. */
 export type PrivateValues = Record<string, Json>;
 
 /** A shorter string could appear inside another by chance. */
@@ -11,13 +11,13 @@ const MIN_PART_LENGTH = 8;
 
 const placeOf = (id: string, pointer: string): string => `${id} ${pointer}`;
 
-export const lacksPrivateValues = ({ id, randomPaths = [] }: RenderedObject, values: PrivateValues): boolean =>
-  randomPaths.some((pointer) => !Object.hasOwn(values, placeOf(id, pointer)));
+export const lacksPrivateValues = ({ id, keptPaths = [] }: RenderedObject, values: PrivateValues): boolean =>
+  keptPaths.some((pointer) => !Object.hasOwn(values, placeOf(id, pointer)));
 
-/** What `source`, which is another copy of the object, has in the object's random fields. */
-export function valuesIn({ id, randomPaths = [] }: RenderedObject, source: Json | undefined): PrivateValues {
+/** What `source`, which is another copy of the object, has in the object's kept fields. */
+export function valuesIn({ id, keptPaths = [] }: RenderedObject, source: Json | undefined): PrivateValues {
   return Object.fromEntries(
-    randomPaths.flatMap((pointer) => {
+    keptPaths.flatMap((pointer) => {
       const [value = null] = expand(source, pointer).map((path) => valueAt(source, path));
       return value === null || value === "" ? [] : [[placeOf(id, pointer), value]];
     }),
@@ -67,7 +67,7 @@ export function reconciledValues(fresh: PrivateValues, existing: PrivateValues):
 
 /** A field that has no private value is left out. What the shared render has in it is never sent. */
 export function withPrivateValues(object: RenderedObject, values: PrivateValues): RenderedObject {
-  const manifest = (object.randomPaths ?? []).reduce(
+  const manifest = (object.keptPaths ?? []).reduce(
     (before, pointer) =>
       expand(before, pointer).reduce(
         (result, path) => withValue(result, path, values[placeOf(object.id, pointer)]),

@@ -17,6 +17,8 @@ export interface SpokeValues {
   followed: FollowedValues;
   /** The number of the revision that is rendered. */
   revision: number;
+  /** The APIs that the Bundle brought to the cluster with this revision or a later one. Its charts are not shown them. */
+  hiddenApis?: string[];
 }
 
 export function define(placeholder: string, { spoke, definitions }: SpokeValues, origin: string): Definition {

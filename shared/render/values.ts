@@ -11,6 +11,8 @@ export interface SpokeFacts {
   values: Record<string, Json>;
   /** Read from the cluster once a Bundle needs it. */
   capabilities?: Capabilities;
+  /** By Bundle, the APIs that its charts brought to the cluster, and the revision that did. */
+  broughtApis?: Record<string, { revision: number; apis: string[] }>;
 }
 
 export interface Capabilities {

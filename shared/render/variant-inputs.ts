@@ -20,7 +20,10 @@ export interface RenderJob {
   archive: string;
   tree: Tree;
   path: string;
-  helm?: Omit<HelmRun, "apiVersions"> & { apisKey?: string };
+  helm?: Omit<HelmRun, "apiVersions" | "release"> & { apisKey?: string; hiddenApis?: string[] };
+  /** For a chart that may look things up, which takes the cluster's APIs although its shared render does not depend on them. */
+  apisKeyForLookups?: string;
+  digest: string;
   secrets: string[];
   /** The files of an overlay or a folder that were decrypted. */
   secretFiles?: string[];
@@ -43,6 +46,7 @@ const MAX_REQUEST_BYTES = 5_900_000;
 interface Opened {
   tree: Tree;
   asksForApis: boolean;
+  mayLookUp: boolean;
   hasPlaceholders: boolean;
 }
 
@@ -53,17 +57,23 @@ function open(source: TreeSource): Opened {
   if (known) return known;
   const tree = unpackTree(Buffer.from(source.archive, "base64"), source.path);
   const has = (text: string): boolean => tree.values().some((bytes) => bytes.includes(text));
-  const result = { tree, asksForApis: has("Capabilities"), hasPlaceholders: has("${hashgate:") };
+  const result = {
+    tree,
+    asksForApis: has("Capabilities"),
+    mayLookUp: has("lookup"),
+    hasPlaceholders: has("${hashgate:"),
+  };
   opened.set(source, result);
   return result;
 }
 
 function jobFor(recipe: Recipe, source: Conditional<TreeSource>, namespace: string, values: SpokeValues): RenderJob {
-  const { tree, asksForApis } = open(source);
+  const { tree, asksForApis, mayLookUp } = open(source);
   const { archive, digest, secretFiles } = source;
   const path = fillSourcePath(source.path, values);
   const kind = kindIn(tree, path);
-  if (kind !== "Chart") return { id: hashJson([digest, path]), kind, archive, tree, path, secrets: [], secretFiles };
+  if (kind !== "Chart")
+    return { id: hashJson([digest, path]), digest, kind, archive, tree, path, secrets: [], secretFiles };
   const { secrets, ...inputs } = helmInputs(recipe, { source, tree, path }, values);
   const texts = [...inputs.values, ...(inputs.decoyValues ?? []), ...(inputs.paddedDecoyValues ?? [])];
   if (archive.length + Buffer.byteLength(JSON.stringify(texts)) > MAX_REQUEST_BYTES)
@@ -76,8 +86,11 @@ function jobFor(recipe: Recipe, source: Conditional<TreeSource>, namespace: stri
     namespace,
     kubeVersion: capabilities?.version,
     apisKey: needsApis ? capabilities?.apisKey : undefined,
+    hiddenApis: needsApis ? values.hiddenApis : undefined,
   };
-  return { id: hashJson([digest, path, helm]), kind, archive, tree, path, helm, secrets };
+  const apisKeyForLookups =
+    mayLookUp || texts.some((text) => text.includes("lookup")) ? capabilities?.apisKey : undefined;
+  return { id: hashJson([digest, path, helm]), digest, kind, archive, tree, path, helm, secrets, apisKeyForLookups };
 }
 
 const namesMayDiffer = new WeakMap<Recipe, boolean>();

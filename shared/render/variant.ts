@@ -9,9 +9,10 @@ import type { SourceObject } from "../manifest/parse.ts";
 import { bundleScope, type Scope } from "../manifest/scope.ts";
 import { feedOnlySecrets } from "../manifest/tree/kustomization.ts";
 import { type Content, contentFrom } from "./content.ts";
+import { withGeneratedFields } from "./generated-fields.ts";
+import { hiddenChanges } from "./hidden-changes.ts";
 import type { Layers } from "./layers.ts";
 import { escaped } from "./placeholders.ts";
-import { withRandomFields } from "./random-fields.ts";
 import type { Recipe, SourceSettings } from "./recipe.ts";
 import { createRenderer, type Renderer } from "./renderer.ts";
 import { createdNamespace } from "./role-checks.ts";
@@ -19,14 +20,16 @@ import { memoryFor, sizeOf } from "./size.ts";
 import type { SpokeValues } from "./spoke-values.ts";
 import { filledRef, identityFields } from "./template.ts";
 import { UNKNOWN } from "./unknown.ts";
-import { resolve } from "./values.ts";
+import { resolve, type SpokeFacts } from "./values.ts";
 import type { RenderJob, VariantInputs } from "./variant-inputs.ts";
 
 /** An object of a variant. `again` is what a second run of Helm made of it, if that differs. */
 export type VariantObject = ToolObjects["objects"][number];
 
-export interface Variant {
+export interface BuiltVariant {
   renderer: Renderer;
+  /** False if a chart generates a field that `ignoreFields` does not name. @throws ManifestError */
+  keepsAllGenerated(spoke: SpokeFacts): boolean;
   /** About its chart, overlay or files. */
   warnings: string[];
   /** About the Bundle's patches and images. One that matches nothing here may match in another variant. */
@@ -84,7 +87,7 @@ export function buildVariant(
   inputs: VariantInputs,
   values: SpokeValues,
   made: { objects: VariantObject[]; warnings: string[] },
-): Variant {
+): BuiltVariant {
   const { defaultNamespace, parts } = inputs;
   const scope = bundleScope(
     made.objects.map(({ manifest }) => manifest),
@@ -101,22 +104,27 @@ export function buildVariant(
   };
   const build = (objects: SourceObject[]): ReturnType<typeof contentFrom> =>
     contentFrom(objects, layers, { scope, rules }, recipe.foreignAnnotations);
-  const firstRun = ({ again: _again, ...object }: VariantObject): SourceObject => object;
+  const firstRun = ({ again: _again, renewedPaths: _renewed, ...object }: VariantObject): SourceObject => object;
   const names = new Set(
     parts.length > 0 ? parts.map(({ namespace }) => namespace ?? defaultNamespace) : [defaultNamespace],
   );
   const namespaces = [...names].flatMap((name) => createdNamespace({ ...recipe, defaultNamespace: name }, kept));
   const { content, warnings } = build([...namespaces, ...kept.map(firstRun)]);
   const renderer = createRenderer({ ...content, secrecyChanges });
-  const random = kept.filter(({ again }) => again);
-  const secondRun = random.map((object) => ({ ...firstRun(object), manifest: object.again ?? object.manifest }));
+  const generating = kept.filter(({ again }) => again);
+  const secondRun = generating.map((object) => ({ ...firstRun(object), manifest: object.again ?? object.manifest }));
   const twins = (objects: SourceObject[]): Renderer => createRenderer(build(objects).content);
   const idle = inputs.deletions.filter(
     (patch) => !made.objects.some((object) => isDeleted(object, { ...inputs, deletions: [patch] }, values, scope)),
   );
   return {
-    renderer: random.length > 0 ? withRandomFields(renderer, twins(random.map(firstRun)), twins(secondRun)) : renderer,
-    warnings: made.warnings,
+    ...(generating.length > 0
+      ? withGeneratedFields(renderer, twins(generating.map(firstRun)), twins(secondRun))
+      : { renderer, keepsAllGenerated: () => true }),
+    warnings: [
+      ...made.warnings,
+      ...(inputs.parts.some((part) => "helm" in part) ? hiddenChanges(kept, rules, scope) : []),
+    ],
     layerWarnings: [...idle.map(({ field }) => `${field} matches no object. Check its target.`), ...warnings],
     memoryBytes: memoryFor(sizeOf(content.objects)),
   };

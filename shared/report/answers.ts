@@ -157,7 +157,11 @@ async function render(scope: Scope, { name, spoke: spokeName, revision: asked }:
       `This is revision ${revision.number}. The rollout of revision ${newest.number} has not reached ${spoke.name}.`,
     );
   }
-  const renderSpoke = previewRenderer(scope.renders, await loadRenderable(store, revision, bundle.followed?.key));
+  const renderSpoke = previewRenderer(
+    scope.renders,
+    await loadRenderable(store, revision, bundle.followed?.key),
+    "Own",
+  );
   const { hash, objects, error, warnings: more } = await renderSpoke(spoke);
   if (error) throw new NoAnswer(error);
   const shown = { hash, objects, revision: revision.number };

@@ -22,12 +22,14 @@ export async function heldReader(backend: Backend, bundle: BundleState, spokes: 
   const byName = new Map(spokes.map((spoke) => [spoke.name, spoke]));
   return async ({ name }, newest) => {
     const [spoke, manifests] = [byName.get(name), newest && { ...newest, revision: bundle.lastRevision }];
-    const written = spoke && (await readWritten(backend, spoke, deliveries.get(name), manifests));
+    const written = spoke && (await readWritten(backend, spoke, deliveries.get(name), manifests, "Shared"));
     if (!written) return undefined;
     return {
       objects: asLastGiven(written),
       unpruned: written.objects.filter(({ entry }) => entry.keepReason === "PruneDisabled").map(({ id }) => id),
-      unknownCount: written.objects.filter(isUnknown).length,
+      unknownCount: written.objects.filter(
+        (each) => isUnknown(each) && (!written.lastSent || !written.isComplete || each.entry.sentIndex),
+      ).length,
     };
   };
 }

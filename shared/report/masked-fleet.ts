@@ -48,7 +48,13 @@ export async function readMaskedFleet(
 ): Promise<MaskedFleet> {
   const { store, renders, namespace } = scope;
   const [bundle, rows] = await Promise.all([store.bundle({ namespace, name }).read(), store.spokes(namespace)]);
-  const spokes = rows.map(({ name, labels, values, capabilities }) => ({ name, labels, values, capabilities }));
+  const spokes = rows.map(({ name, labels, values, capabilities, broughtApis }) => ({
+    name,
+    labels,
+    values,
+    capabilities,
+    broughtApis,
+  }));
   const apiKeys = new Set(spokes.flatMap(({ capabilities }) => capabilities?.apisKey ?? []));
   const readApis = async (key: string): Promise<[string, string[]]> => [key, await store.require(key, APIS_FORMAT)];
   const apis = await pMap(apiKeys, readApis, { concurrency: 8 });

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { type Backend, loadRenderable } from "../content/backend.ts";
-import { previewRenderer } from "../content/previewing.ts";
+import { previewRenderer, type RenderView } from "../content/previewing.ts";
 import { objectId } from "../manifest/identity.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import { appliedHash, type Delivery, type InventoryRef, inventoryRef } from "../model/delivery.ts";
@@ -51,9 +51,10 @@ async function render(
   spoke: SpokeState,
   revision: RevisionRef,
   followedKey: string | undefined,
+  view: RenderView,
 ): Promise<Manifests | undefined> {
   const renderable = await unlessMissing(loadRenderable(store, revision, followedKey));
-  const rendering = renderable && (await previewRenderer(renders, renderable)(spoke));
+  const rendering = renderable && (await previewRenderer(renders, renderable, view)(spoke));
   return rendering && !rendering.error ? { ...rendering, revision: revision.number } : undefined;
 }
 
@@ -65,13 +66,18 @@ export async function readWanted(
   delivery: Delivery | undefined,
 ): Promise<Manifests | undefined> {
   const target = isSelected(bundle, spoke.labels) ? targetRevision(bundle, spoke, delivery?.admitted) : undefined;
-  return target && render(backend, spoke, target, bundle.followed?.key);
+  return target && render(backend, spoke, target, bundle.followed?.key, "Own");
 }
 
-async function renderSent(backend: Backend, spoke: SpokeState, sent: Sent): Promise<Manifests | undefined> {
+async function renderSent(
+  backend: Backend,
+  spoke: SpokeState,
+  sent: Sent,
+  view: RenderView,
+): Promise<Manifests | undefined> {
   const isEdited = sent.spokeHash !== spokeHash(spoke);
   const former = isEdited ? await unlessMissing(backend.store.formerSpoke(spoke, sent.spokeHash)) : undefined;
-  const manifests = await render(backend, former ?? spoke, sent.revision, sent.followedKey);
+  const manifests = await render(backend, former ?? spoke, sent.revision, sent.followedKey, view);
   return manifests?.hash.endsWith(sent.hash) ? manifests : undefined;
 }
 
@@ -95,11 +101,12 @@ export async function readWritten(
   spoke: SpokeState,
   delivery: Delivery | undefined,
   wanted: Manifests | undefined,
+  view: RenderView = "Own",
 ): Promise<Written | undefined> {
   const inventory = currentInventory(spoke, delivery);
   if (!inventory) return undefined;
   const sent = await pMap(inventory.sent, (each) =>
-    wanted?.hash.endsWith(each.hash) ? wanted : renderSent(backend, spoke, each),
+    wanted?.hash.endsWith(each.hash) ? wanted : renderSent(backend, spoke, each, view),
   );
   const objectsById = sent.map((manifests) => byInventoryId(manifests?.objects ?? []));
 

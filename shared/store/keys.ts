@@ -83,6 +83,12 @@ export function readBlobKey(key: string): { bundle: HubName; kind: string; revis
 /** It belongs to no revision, and so has the number 0. */
 export const privateValuesKey = (bundle: HubName, spoke: string): string => `${bundlePrefix(bundle)}private/0-${spoke}`;
 
+/** The folder of a spoke's own renders. They belong to no revision either. */
+export const ownRendersFolder = (bundle: HubName, spoke: string): string => `${bundlePrefix(bundle)}own/0-${spoke}`;
+export const ownReleasesKey = (bundle: HubName, spoke: string): string => `${ownRendersFolder(bundle, spoke)}/releases`;
+export const ownRenderKey = (bundle: HubName, spoke: string, release: string, slot: number): string =>
+  `${ownRendersFolder(bundle, spoke)}/${encodeURIComponent(release)}-${slot}`;
+
 /** Holds the time where other keys have a revision, so that garbage collection can tell a write that is under way. */
 export const rowBodyKey = (bundle: HubName, nowMs: number, stamp: string): string =>
   `${bundlePrefix(bundle)}rows/${nowMs}-${stamp}`;

@@ -171,6 +171,7 @@ async function recordContact(ports: Ports, spoke: SpokeState, result: ContactRes
       ...current,
       clusterUID: "error" in result ? current.clusterUID : result.clusterUID,
       capabilities: "error" in result || result.clusterUID === current.clusterUID ? current.capabilities : undefined,
+      broughtApis: "error" in result || result.clusterUID === current.clusterUID ? current.broughtApis : undefined,
       contact: { error, sinceMs, triedMs: nowMs },
       // Bundles assume that a new spoke responds, so its first response needs no requeue.
       requeueToken: contact || error ? ports.nonce() : current.requeueToken,

@@ -40,14 +40,14 @@ const fromRepository = (name: string, version = "*") => ({
 const onEach = (object: string, read) =>
   Promise.all(SPOKES.map(async ({ name }) => read(await stage.spoke(name).get(object))));
 
-/** What the stall's message says to add to ignoreFields. */
-function wayOut(message: string) {
-  const [{ value }] = readDocuments(/spec\.ignoreFields: (\[.*\])$/.exec(message)[1], "message");
-  return value;
-}
-
 /** Asks the spoke whether applying what `helm template` gives would change anything, and whether it holds more. */
-async function expectHelmsObjects(bundle: string, archive: string, valuesFor, ignored = [], spokes = SPOKES) {
+async function expectHelmsObjects(
+  bundle: string,
+  archive: string,
+  valuesFor,
+  generatedKeys: string[] = [],
+  spokes = SPOKES,
+) {
   for (const spoke of spokes) {
     const { kubectl } = stage.spoke(spoke.name);
     const values = join(folderOf({ "values.json": valuesFor(spoke) }), "values.json");
@@ -79,13 +79,8 @@ async function expectHelmsObjects(bundle: string, archive: string, valuesFor, ig
     const list = (items) => JSON.stringify({ apiVersion: "v1", kind: "List", items });
     const placed = wanted.map((object) => ({ ...object, metadata: { namespace: bundle, ...object.metadata } }));
     const live = JSON.parse(await kubectl(["get", "-f", "-", "-o", "json"], list(placed)));
-    const isRandom = ({ kind, metadata }) =>
-      ignored.some(({ target }) => target.kind === kind && target.name === metadata.name);
-    const randomKeys = ignored.flatMap(({ paths }) =>
-      paths.map((path) => path.split("/").at(-1).replaceAll("~1", "/")),
-    );
     for (const [index, object] of wanted.entries()) {
-      const isSkipped = (key, value) => value === null || (isRandom(object) && randomKeys.includes(key));
+      const isSkipped = (key, value) => value === null || generatedKeys.includes(key);
       expect(
         differences(object, (live.items ?? [live])[index], isSkipped),
         `${spoke.name} ${object.kind}/${object.metadata.name}`,
@@ -155,19 +150,17 @@ describe.skipIf(!hasCharts)("real charts", () => {
       prometheusOperator: { admissionWebhooks: { failurePolicy: "Ignore", timeoutSeconds: 1 } },
     });
     const helm = { values: values(replicas, extra, "${hashgate:spoke.name}") };
-    // No operator runs here, and the after-hooks wait until all is healthy.
+    // No operator runs here.
     const health = { checks: [{ target: { group: "monitoring.coreos.com" }, ready: "true" }] };
     const where = { ...inOwnNamespace("metrics"), spokeSelector: { matchLabels: { env: "staging" } } };
     const spec = { ...fromRepository("kube-prometheus-stack"), ...where, helm, health };
     await put("metrics", [], spec);
-    const ignoreFields = wayOut((await until("metrics", "RandomFields")).message);
-    await put("metrics", [], { ...spec, ignoreFields });
     await eventually(() => until("metrics", "UpToDate"), 150_000);
     await expectHelmsObjects(
       "metrics",
       PROMETHEUS,
       (spoke) => values(spoke.values.replicas, spoke.values.extra, spoke.name),
-      ignoreFields,
+      ["admin-password", "checksum/secret"],
       SPOKES.filter(({ name }) => name === "staging"),
     );
     expect((await stage.spoke("staging").get("metrics:secrets/metrics-grafana")).data).toHaveProperty("admin-password");
@@ -187,10 +180,9 @@ describe.skipIf(!hasCharts)("real charts", () => {
       Promise.all(SPOKES.map(({ name }) => stage.spoke(name).kubectl(["delete", webhooks, "--all"]))),
     );
     await put("balancer", [], spec);
-    const ignoreFields = wayOut((await until("balancer", "RandomFields")).message);
-    await put("balancer", [], { ...spec, ignoreFields });
-    expect((await until("balancer", "UpToDate")).warnings.join()).toContain("lookup finds nothing");
-    await expectHelmsObjects("balancer", BALANCER, (spoke) => values(spoke.values.replicas, spoke.name), ignoreFields);
+    await until("balancer", "UpToDate");
+    const generated = ["ca.crt", "tls.crt", "tls.key", "caBundle"];
+    await expectHelmsObjects("balancer", BALANCER, (spoke) => values(spoke.values.replicas, spoke.name), generated);
     const own = await onEach("balancer:secrets/aws-load-balancer-tls", ({ data }) => data["ca.crt"]);
     const trusted = await onEach("validatingwebhookconfigurations/aws-load-balancer-webhook", ({ webhooks }) => [
       ...new Set(webhooks.map(({ clientConfig }) => clientConfig.caBundle)),
@@ -200,7 +192,7 @@ describe.skipIf(!hasCharts)("real charts", () => {
   });
 });
 
-describe("a chart with a random password", () => {
+describe("generated fields that ignoreFields names", () => {
   const template = (version: number) => `
 {{- $ca := genCA "vault" 365 }}{{ $password := randAlphaNum 20 }}
 apiVersion: v1
@@ -229,19 +221,17 @@ webhooks:
   });
   const held = (name: string, key: string) => onEach(`secrets/${name}`, (live) => atob(live.data[key]));
 
-  it("stalls with the way out, and then gives each spoke its own for good", async () => {
-    const since = stage.fleet.mark();
-    await put("vault", [], fromRepository("vault", "1.x"));
-    const first = wayOut((await until("vault", "RandomFields")).message);
-    expect(first).toEqual([{ target: { kind: "Secret", name: "vault" }, paths: ["/data/password", "/data/ca.crt"] }]);
-    expect(await since.writeCounts()).toEqual([0, 0, 0]);
+  it("are each spoke's own for good", async () => {
+    const first = [{ target: { kind: "Secret", name: "vault" }, paths: ["/data/password", "/data/ca.crt"] }];
     await put("vault", [], { ...fromRepository("vault", "1.x"), ignoreFields: first });
     await until("vault", "UpToDate");
     const [passwords, authorities] = [await held("vault", "password"), await held("vault", "ca.crt")];
     expect(new Set(passwords).size).toBe(3);
 
-    await put("vault", [], { ...fromRepository("vault", "2.x"), ignoreFields: first });
-    const second = wayOut((await until("vault", "RandomFields")).message);
+    const second = [
+      { target: { kind: "Secret" }, paths: ["/data/url"] },
+      { target: { kind: "ValidatingWebhookConfiguration" }, paths: ["/webhooks/*/clientConfig/caBundle"] },
+    ];
     await put("vault", [], { ...fromRepository("vault", "2.x"), ignoreFields: [...first, ...second] });
     await until("vault", "UpToDate", { revision: 2 });
     expect(await held("vault", "version")).toEqual(["2", "2", "2"]);
@@ -259,7 +249,7 @@ webhooks:
     expect(await stage.fleet.cli(["audit", "vault"])).toMatchObject({ code: 0 });
   });
 
-  it("keeps the values of a release that it adopts", async () => {
+  it("keep the values of objects that are adopted", async () => {
     const data = { password: "from-helm-install", "ca.crt": "the old authority" };
     await stage.spoke("prod").create("secrets", secret("legacy", data));
     const ignoreFields = [

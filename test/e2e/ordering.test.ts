@@ -29,7 +29,7 @@ describe("hooks and phases", () => {
   it("argo-delete-hook: runs no hook that has no moment here, and warns", async () => {
     const shop = inNamespace("momentless");
     const { warnings } = await shop.deliver(caseFile("argo-delete-hook/1.yaml"));
-    expect(warnings.map((warning) => /Job (\w+) is left out/.exec(warning)?.[1])).toEqual(["wipe", "undo", "skipped"]);
+    expect(warnings.map((warning) => /Job (\w+) is left out/.exec(warning)?.[1])).toEqual(["undo", "skipped"]);
     expect(await shop.names("jobs")).toEqual([]);
   });
 

@@ -6,11 +6,13 @@ import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { S3Client } from "@aws-sdk/client-s3";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { environmentUnder } from "../../infra/local/env-file.ts";
+import { LOOPBACK_URLS } from "../../shared/api/urls.ts";
 import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import { Store } from "../../shared/store/store.ts";
 import { eventually } from "../support/eventually.ts";
-import { chartFiles, folderOf, removeScratch } from "../support/hosts.ts";
+import { chartFiles, folderOf, packaged, removeScratch, serveCharts } from "../support/hosts.ts";
+import { templateOf } from "../support/small-charts.ts";
 import { configMap, deployment, secret, useStage } from "../support/stage.ts";
 
 // One story: each test goes on from where the one before left the fleet.
@@ -24,7 +26,7 @@ const stage = useStage({
     { name: "prod", labels: { env: "prod" } },
   ],
   hub: { users: { ada: [`hashgate:${A}:editors`], vic: [`hashgate:${A}:viewers`] } },
-  stack: { namespaces: { hashgate: {}, [A]: {}, [B]: {} } },
+  stack: { namespaces: { hashgate: {}, [A]: { urls: LOOPBACK_URLS }, [B]: {} } },
 });
 const { hub, rest } = stage;
 const [dev, prod] = [stage.spoke("dev"), stage.spoke("prod")];
@@ -179,6 +181,21 @@ describe("a SpokeGrant", () => {
     expect(tried).toMatchObject({ code: 3, stdout: expect.stringContaining(accountOf(A)) });
     expect((await dev.get(`${B}:configmaps/blog`)).data).toEqual({ zone: "two" });
     expect(await settled("spokes/dev")).toMatchObject({ type: "Reachable", status: "True" });
+  });
+
+  it("makes a chart's lookups as the team's account, and names the right that it lacks", async () => {
+    onTestFinished(() => hub.discard(`${A}:bundles/prying`));
+    const template = templateOf("ConfigMap", "prying", 'lookup "v1" "Secret" "kube-system" "" | toJson');
+    const repository = await serveCharts();
+    onTestFinished(() => repository.close());
+    await repository.publish(await packaged(chartFiles("prying", "1.0.0", { "a.yaml": template })));
+    await bundle(A, "prying", [], { sources: [{ chart: { url: repository.url, name: "prying" } }] });
+    await eventually(async () =>
+      expect(JSON.stringify((await hub.get(`${A}:bundles/prying`)).status)).toContain(
+        "may not list secrets in kube-system",
+      ),
+    );
+    expect(await dev.get(`${A}:configmaps/prying`)).toBeUndefined();
   });
 
   it("lets a team neither take an owner's object, though RBAC would, nor keep it from being pruned", async () => {

@@ -124,6 +124,18 @@ describe("a chart", () => {
     await expect(readTree(folder)).rejects.toThrow("this link leads outside the source");
   });
 
+  it("is pushed with what a link leads to in its Git working tree, but never in .git", async () => {
+    const top = folderOf({
+      ".git/config": "a",
+      "apis/crd.yaml": "a",
+      ...under("chart", chartFiles("app", "1.0.0", {})),
+    });
+    symlinkSync("../apis", join(top, "chart/crds"));
+    expect([...(await readTree(join(top, "chart"))).tree.keys()]).toEqual(["Chart.yaml", "crds/crd.yaml"]);
+    symlinkSync("../.git/config", join(top, "chart/values.yaml"));
+    await expect(readTree(join(top, "chart"))).rejects.toThrow("this link leads outside the source");
+  });
+
   it("is not pushed without a template that a broken link stands for", async () => {
     const folder = folderOf(chartWith("1"));
     symlinkSync("../gone.yaml", join(folder, "templates/lost.yaml"));

@@ -59,7 +59,7 @@ export function testUpgradeFrom(format: number) {
   /** The release owed this prune. It waits from the moment that today's code knows of the stalled Bundles. */
   const butForOwedPrune = (writes: string[]) => writes.filter((write) => write !== "prod: delete interrupted-old");
   const stalledSinceFormat2 =
-    format >= 2 ? { random: "RandomFields", unrendered: "RenderFailed", unfetched: "SourceUnavailable" } : {};
+    format >= 2 ? { random: "Paused", unrendered: "RenderFailed", unfetched: "SourceUnavailable" } : {};
 
   const edit = (name: string, spec: object) => hub.patch(`bundles/${name}`, { spec });
   const editSource = (name: string, ...objects: object[]) =>

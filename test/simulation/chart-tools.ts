@@ -2,6 +2,10 @@ import type { Tools } from "../../shared/api/tools.ts";
 import { packTree, unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { helmObjects } from "../../shared/sources/tools/helm-output.ts";
 
+/** What a chart generates begins with "own" only in a spoke's own render. */
+export const GENERATED = "<generated>";
+let generatedCount = 0;
+
 const PLACEHOLDER = /\$\{hashgate:([^}]+)\}/g;
 
 /** The ring schedule's release as a chart. Each spoke has values, and so a render, of its own. */
@@ -16,7 +20,7 @@ export const chartSpec = (release: number) => ({
 
 /** The charts that a simulated repository serves, and how rendering them goes. */
 export interface Charts {
-  /** The chart's one template. `${hashgate:NAME}` in it stands for the Helm value of that name. */
+  /** The chart's one template. `${hashgate:NAME}` in it stands for the Helm value of that name, and `GENERATED` for a new value. */
   template(name: string, version: string): string;
   /** Returns Helm's complaint, or throws as the render function does when it cannot run. */
   onRender?(template: string, values: Record<string, string>): string | undefined;
@@ -44,9 +48,12 @@ export function chartTools(call: <T>(label: string, effect: () => Promise<T>) =>
       const template = String(unpackTree(Buffer.from(archive, "base64"), "").get("templates/app.yaml"));
       const error = charts.onRender?.(template, JSON.parse(helm.values[0] ?? "{}"));
       if (error) return { error };
-      const run = ([values]: string[]) => template.replace(PLACEHOLDER, (_, name) => JSON.parse(values)[name]);
-      const decoys = helm.decoyValues && { outputs: [run(helm.decoyValues)], publicTexts: [] };
-      return helmObjects({ first: run(helm.values), decoys });
+      const run = ([values]: string[]) =>
+        template
+          .replaceAll(GENERATED, `${helm.release ? "own" : "shared"}-${++generatedCount}`)
+          .replace(PLACEHOLDER, (_, name) => JSON.parse(values)[name]);
+      const decoys = helm.decoyValues && [run(helm.decoyValues)];
+      return helmObjects({ first: run(helm.values), second: run(helm.values), decoys });
     },
   };
 }

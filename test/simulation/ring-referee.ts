@@ -1,5 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
 import { scopedRollbacks } from "../../shared/rollout/releases/assignments.ts";
+import { BrokenPromise } from "./referee.ts";
 import type { World } from "./world.ts";
 
 // The Bundle of a ring schedule, its spokes' controllers, and the checks on what each spoke is given.
@@ -18,11 +19,11 @@ export interface Held {
   size: string;
 }
 
-export const appText = (release: number): string =>
+export const appText = (release: number, annotations?: object): string =>
   JSON.stringify({
     apiVersion: "apps/v1",
     kind: "Deployment",
-    metadata: { name: "app" },
+    metadata: { name: "app", annotations },
     spec: {
       template: {
         spec: {
@@ -39,6 +40,8 @@ export const appText = (release: number): string =>
   });
 
 export function heldIn(live): Held | undefined {
+  const { token = "own" } = live?.metadata.annotations ?? {};
+  if (!token.startsWith("own")) throw new BrokenPromise(`Values of its own: a spoke was given ${token}`);
   const { image, args } = live?.spec.template.spec.containers[0] ?? {};
   return live && { release: Number(image.split(":")[1]), password: Number(args[0].split(":")[1]), size: args[1] };
 }

@@ -6,7 +6,7 @@ import type { KubeRequest, KubeResponse } from "../../shared/kubernetes/api.ts";
 import type { Ports, SpokeAccess } from "../../shared/workflows/ports.ts";
 import { MemoryCluster } from "../support/memory/cluster.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
-import type { Charts } from "./chart-tools.ts";
+import { type Charts, GENERATED } from "./chart-tools.ts";
 import { Clock, START_MS } from "./clock.ts";
 import { Dice } from "./dice.ts";
 import { FUNCTIONS } from "./functions.ts";
@@ -52,7 +52,10 @@ export class World {
   readonly referee = new Referee(this);
   readonly warm: Process[] = [];
   readonly story: string[] = [];
-  readonly charts: Charts = { template: (_, version) => appText(Number(version)) };
+  /** Two releases in three generate a value, and so are rendered for each spoke. */
+  readonly charts: Charts = {
+    template: (_, version) => appText(Number(version), Number(version) % 3 === 0 ? undefined : { token: GENERATED }),
+  };
   weather = FAIR;
   /** Whether the neighbour's namespace takes SpokeGrants from the first. */
   hasTeam = false;

@@ -138,7 +138,7 @@ describe("refusing", () => {
   it.each<[string, string | Uint8Array, RegExp]>([
     ["one identity twice", `${BLOB}---\n${BLOB.replace("v1", "v2")}`, /:5: Blob.* is also defined at app\.yaml:1/],
     ["a Helm test hook", BLOB.replace("b}", "b, annotations: {helm.sh/hook: test}}"), /--skip-tests/],
-    ["one in capitals", BLOB.replace("b}", "b, annotations: {helm.sh/hook: Pre-Delete}}"), /--skip-tests/],
+    ["one in capitals", BLOB.replace("b}", "b, annotations: {helm.sh/hook: Pre-Rollback}}"), /--skip-tests/],
     ["a SOPS file", `${SECRET}data: {a: "ENC[AES256_GCM,data:hunter2]"}`, /still encrypted with SOPS/],
     ["a misspelt Secret", `${SECRET.replace("Secret", "secret")}stringData: {a: hunter2}`, /spelled Secret/],
     ["a bare kustomization", "resources: [a.yaml]", /Give its folder/],

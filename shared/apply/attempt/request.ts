@@ -74,7 +74,9 @@ export interface ApplyRequest {
   bundle: HubName;
   /** The Bundle's desired state on this cluster. Empty to remove the Bundle. */
   objects: RenderedObject[];
-  /** The hash of those objects. */
+  /** For a removal: the manifests that were sent last, whose delete hooks are run. */
+  lastObjects?: RenderedObject[];
+  /** The hash of `objects`. */
   hash: string;
   /** Hooks run only for a `Change`. With `Recheck` the cluster has been given this hash already. */
   cause: "Change" | "Rollback" | "Rotation" | "Recheck";

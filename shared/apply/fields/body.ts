@@ -37,12 +37,12 @@ function withAccountName(manifest: JsonObject): JsonObject {
 }
 
 /** A chart's random field is ignored only once the object has it. A later version may add one. */
-function withNewRandomFields(
+function withNewKeptFields(
   body: JsonObject,
-  { manifest, randomPaths = [] }: RenderedObject,
+  { manifest, keptPaths = [] }: RenderedObject,
   live: LiveObject,
 ): JsonObject {
-  return randomPaths
+  return keptPaths
     .filter((pointer) => expand(live, pointer).length === 0)
     .flatMap((pointer) => expand(manifest, pointer))
     .reduce((result, path) => withValue(result, path, valueAt(manifest, path)), body);
@@ -64,9 +64,7 @@ export function applyBody(
   entry: InventoryEntry | undefined,
 ): JsonObject {
   const named = withGeneratedNames(wanted, live, entry?.basedOnFields);
-  const left = live
-    ? withNewRandomFields(withIgnoredFieldsLeft(named, live, wanted.ignoredPaths), wanted, live)
-    : named;
+  const left = live ? withNewKeptFields(withIgnoredFieldsLeft(named, live, wanted.ignoredPaths), wanted, live) : named;
   const restarted = restartsOnChange(wanted) ? withRestartToken(left, live, entry) : left;
   const sendable = withAccountName(withoutNulls(withVersionLeft(withRunMarkLeft(restarted, live), wanted, live)));
   return withMarks(withValue(sendable, ["metadata", "namespace"], address.namespace), bundle, wanted);

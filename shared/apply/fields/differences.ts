@@ -1,4 +1,11 @@
-import { BUNDLE_ANNOTATION, HASH_ANNOTATION, OWNER_LABEL, VERSION_ANNOTATION } from "../../api/names.ts";
+import {
+  BUNDLE_ANNOTATION,
+  HASH_ANNOTATION,
+  OWNER_LABEL,
+  SOURCE_PHASE_ANNOTATION,
+  VERSION_ANNOTATION,
+  WITH_HOOKS_ANNOTATION,
+} from "../../api/names.ts";
 import { getField, isJsonObject, type Json, type JsonObject } from "../../json/json.ts";
 import { type Path, toPointer, valueAt, withValue } from "../../json/pointer.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -38,6 +45,8 @@ const MARKS: Path[] = [
   ["metadata", "annotations", BUNDLE_ANNOTATION],
   ["metadata", "annotations", HASH_ANNOTATION],
   ["metadata", "annotations", VERSION_ANNOTATION],
+  ["metadata", "annotations", SOURCE_PHASE_ANNOTATION],
+  ["metadata", "annotations", WITH_HOOKS_ANNOTATION],
 ];
 
 const without = (object: JsonObject, paths: Path[]): JsonObject =>

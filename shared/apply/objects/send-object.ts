@@ -1,8 +1,10 @@
 import { ON_IMMUTABLE_CHANGE_ANNOTATION, PRUNE_ANNOTATION } from "../../api/names.ts";
+import { valueAt } from "../../json/pointer.ts";
 import type { Address } from "../../kubernetes/discovery.ts";
 import { hasStatus, type LiveObject, type Metadata } from "../../kubernetes/resources.ts";
 import { mayBeCustom } from "../../manifest/identity.ts";
 import { manifestAnnotation } from "../../manifest/objects.ts";
+import { isReplacedByArgo } from "../../manifest/roles.ts";
 import type { Write } from "../../model/delivery.ts";
 import type { InventoryEntry } from "../../model/inventory.ts";
 import type { RenderedObject } from "../../render/object.ts";
@@ -138,7 +140,11 @@ async function recreate(attempt: Attempt, item: ExistingItem, cause: string): Pr
   const { wanted, address, live, entry } = item;
   const annotation = (key: string): unknown => manifestAnnotation(wanted.manifest, key) ?? live.annotations?.[key];
   const { needsOptIn, propagation } = await planRecreation(attempt, address, live, wanted.manifest);
-  const mayRecreate = item.isHook || annotation(ON_IMMUTABLE_CHANGE_ANNOTATION) === "recreate";
+  const isReplaced = isReplacedByArgo(
+    valueAt(wanted.manifest, ["metadata", "annotations"]),
+    attempt.options.foreignAnnotations,
+  );
+  const mayRecreate = item.isHook || isReplaced || annotation(ON_IMMUTABLE_CHANGE_ANNOTATION) === "recreate";
   if (!mayRecreate || (needsOptIn && annotation(PRUNE_ANNOTATION) !== "true")) {
     const annotations = [
       ...(item.isHook ? [] : [`${ON_IMMUTABLE_CHANGE_ANNOTATION}: recreate`]),

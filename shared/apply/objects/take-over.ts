@@ -68,6 +68,8 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
   const isGivenUp = !theirs.doubt && !isWantedBy(theirs) && !(isForeign && ours.isGranted);
   if (isWantedBy(ours) && isGivenUp) return takeFromOwner(attempt, item, owner);
   if (groupKind(item.address) === "Namespace") return shareNamespace(attempt, item);
+  if (item.address.kind === "CustomResourceDefinition" && (await isAlike(attempt, item)))
+    return { ...newEntry(item.address, "Shared"), hash: item.wanted.hash };
   if (!isWantedBy(ours)) {
     // Our newest revision dropped the object but has not reached this spoke. If a later one wants it back, the
     // delivery's hash may not change, so only the recorded handover makes a worker check again.
@@ -80,6 +82,20 @@ export async function claimFromOwner(attempt: Attempt, item: ExistingItem, owner
   const { planId, olderRevision } = theirs;
   const conflict = isForeign ? undefined : { bundle: owner.name, planId, olderRevision };
   throw new ObjectError("Persistent", "Conflict", message, conflict);
+}
+
+/** Whether the other Bundle's copy agrees with ours, or did when ours last changed. Its owner may have upgraded it since. */
+async function isAlike(attempt: Attempt, item: ExistingItem): Promise<boolean> {
+  const { wanted, address, entry } = item;
+  if (entry?.state === "Shared" && entry.hash === wanted.hash) return true;
+  const whole = await readWhole(attempt, item);
+  const dryRun = await dryRunApply(
+    attempt.cluster,
+    address,
+    applyBody(attempt.bundle, wanted, address, whole, entry),
+    whole,
+  );
+  return dryRunChanges(dryRun, whole, "withoutMarks").length === 0;
 }
 
 async function takeFromOwner(attempt: Attempt, item: ExistingItem, owner: HubName): Promise<InventoryEntry> {

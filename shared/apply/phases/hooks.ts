@@ -42,7 +42,7 @@ export async function runHooks(attempt: Attempt, step: Step, begin: () => Promis
   for (const stage of inStages(byName, ({ object }) => object.ref)) {
     for (const hook of stage) {
       await workOnHook(attempt, hook, () => advanceHook(attempt, step, hook));
-      if (attempt.errors.length > 0 || (attempt.wait && hook.isSerial)) return;
+      if (attempt.errors.length > 0 || (attempt.wait && hook.isOfHelm)) return;
     }
     if (attempt.wait) return;
   }
@@ -94,7 +94,8 @@ async function advanceHook(attempt: Attempt, step: Step, hook: Hook): Promise<vo
     if (!attempt.wait || wait.isFailed) attempt.wait = wait;
     return;
   }
-  const remedy = `Push a fix, or run it again with \`hashgate backfill ${attempt.bundle.name}\``;
+  const otherWay = sequence.hooks === "Delete" ? "Set deletionPolicy: Orphan to leave the objects" : "Push a fix";
+  const remedy = `${otherWay}, or run it again with \`hashgate backfill ${attempt.bundle.name}\``;
   const message = `${name}: ${health?.message || `${found.id} failed`}. ${remedy}`;
   attempt.sequence = { ...sequence, failure: { message, backfillId: attempt.options.backfillId } };
   attempt.errors.push({ kind: "Persistent", reason: "HookFailed", message });

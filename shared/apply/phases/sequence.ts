@@ -77,7 +77,8 @@ function markAllDue({ inventory }: Attempt): void {
 async function beginStep(attempt: Attempt, step: Step, earlier: Step[]): Promise<boolean> {
   const { sequence, clock } = attempt;
   if (!sequence || (!sequence.isFinished && sequence.step && comparePositions(step, sequence.step) <= 0)) return true;
-  const { state, message } = await attempt.health(attempt.entriesOf(earlier.flatMap(({ objects }) => objects)));
+  const awaited = earlier.filter(({ sourcePhase }) => step.waitsForHealth || sourcePhase !== step.sourcePhase);
+  const { state, message } = await attempt.health(attempt.entriesOf(awaited.flatMap(({ objects }) => objects)));
   if (state !== "Healthy") {
     const name = describeStep(step);
     const text = `${name} cannot begin: ${message}`;

@@ -18,6 +18,8 @@ export type Hook = HookRole & Pick<Position, "sourcePhase"> & { object: Rendered
 export interface Step extends Position {
   objects: RenderedObject[];
   hooks: Hook[];
+  /** False for a step of only Helm's post-hooks, which the objects may need in order to become healthy. */
+  waitsForHealth: boolean;
 }
 
 export interface Steps {
@@ -42,20 +44,28 @@ export function planSteps(objects: RenderedObject[], foreign: ForeignAnnotations
   const byPosition = new Map<string, Step>();
   const stepFor = (position: Position): Step => {
     const key = `${position.sourcePhase} ${position.moment} ${position.phase}`;
-    const step = byPosition.get(key) ?? { ...position, objects: [], hooks: [] };
+    const step = byPosition.get(key) ?? {
+      ...position,
+      objects: [],
+      hooks: [],
+      waitsForHealth: position.moment !== "after",
+    };
     byPosition.set(key, step);
     return step;
   };
   const hooks: Hook[] = [];
   const leftOut: RenderedObject[] = [];
   for (const object of objects) {
-    const role: Role = foreign ? readRole(object.manifest, foreign, object.origin) : { kind: "Object", phase: 0 };
+    const role: Role = foreign
+      ? readRole(object.manifest, foreign, object.origin)
+      : { kind: "Object", moment: "during", phase: 0 };
     const sourcePhase = readSourcePhase(object.manifest);
     const stepAt = (moment: Moment, phase: number): Step => stepFor({ sourcePhase, moment, phase });
     if (role.kind === "LeftOut") leftOut.push(object);
-    if (role.kind === "Object") stepAt("during", role.phase).objects.push(object);
+    if (role.kind === "Object") stepAt(role.moment, role.phase).objects.push(object);
     if (role.kind !== "Hook") continue;
     const moments = MOMENTS.filter((moment) => role.triggers.some((trigger) => trigger.moment === moment));
+    if (moments.includes("after") && !role.isOfHelm) stepAt("after", role.phase).waitsForHealth = true;
     // Recreating a PVC or a CRD would destroy data, so such a hook is applied as an ordinary object, early or late.
     if (isDataKind(object.ref) || deletesItsClaims(object.ref, object.manifest)) {
       stepAt(moments[0] ?? "during", role.phase).objects.push(object);

@@ -20,6 +20,8 @@ const bundleStateV2 = z.looseObject({
     z.looseObject({ number: z.int(), serial: z.int().optional(), atMs: z.number(), outcome: z.string() }),
   ),
   reconciledMs: z.number(),
+  stall: z.looseObject({ reason: z.string() }).optional(),
+  pause: record.optional(),
   execution: record.optional(),
   alarms: record.optional(),
   outbox: record.optional(),
@@ -49,6 +51,16 @@ function firstOutbox({ history, lastRevision, reconciledMs, status }: BundleStat
   return { serial: seen?.serial ?? seen?.number ?? 0, ongoing, notices: [], failures: [] };
 }
 
+/** Such a chart now renders. An upgrade must write nothing to a spoke, so its Bundle is paused instead. */
+function randomFieldsFromV2({ stall, pause, reconciledMs }: BundleStateV2): object {
+  if (stall?.reason !== "RandomFields") return {};
+  const reason = "its chart generates values, which no longer stalls it";
+  return {
+    stall: { ...stall, reason: "RenderFailed" },
+    pause: pause ?? { by: "the upgrade", atMs: reconciledMs, reason },
+  };
+}
+
 export function bundleStateFromV2(stored: unknown): unknown {
   const old = bundleStateV2.parse(stored);
   const { execution, alarms, outbox } = old;
@@ -56,6 +68,7 @@ export function bundleStateFromV2(stored: unknown): unknown {
     ...record.parse(stored),
     ...remotesFromV2(stored),
     ...releasesFromV2(stored),
+    ...randomFieldsFromV2(old),
     labels: old.labels ?? {},
     drops: old.drops ?? 0,
     awaitsSiblings: old.awaitsSiblings ?? false,

@@ -140,7 +140,7 @@ function withContent(bundle: BundleState, content: ContentChange): BundleState {
 /** Whether planning the same inputs may give another result once the Spokes have changed. */
 export function dependsOnFleet({ lifecycle, isDormant, stall, comeback }: BundleState): boolean {
   if (lifecycle === "Gone") return false;
-  return (isDormant && !comeback) || stall?.reason === "RenderFailed" || stall?.reason === "RandomFields";
+  return (isDormant && !comeback) || stall?.reason === "RenderFailed";
 }
 
 /** Whether the two states differ in anything that a reconcile reads. */

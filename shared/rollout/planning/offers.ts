@@ -51,6 +51,7 @@ export function withOffers(namespace: string, row: SpokeState | undefined, offer
   return {
     ...row,
     capabilities: row?.clusterUID === clusterUID ? row?.capabilities : undefined,
+    broughtApis: row?.clusterUID === clusterUID ? row?.broughtApis : undefined,
     ...{ namespace, name, uid, labels, values, isPaused, clusterUID },
     access: { grant },
     accessHash: hashJson([grant, accessHash]),

@@ -5,7 +5,6 @@ import { pathIn, relativeTo, type Tree } from "../../manifest/tree/tree.ts";
 
 /** Helm has these built in. It would fetch any other. */
 const KNOWN_DRAFT = /^https?:\/\/json-schema\.org\/(draft-0[467]\/|draft\/20(19-09|20-12)\/)?schema#?$/;
-const LOOKUP = /\{\{(?!-?\s*\/\*)[^{}]{0,500}?(?<![\w.$"])lookup\s+["$.(]/;
 
 function leadsOutside(value: Json): boolean {
   if (typeof value !== "object" || value === null) return false;
@@ -30,10 +29,8 @@ function readSchema(bytes: Buffer, name: string): Json {
 export function containedChart(chart: Tree, folder: string): { tree: Tree; warnings: string[] } {
   const tree = new Map(chart);
   const warnings: string[] = [];
-  const lookups: string[] = [];
   for (const [path, bytes] of chart) {
     const name = relativeTo(folder, path);
-    if (/(^|\/)templates\//.test(name) && bytes.includes("lookup") && LOOKUP.test(String(bytes))) lookups.push(name);
     if (!/(^|\/)values\.schema\.json$/.test(name)) continue;
     const schema = readSchema(bytes, name);
     // Serialise it again, so that Helm reads exactly what was checked.
@@ -42,12 +39,6 @@ export function containedChart(chart: Tree, folder: string): { tree: Tree; warni
       tree.delete(path);
       warnings.push(`${name} refers to another file or address, which is not followed. Values are not checked by it.`);
     }
-  }
-  if (lookups.length > 0) {
-    const others = lookups.length > 1 ? ` and ${lookups.length - 1} more` : "";
-    warnings.push(
-      `${lookups[0]}${others}: lookup finds nothing, as with helm template. Give such values in spec.helm.`,
-    );
   }
   if (chart.get(pathIn(folder, "values.yaml"))?.includes("${hashgate:")) {
     warnings.push("values.yaml: a chart's own placeholders are filled only if spec.helm.valuesFiles lists the file.");

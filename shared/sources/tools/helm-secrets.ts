@@ -48,7 +48,7 @@ export class DecoyRuns {
   secretKeys(value: Json, twin: Json | undefined): string[] {
     if (Array.isArray(value) && Array.isArray(twin) && value.length === twin.length)
       return value.flatMap((item, index) => this.secretKeys(item, twin[index]));
-    if (!isJsonObject(value) || !isJsonObject(twin)) return keysWithin(value).filter((key) => !this.#isPublic(key));
+    if (!isJsonObject(value) || !isJsonObject(twin)) return keysWithin(value).filter((key) => !this.isPublic(key));
     return Object.entries(value).flatMap(([key, child]) =>
       Object.hasOwn(twin, key) ? this.secretKeys(child, twin[key]) : key,
     );
@@ -62,10 +62,11 @@ export class DecoyRuns {
       !this.#realIdentities.has(identity);
     const renamed = this.#runs.flatMap((run) => (run.has(identityOf(object)) ? [] : [...run].filter(isInItsPlace)));
     const kept = new Set(renamed.flatMap(([identity]) => wordsOf(identity)));
-    return renamed.length > 0 && wordsOf(identityOf(object)).some((word) => !kept.has(word) && !this.#isPublic(word));
+    return renamed.length > 0 && wordsOf(identityOf(object)).some((word) => !kept.has(word) && !this.isPublic(word));
   }
 
-  #isPublic(text: string): boolean {
+  /** Whether each of its words is found in the chart. */
+  isPublic(text: string): boolean {
     this.#publicWords ??= new Set([...this.#publicTexts].flatMap((each) => [...new Set(wordsOf(String(each)))]));
     const words = wordsOf(text);
     return words.length > 0 && words.every((word) => this.#publicWords?.has(word));

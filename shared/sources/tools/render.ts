@@ -7,9 +7,9 @@ import { filesOf, joinInside, pathIn, type Tree, unpackTree } from "../../manife
 import { cleanPath, usedFiles } from "../../manifest/tree/used-files.ts";
 import { scratchFolder } from "../scratch.ts";
 import { containedChart } from "./chart-checks.ts";
-import { helmObjects } from "./helm-output.ts";
+import { HelmRuns } from "./run-helm.ts";
 import { LIMITS, runProgram, type Workplace } from "./run-program.ts";
-import { helmPlace, kustomizePlace, plainError } from "./stderr.ts";
+import { kustomizePlace, plainError } from "./stderr.ts";
 
 /** The `render` function: runs Helm or Kustomize on the files of the request. It trusts nothing in it. */
 export async function runTool(programs: Programs, request: RenderRequest, limits = LIMITS): Promise<ToolOutput> {
@@ -19,7 +19,7 @@ export async function runTool(programs: Programs, request: RenderRequest, limits
     const path = cleanPath(request.path);
     const tree = await usedFiles(filesOf(unpackTree(Buffer.from(request.archive, "base64"), path)), path);
     return request.helm
-      ? await runHelm(programs.helm, tree, path, { ...request.helm, isOnce: request.isOnce }, workplace)
+      ? await runHelm(programs.helm, tree, { ...request, helm: request.helm, path }, workplace)
       : await runKustomize(programs, tree, { ...request, path }, workplace);
   } catch (error) {
     if (error instanceof ManifestError) return { error: error.message };
@@ -72,38 +72,13 @@ async function runKustomize(
 
 async function runHelm(
   command: string[],
-  chart: Tree,
-  path: string,
-  { releaseName, namespace, kubeVersion, apiVersions, values, isOnce, ...run }: HelmRun & { isOnce?: boolean },
+  given: Tree,
+  { path, helm, isOnce = false }: RenderRequest & { helm: HelmRun },
   workplace: Workplace,
 ): Promise<ToolOutput> {
-  const { folder } = workplace;
-  const { tree, warnings } = containedChart(chart, path);
-  writeTree(tree, folder);
-  const template = (texts: string[]): ReturnType<typeof runProgram> => {
-    const flags = [`--namespace=${namespace}`, "--include-crds", ...apiVersions.map((api) => `--api-versions=${api}`)];
-    if (kubeVersion) flags.push(`--kube-version=${kubeVersion}`);
-    for (const [index, text] of texts.entries()) {
-      writeFileSync(`${folder}.values-${index + 1}`, text);
-      flags.push(`--values=${folder}.values-${index + 1}`);
-    }
-    return runProgram([...command, ...flags, "--", releaseName, join(folder, path)], workplace);
-  };
-  const failure = (stderr: string): ToolOutput => ({
-    error: run.decoyValues ? helmPlace(stderr, tree) : plainError(stderr, folder),
-  });
-  const first = await template(values);
-  if ("stderr" in first) return failure(first.stderr);
-  const second = isOnce ? first : await template(values);
-  if ("stderr" in second) return failure(second.stderr);
-  const decoyValues = isOnce ? [] : [run.decoyValues, run.paddedDecoyValues].filter((texts) => texts !== undefined);
-  const outputs: string[] = [];
-  for (const texts of decoyValues) {
-    const result = await template(texts);
-    if ("text" in result) outputs.push(result.text);
-  }
-  const publicTexts = [releaseName, namespace, ...tree.values(), ...decoyValues.flat()];
-  const decoys = decoyValues.length > 0 ? { outputs, publicTexts } : undefined;
-  const made = helmObjects({ first: first.text, second: second.text, decoys });
-  return { objects: made.objects, warnings: [...warnings, ...made.warnings] };
+  const { tree, warnings } = containedChart(given, path);
+  writeTree(tree, workplace.folder);
+  const runs = new HelmRuns({ ...helm, command, path, workplace }, tree, helm);
+  const output = await (helm.release ? runs.own(helm.release) : runs.shared(isOnce));
+  return "error" in output ? output : { ...output, warnings: [...warnings, ...output.warnings] };
 }

@@ -6,7 +6,7 @@ import { readFromHub } from "../../kubernetes/hub.ts";
 import { isGone } from "../../model/bundle-state.ts";
 import { inventoryRef } from "../../model/delivery.ts";
 import { grantOf } from "../../model/spoke.ts";
-import type { ShownSpoke } from "../../report/spoke-summary.ts";
+import type { ShownDelivery, ShownSpoke } from "../../report/spoke-summary.ts";
 import { readBundleView } from "../../report/view.ts";
 import { describePlanning } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
@@ -79,8 +79,9 @@ async function backfillBundle(
   const unplanned = bundle && hasChanged === "Deferred" ? describePlanning(bundle, ports.now()) : undefined;
   if (bundle && isGone(bundle) && unplanned) return { outcome: "Changed", spokesBehind: 0, message: unplanned };
   if (!bundle || isGone(bundle)) return { outcome: "Gone", spokesBehind: 0 };
-  const { selected } = await readBundleView(ports, bundle, ports.now);
-  const inScope = selected.filter((progress) => !spoke || progress.spoke.name === spoke);
+  const { selected, leaving } = await readBundleView(ports, bundle, ports.now);
+  const isInScope = (progress: ShownDelivery): boolean => !spoke || progress.spoke.name === spoke;
+  const inScope = selected.filter(isInScope);
   // Listed after the rows were read, so that every inventory which they name has been written.
   const storedKeys = new Set(await store.bucket.list(bundlePrefix(name)));
   const needsRecheck = ({ delivery, state }: ShownSpoke): boolean => {
@@ -89,7 +90,8 @@ async function backfillBundle(
     const inventory = inventoryRef(delivery);
     return force || Boolean(isStuck) || (inventory !== undefined && !storedKeys.has(inventory.key));
   };
-  const toRecheck = inScope.filter(needsRecheck);
+  const failedRemovals = leaving.filter((progress) => isInScope(progress) && progress.delivery?.lastError);
+  const toRecheck = [...inScope.filter(needsRecheck), ...failedRemovals];
   // A recheck ends a back-off, and with force skips the hashes. The rollout still decides which revision the spoke gets.
   const id = ports.nonce();
   const recheck = {
@@ -98,7 +100,7 @@ async function backfillBundle(
     cause: force ? "backfill --force" : "backfill",
     ...(force && { isForced: true }),
   };
-  const requestRecheck = (progress: ShownSpoke): Promise<boolean> =>
+  const requestRecheck = (progress: ShownDelivery): Promise<boolean> =>
     store
       .delivery(name, progress.spoke.name)
       .update((delivery) => delivery && { ...delivery, recheck: { ...delivery.recheck, ...recheck } });

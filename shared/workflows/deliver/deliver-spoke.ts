@@ -4,6 +4,7 @@ import type { Sent } from "../../model/sent.ts";
 import { withFormerClusters } from "../../rollout/spokes/former-clusters.ts";
 import type { Lease } from "../lease.ts";
 import type { Ports } from "../ports.ts";
+import { forgetOwnRenders } from "./own-renders.ts";
 import { prepareVisit, type VisitRequest } from "./prepare.ts";
 import { describeCause, recordProgress, recordVisit, type StoredInventory } from "./record.ts";
 import { withSent } from "./sent.ts";
@@ -46,6 +47,8 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrde
   if (leavesCluster && bundle.lifecycle === "Live" && withFormerClusters(bundle, [before])) {
     await store.bundle(bundle).update((current) => current && withFormerClusters(current, [before]));
   }
+  if (order.task === "remove" && result && result.errors.length === 0 && !result.wait)
+    await forgetOwnRenders(ports, order);
   const { applied } = report;
   const stored =
     applied &&

@@ -24,10 +24,14 @@ export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch)
   const round = await ports.store.round(key, ROUND_FORMAT);
   const items = round.items.slice(from, to);
   const rows = await ports.store.deliveryRows(items.map(({ spoke }) => ({ bundle, spoke })));
+  const concurrency = Math.max(1, Math.min(PARALLEL_SPOKES, Math.floor(BYTES_IN_FLIGHT / (round.sizeBytes || 1))));
+  // Large manifests and renders make each spoke slow, so those are begun only in the first third of the time.
+  const reserveMs = concurrency < PARALLEL_SPOKES ? ((ports.deadlineMs - ports.now()) * 2) / 3 : 0;
+  const lastStartMs = ports.deadlineMs - Math.max(MIN_TIME_LEFT_MS, reserveMs);
   let isSuperseded = false;
 
   async function serve(item: WorkItem, row: RowHandle<Delivery> | undefined): Promise<void> {
-    if (!row || isSuperseded || ports.deadlineMs - ports.now() < MIN_TIME_LEFT_MS) return;
+    if (!row || isSuperseded || ports.now() > lastStartMs) return;
     // Lease first, then read: a planner that commits after the read sees the row as busy, and comes back to it.
     const lease = await Lease.take(ports, row, item.spoke);
     if (!lease) return;
@@ -50,6 +54,5 @@ export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch)
         error: errorMessage(error),
       });
     });
-  const concurrency = Math.max(1, Math.min(PARALLEL_SPOKES, Math.floor(BYTES_IN_FLIGHT / (round.sizeBytes || 1))));
   await pMap(items, serveOrLog, { concurrency });
 }

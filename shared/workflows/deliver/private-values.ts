@@ -13,7 +13,7 @@ import {
 import type { Rendering } from "../../render/renderer.ts";
 import { privateValuesKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
-import type { WorkOrder } from "./work-order.ts";
+import type { VisitRequest } from "./prepare.ts";
 
 async function liveValues(cluster: Cluster, objects: RenderedObject[]): Promise<PrivateValues> {
   const read = async (object: RenderedObject): Promise<PrivateValues> => {
@@ -24,27 +24,28 @@ async function liveValues(cluster: Cluster, objects: RenderedObject[]): Promise<
 }
 
 /**
- * Gives a chart's random fields the spoke's own values. What the cluster has wins, then what was stored for the spoke,
+ * Gives a chart's kept fields the spoke's own values. What the cluster has wins, then what was stored for the spoke,
  * and only then a new render. They are stored before the first write, under the delivery's lease.
  * @throws ManifestError
  */
 export async function withSpokesOwnValues(
   { store, renders }: Ports,
-  { bundle, revision, spoke }: WorkOrder,
-  rendering: Rendering,
+  { order: { bundle, revision, spoke }, rendering, renderedFor }: VisitRequest,
   cluster: Cluster,
 ): Promise<Rendering> {
-  const random = rendering.objects.filter(({ randomPaths }) => randomPaths);
-  if (random.length === 0) return rendering;
+  const keeping = rendering.objects.filter(({ keptPaths }) => keptPaths);
+  if (keeping.length === 0) return rendering;
   const key = privateValuesKey(bundle, spoke.name);
   let values = (await store.get(key, PRIVATE_VALUES_FORMAT)) ?? {};
   const renderable = await loadRenderable(store, revision, bundle.followed?.key);
   const { recipe } = renderable.content;
-  if (recipe && random.some((object) => lacksPrivateValues(object, values))) {
-    const { objects } = (await renders.privateRenderer(renderable, recipe, spoke)).render(spoke);
+  if (recipe && keeping.some((object) => lacksPrivateValues(object, values))) {
+    const { objects } = renderedFor
+      ? rendering
+      : (await renders.privateRenderer(renderable, recipe, spoke)).render(spoke);
     const manifests = new Map(objects.map(({ id, manifest }) => [id, manifest]));
-    const fresh = Object.assign({}, ...random.map((object) => valuesIn(object, manifests.get(object.id))));
-    values = reconciledValues(fresh, { ...values, ...(await liveValues(cluster, random)) });
+    const fresh = Object.assign({}, ...keeping.map((object) => valuesIn(object, manifests.get(object.id))));
+    values = reconciledValues(fresh, { ...values, ...(await liveValues(cluster, keeping)) });
     await store.put(key, PRIVATE_VALUES_FORMAT, values);
   }
   return { ...rendering, objects: rendering.objects.map((object) => withPrivateValues(object, values)) };

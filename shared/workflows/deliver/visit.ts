@@ -24,6 +24,7 @@ import type { Ports } from "../ports.ts";
 import { claimsFromTable } from "./claims.ts";
 import type { VisitRequest } from "./prepare.ts";
 import { withSpokesOwnValues } from "./private-values.ts";
+import { noteBroughtApis, rereadApis } from "./served-apis.ts";
 
 /** What the engine has recorded so far on one cluster. */
 export type VisitProgress = Pick<ApplyResult, "inventory" | "sequence"> & { clusterUID: string };
@@ -56,12 +57,13 @@ export async function visitSpoke(
   try {
     return await withCluster(ports, spoke, async (connection): Promise<VisitReport> => {
       if ("error" in connection) return { errors: [{ kind: "Unreachable", ...connection.error }] };
-      if (task === "checkHealth") return withHealth(ports, request, connection, { errors: [] });
+      if (task === "checkHealth") return finishVisit(ports, request, connection, { errors: [] });
       const otherCluster = findOtherCluster(request, connection.clusterUID);
       if (otherCluster) return { errors: [], otherCluster };
+      await noteBroughtApis(ports, request);
       const result = await apply(ports, request, connection, saveProgress);
       const applied = { clusterUID: connection.clusterUID, result };
-      return withHealth(ports, request, connection, { errors: result.errors, applied });
+      return finishVisit(ports, request, connection, { errors: result.errors, applied });
     });
   } catch (cause) {
     // Our own throttling is not the spoke's failure. With nothing recorded, the next round takes the spoke again.
@@ -71,6 +73,18 @@ export async function visitSpoke(
   }
 }
 
+async function finishVisit(
+  ports: Ports,
+  request: VisitRequest,
+  connection: Connection,
+  given: VisitReport,
+): Promise<VisitReport> {
+  const report = await withHealth(ports, request, connection, given);
+  const [writes, isHealthy] = [report.applied?.result.writes ?? [], report.checked?.health?.state === "Healthy"];
+  await rereadApis(ports, request, connection, { writes, isHealthy });
+  return report;
+}
+
 export const isSameCluster = (delivery: Delivery, clusterUID: string): boolean =>
   inventoryRef(delivery)?.clusterUID === clusterUID;
 
@@ -78,8 +92,12 @@ export const isSameCluster = (delivery: Delivery, clusterUID: string): boolean =
  * For a Spoke that now leads to another cluster. Nothing is written in this visit if the revision of the former cluster has
  * to be recorded first, or if this cluster once had a higher revision than the one that is to be delivered.
  */
-function findOtherCluster({ order, delivery }: VisitRequest, clusterUID: string): VisitReport["otherCluster"] {
+function findOtherCluster(
+  { order, delivery, renderedFor }: VisitRequest,
+  clusterUID: string,
+): VisitReport["otherCluster"] {
   const { bundle, spoke, revision, task } = order;
+  if (renderedFor !== undefined && renderedFor !== clusterUID) return {};
   if (isSameCluster(delivery, clusterUID)) return undefined;
   const admitted = targetRevision(bundle, spoke, revision, formerRevision(bundle, clusterUID));
   if (task === "apply" && admitted && admitted.number > revision.number) return { admitted };
@@ -102,13 +120,14 @@ async function apply(
 ): Promise<ApplyResult> {
   const { order, delivery } = request;
   const { bundle, policy, spoke, revision, task } = order;
-  const { hash, objects } = await withSpokesOwnValues(ports, order, request.rendering, cluster);
+  const { hash, objects } = await withSpokesOwnValues(ports, request, cluster);
   const earlier = isSameCluster(delivery, clusterUID)
     ? { inventory: request.inventory, sequence: delivery.sequence, cause: request.cause }
     : { inventory: [], cause: "Change" as const };
   const isPruneLimited = task !== "remove" && !isPruneApproved(bundle, revision.number);
   return applyDelivery({
     ...{ cluster, bundle, objects, hash, ...earlier },
+    lastObjects: request.lastObjects,
     jobOutcomes: delivery.jobOutcomes,
     waitingSinceMs: waitFor(delivery, intentOf(request))?.sinceMs,
     options: {

@@ -69,7 +69,7 @@ async function isBroughtBack(
     followed: after.followed,
   });
   const objectsOf = async (renderable: Renderable, spoke: SpokeState): Promise<RenderedObject[]> =>
-    tryRender(await backend.renders.renderer(renderable, spoke), spoke).objects;
+    tryRender(await backend.renders.sharedRenderer(renderable, spoke), spoke).objects;
 
   const [restored, rejected] = [await load(rollback.restored), await load(rollback.rejected)];
   const restoredHashes = await loadSpokeHashes(backend, restored, spokes, budget);

@@ -179,8 +179,8 @@ async function findDifference(
       hashJson([followedKeys(definitions).sort(), followedFiles(recipe)]);
     return before && followedIn(before.content) !== followedIn(content) ? NO_DIFFERENCE_YET : undefined;
   }
-  const old = before && tryRender(await ports.renders.renderer(before, spoke), spoke);
-  const fresh = tryRender(await ports.renders.renderer(after, spoke), spoke);
+  const old = before && tryRender(await ports.renders.sharedRenderer(before, spoke), spoke);
+  const fresh = tryRender(await ports.renders.sharedRenderer(after, spoke), spoke);
   if (old?.error || fresh.error) return UNKNOWN_DIFFERENCE;
   const oldObjects = old?.objects ?? [];
   return {

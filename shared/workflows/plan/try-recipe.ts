@@ -1,18 +1,21 @@
+import type { Variant } from "../../content/assemble.ts";
 import { lacksCapabilities, type Renderable } from "../../content/renders.ts";
 import { loadSpokeHashes, type RenderBudget, type SpokeHashes } from "../../content/spoke-hashes.ts";
 import { ManifestError } from "../../manifest/error.ts";
+import { MIB } from "../../manifest/limits.ts";
 import type { Stall } from "../../model/bundle-state.ts";
 import type { SpokeState } from "../../model/spoke.ts";
-import { RandomFieldsError } from "../../render/random-fields.ts";
 import type { SpokeFacts } from "../../render/values.ts";
-import type { Variant } from "../../render/variant.ts";
 import type { Ports } from "../ports.ts";
+
+/** A spoke with a render of its own also holds a call to the `render` function. This keeps a worker to five at a time. */
+const OWN_RENDER_BYTES = 6 * MIB;
 
 export type Trial = { stall: Stall } | { hashes: SpokeHashes; warnings: string[]; memoryBytes: number };
 
 /**
- * Renders a recipe for as many spokes as time allows. It stalls the Bundle if it has random fields that are not accepted,
- * or if it fails for all of those spokes. One that fails for some is left to fail on them alone.
+ * Renders a recipe for as many spokes as time allows. It stalls the Bundle if it fails for all of those spokes. One
+ * that fails for some is left to fail on them alone.
  */
 export async function tryRecipe(
   ports: Ports,
@@ -32,7 +35,9 @@ export async function tryRecipe(
         return false;
       }
     };
-    if (group.some(works)) working.push(variant);
+    const hasOwnCharts = group.some((spoke) => variant.ownCharts(spoke).length > 0);
+    if (group.some(works))
+      working.push({ ...variant, memoryBytes: variant.memoryBytes + (hasOwnCharts ? OWN_RENDER_BYTES : 0) });
   }
   const failuresToRun: unknown[] = [];
   const onError = (error: unknown): void => void failuresToRun.push(error);
@@ -41,8 +46,6 @@ export async function tryRecipe(
   if (working.length === 0 && failuresToRun.length > 0) throw failuresToRun[0];
   // Sorted, so that planning the same inputs again gives the same message.
   errors.sort((a, b) => (a.message < b.message ? -1 : 1));
-  const random = errors.find((error) => error instanceof RandomFieldsError);
-  if (random) return { stall: { reason: "RandomFields", message: random.message } };
   const [error] = errors;
   if (error && working.length === 0 && hashes.waiting.length === 0)
     return { stall: { reason: "RenderFailed", message: error.message } };

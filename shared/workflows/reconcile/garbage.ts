@@ -4,7 +4,7 @@ import { type BundleState, isGone } from "../../model/bundle-state.ts";
 import { inventoryRef, isLeased } from "../../model/delivery.ts";
 import { assignmentsIn } from "../../model/releases.ts";
 import type { Snapshot } from "../../rollout/snapshot.ts";
-import { bundlePrefix, privateValuesKey, readBlobKey } from "../../store/keys.ts";
+import { bundlePrefix, ownRendersFolder, privateValuesKey, readBlobKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
 
 export interface KeysInUse {
@@ -29,7 +29,8 @@ export function bucketKeysInUse(bundle: BundleState, snapshot: Snapshot): KeysIn
   ];
   const keys = new Set(references.flatMap((reference) => reference?.key ?? []));
   const hash = hashJson([bundle.lastRevision, [...keys].sort()]);
-  for (const { name } of bundle.history.length === 0 ? [] : snapshot.spokes) keys.add(privateValuesKey(bundle, name));
+  for (const { name } of bundle.history.length === 0 ? [] : snapshot.spokes)
+    keys.add(privateValuesKey(bundle, name)).add(ownRendersFolder(bundle, name));
   return { keys, hash };
 }
 
@@ -52,6 +53,7 @@ export async function collectGarbage(
     if (kind === "renders" || kind === "hashes") return !numbers.has(revision) && !isPlanned;
     // The body of a row that is too large for the table. The current one was written just now.
     if (kind === "rows") return Date.now() - revision > HOUR_MS;
+    if (kind === "own") return !keys.has(key.slice(0, key.lastIndexOf("/")));
     if (kind === "files") return !keys.has(key) && !isPlanned;
     if (kind === "values") return !keys.has(key) && revision <= bundle.lastSerial;
     const mayBeWritten = revision === bundle.lastRevision && kind === "inventories" && bundle.history.length > 0;

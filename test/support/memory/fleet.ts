@@ -55,7 +55,7 @@ export class MemoryFleet {
   }
 
   putSpoke(name: string, { labels = { env: name.split("-")[0] }, ...spec } = {}): void {
-    if (!this.world.clusters.has(name)) this.#buildCluster(name);
+    if (!this.world.clusters.has(name)) this.buildCluster(name);
     const kubeconfig = makeKubeconfig([{ name, server: `https://${name}.invalid`, ca: "CA", token: "token" }]);
     this.put("Secret", name, { data: { value: btoa(kubeconfig) } });
     this.put("Spoke", name, { metadata: { labels }, spec: { kubeconfig: { secretName: name }, ...spec } });
@@ -264,9 +264,10 @@ export class MemoryFleet {
     return this.writes.slice(before);
   }
 
-  #buildCluster(spoke: string): void {
+  /** Gives the Spoke of this name a new, empty cluster. */
+  buildCluster(spoke: string): void {
     const { world } = this;
-    this.#spokes.push(spoke);
+    if (!this.#spokes.includes(spoke)) this.#spokes.push(spoke);
     world.buildCluster(spoke);
     world.cluster(spoke).onChange = (place, before, after) => {
       world.referee.changes++;
