@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import {
   deploymentOption,
   examples,
+  filesOption,
   lazily,
   objectName,
   onFleet,
@@ -106,6 +107,17 @@ export function addSetUp(program: Command): void {
       const { run } = await import("../commands/install.ts");
       process.exitCode = await run({ namespace, team, deployment, region, roleArn, image });
     });
+
+  program
+    .command("import")
+    .description("turn Argo CD's and Flux's objects into Bundles, offline")
+    .addOption(filesOption())
+    .option("--dir <folder>", "write a file for each Bundle there, and not to stdout")
+    .addHelpText(
+      "after",
+      examples("import -f applicationsets/ -f cluster-secrets.yaml --dir bundles", "import -f flux.yaml"),
+    )
+    .action(lazily(() => import("../commands/import.ts")));
 
   const doctor = program
     .command("doctor")
