@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { HubIdentity } from "../shared/api/events.ts";
+import { BUNDLE_SET_LABEL } from "../shared/api/names.ts";
 import { type Json, type JsonObject, stringifyJson } from "../shared/json/json.ts";
 
 export type HubKind = HubIdentity["kind"];
@@ -27,6 +28,7 @@ export type HubObject = {
     decryption?: { secretName: string };
     kubeconfig?: { secretName: string };
     bundleSelector?: JsonObject;
+    git?: { secretName?: string };
   };
   data?: Record<string, string>;
   binaryData?: Record<string, string>;
@@ -45,7 +47,7 @@ function fieldsWeRead(kind: HubKind, { metadata, spec, data, binaryData }: HubOb
   if (kind === "Spoke") return [metadata.uid, spec, metadata.deletionTimestamp, metadata.labels];
   // The generation reveals a spec edit that was reverted between two lists. The status must still report it as
   // observed.
-  return [metadata.uid, spec, metadata.deletionTimestamp, metadata.generation];
+  return [metadata.uid, spec, metadata.deletionTimestamp, metadata.generation, metadata.labels?.[BUNDLE_SET_LABEL]];
 }
 
 /** The API server writes the keys of maps and of custom resources in order, so equal fields give equal text. */
@@ -54,7 +56,8 @@ function digestFields(kind: HubKind, object: HubObject): string {
 }
 
 function referencedSources({ spec }: HubObject): string[] {
-  if (spec?.kubeconfig) return [`Secret/${spec.kubeconfig.secretName}`];
+  const credentials = (spec?.kubeconfig ?? spec?.git)?.secretName;
+  if (credentials) return [`Secret/${credentials}`];
   const { sources = [], overrides = [], valuesFrom = [], decryption } = spec ?? {};
   const references: Reference[] = [
     ...sources,
@@ -86,14 +89,19 @@ function relink(referrers: Map<string, Set<string>>, name: string, before: strin
 export class ChangeFilter {
   readonly #seen: Record<HubKind, Map<string, Seen>> = {
     Bundle: new Map(),
+    BundleSet: new Map(),
     Spoke: new Map(),
     DeliveryWindow: new Map(),
     SpokeGrant: new Map(),
     ConfigMap: new Map(),
     Secret: new Map(),
   };
-  /** By source, the names of the Bundles and of the Spokes that name it. */
-  readonly #referrers = { Bundle: new Map<string, Set<string>>(), Spoke: new Map<string, Set<string>>() };
+  /** By source, the names of the objects that name it. */
+  readonly #referrers: Record<"Bundle" | "BundleSet" | "Spoke", Map<string, Set<string>>> = {
+    Bundle: new Map(),
+    BundleSet: new Map(),
+    Spoke: new Map(),
+  };
 
   /** Only these windows read a Bundle's labels. While there are none, edits to those labels are not forwarded. */
   readonly #windowsByLabel = new Set<string>();
@@ -126,16 +134,14 @@ export class ChangeFilter {
     if (before?.digest === after?.digest) return [];
     if (after) this.#seen[kind].set(name, after);
     else this.#seen[kind].delete(name);
-    if (kind === "DeliveryWindow") return [{ kind, name }];
-    if (kind === "Bundle" || kind === "Spoke") {
+    if (kind === "Bundle" || kind === "BundleSet" || kind === "Spoke")
       relink(this.#referrers[kind], name, before?.references, after?.references);
-      return [{ kind, name }];
-    }
     if (!isSource(kind)) return [{ kind, name }];
-    // A kubeconfig is forwarded as its Spokes, which saves the planner a search through all of them.
-    const spokes = [...(this.#referrers.Spoke.get(`${kind}/${name}`) ?? [])];
-    const source = this.#referrers.Bundle.has(`${kind}/${name}`) ? [{ kind, name }] : [];
-    return [...source, ...spokes.map((spoke): Named => ({ kind: "Spoke", name: spoke }))];
+    // Credentials are forwarded as the Spokes and sets that use them, which saves the planner a search through all of them.
+    const users = (["Spoke", "BundleSet"] as const).flatMap((user) =>
+      [...(this.#referrers[user].get(`${kind}/${name}`) ?? [])].map((each): Named => ({ kind: user, name: each })),
+    );
+    return [...(this.#referrers.Bundle.has(`${kind}/${name}`) ? [{ kind, name }] : []), ...users];
   }
 
   namesOf(kind: HubKind): string[] {

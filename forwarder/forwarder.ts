@@ -76,7 +76,7 @@ export class Forwarder {
       onWatching: () => this.#beatIfDue(),
     };
     const sources = [new Watcher("ConfigMap", context), new Watcher("Secret", context)];
-    const referrers = (["Spoke", "SpokeGrant", "Bundle", "DeliveryWindow"] as const).map(
+    const referrers = (["Spoke", "SpokeGrant", "BundleSet", "Bundle", "DeliveryWindow"] as const).map(
       (kind) => new Watcher(kind, context),
     );
     this.#watchers.push(...sources, ...referrers);

@@ -7,6 +7,7 @@ import type { Log } from "./log.ts";
 /** Pages are small for kinds whose objects can be a megabyte each, because a whole page is kept in memory. */
 const COLLECTIONS: Record<HubKind, { root: string; plural: string; pageSize: number }> = {
   Bundle: { root: `/apis/${API_VERSION}`, plural: "bundles", pageSize: 10 },
+  BundleSet: { root: `/apis/${API_VERSION}`, plural: "bundlesets", pageSize: 10 },
   Spoke: { root: `/apis/${API_VERSION}`, plural: "spokes", pageSize: 250 },
   DeliveryWindow: { root: `/apis/${API_VERSION}`, plural: "deliverywindows", pageSize: 250 },
   SpokeGrant: { root: `/apis/${API_VERSION}`, plural: "spokegrants", pageSize: 250 },

@@ -3,7 +3,13 @@ import { withinAlias } from "../shared/api/aliases.ts";
 import { NAMESPACES_VARIABLE, unpackNamespaces } from "../shared/api/settings.ts";
 import { fetchRequest } from "../shared/api/tools.ts";
 import { isAmong } from "../shared/aws/grants.ts";
-import { download, resolveAll } from "../shared/sources/fetch/fetch.ts";
+import {
+  compareDownloads,
+  download,
+  downloadDefinitions,
+  resolveAll,
+  resolveMerged,
+} from "../shared/sources/fetch/fetch.ts";
 import { clearScratchFolders } from "../shared/sources/scratch.ts";
 
 export async function handler(event: unknown, context: Context): Promise<unknown> {
@@ -21,5 +27,16 @@ export async function handler(event: unknown, context: Context): Promise<unknown
   }
   const ecrToken = async (region: string): Promise<string> => (await import("../shared/aws/ecr.ts")).ecrToken(region);
   const reach = { namespace, urls, ecrToken };
-  return request.action === "resolve" ? resolveAll(reach, request.remotes) : download(reach, request);
+  switch (request.action) {
+    case "resolve":
+      return resolveAll(reach, request.remotes);
+    case "merge":
+      return resolveMerged(reach, request);
+    case "download":
+      return download(reach, request);
+    case "definitions":
+      return downloadDefinitions(reach, request);
+    case "compare":
+      return compareDownloads(reach, request);
+  }
 }

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { bundleSpec } from "../../shared/api/bundle.ts";
+import { REPOSITORY_ANNOTATION } from "../../shared/api/names.ts";
 import { hashJson } from "../../shared/json/hash.ts";
 import type { Json, JsonObject } from "../../shared/json/json.ts";
 import { valueAt } from "../../shared/json/pointer.ts";
-import type { LiveObject } from "../../shared/kubernetes/resources.ts";
+import { readFromHub } from "../../shared/kubernetes/hub.ts";
+import { hasStatus, type LiveObject } from "../../shared/kubernetes/resources.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import { activeRollback } from "../../shared/rollout/releases/rollback.ts";
+import { fileOf, setOf } from "../../shared/sets/member-objects.ts";
 import { ask, type HubOptions, type HubSession, withHub } from "../hub/requests.ts";
 import { counted, print, tell, warn } from "../output/terminal.ts";
 import { checkProposal } from "../proposal/check.ts";
@@ -39,6 +42,21 @@ async function readBundle(hub: HubSession, name: string): Promise<JsonObject | u
   if (valueAt(body, ["metadata", "deletionTimestamp"]))
     throw new Error(`Bundle ${name} is being deleted. Push when it is gone.`);
   return body as JsonObject;
+}
+
+/** Its BundleSet would put the push back. One that has been deleted leaves its label behind. */
+async function refuseIfInSet({ api, namespace }: HubSession, bundle: LiveObject): Promise<void> {
+  const name = setOf(bundle);
+  if (!name) return;
+  const mayExist = await readFromHub(api, "BundleSet", { namespace, name }).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return true;
+    throw error;
+  });
+  const repository = bundle.metadata.annotations?.[REPOSITORY_ANNOTATION];
+  if (mayExist)
+    throw new Error(
+      `Bundle ${bundle.metadata.name} belongs to the BundleSet ${name}. Change ${fileOf(bundle)} in ${repository} instead.`,
+    );
 }
 
 /** Returns what is pushed, such as "3 objects". Adds the warnings that it prints to `shownWarnings`. */
@@ -90,6 +108,7 @@ async function push(hub: HubSession, given: Proposal, shownWarnings: string[]): 
   const { name } = given;
   const storedChunks = new StoredChunks(hub, name);
   const [existing] = await Promise.all([readBundle(hub, name), storedChunks.list()]);
+  if (existing) await refuseIfInSet(hub, existing as LiveObject);
   const chunks = storedChunks.named(given.chunks, existing);
   const proposal = { ...given, chunks };
   const summary = await check(hub, proposal, existing, shownWarnings);

@@ -2,13 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import { listOnHub, readFromHub } from "../../shared/kubernetes/hub.ts";
 import type { Board } from "../../shared/report/board.ts";
-import { isFine } from "../../shared/report/bundle-report.ts";
+import { type BundleSummary, isFine } from "../../shared/report/bundle-report.ts";
 import { chosenNames, type SpokeChoice } from "../fleet/chosen-spokes.ts";
 import { explainDenial } from "../fleet/denial.ts";
 import { type Fleet, type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { inquire } from "../fleet/inquire.ts";
 import { isFineThere, isOnAnySpoke, narrowedTo } from "../fleet/narrowed.ts";
+import { asSetName, type SetName } from "../input/set-name.ts";
 import { bundlesText, bundleText, chosenBundlesText, sourceRefsOf } from "../output/reports.ts";
+import { setsText, setText } from "../output/sets.ts";
 import { isOneStream, print, printJson } from "../output/terminal.ts";
 
 interface StatusOptions extends FleetOptions, SpokeChoice {
@@ -48,29 +50,51 @@ async function readAllOn(fleet: Fleet, chosen: Set<string>): Promise<View> {
   return { data: { bundles: boards.map(asJson) }, text, isFine: boards.every(isFineThere) };
 }
 
-async function readStatus(fleet: Fleet, name: string | undefined, options: StatusOptions): Promise<View> {
-  if (name) return readOne(fleet, name, options);
-  const chosen = await chosenNames(fleet, options);
-  if (chosen) return readAllOn(fleet, chosen);
+async function readSummaries(fleet: Fleet): Promise<(BundleSummary & { sourceRef?: string })[]> {
   const [summaries, pulse] = await Promise.all([
     inquire(fleet, "summaries", { name: "" }),
     inquire(fleet, "pulse", { name: "" }),
   ]);
   const sources = new Map(pulse.bundles.map((bundle) => [bundle.name, bundle.sourceRefs]));
-  const bundles = summaries.map((each) => ({ ...each, sourceRef: sources.get(each.name)?.[each.revision ?? 0] }));
+  return summaries.map((each) => ({ ...each, sourceRef: sources.get(each.name)?.[each.revision ?? 0] }));
+}
+
+async function readSet(fleet: Fleet, { kind, name }: SetName, { selector, spoke }: StatusOptions): Promise<View> {
+  if ((selector ?? spoke) !== undefined) throw new Error("A set is shown whole. Leave out --selector and --spoke.");
+  const set = (await inquire(fleet, "sets", { name: "" })).find((each) => each.kind === kind && each.name === name);
+  if (!set) throw new Error(`hashgate has not seen a ${kind} ${name} in ${fleet.namespace}.`);
+  const bundles = (await readSummaries(fleet)).filter((bundle) => set.members.includes(bundle.name));
+  const text = [setText(set), ...(bundles.length > 0 ? [bundlesText(bundles)] : [])].join("\n\n");
+  return { data: { ...set, bundles }, text, isFine: set.state === "Ready" && bundles.every(isFine) };
+}
+
+async function readStatus(fleet: Fleet, name: string | undefined, options: StatusOptions): Promise<View> {
+  const set = name && asSetName(name);
+  if (set) return readSet(fleet, set, options);
+  if (name) return readOne(fleet, name, options);
+  const chosen = await chosenNames(fleet, options);
+  if (chosen) return readAllOn(fleet, chosen);
+  const [bundles, sets] = await Promise.all([readSummaries(fleet), inquire(fleet, "sets", { name: "" })]);
   const text =
     bundles.length > 0 ? bundlesText(bundles) : `No Bundles in ${fleet.namespace}. \`hashgate push\` makes one.`;
-  return { data: { bundles }, text, isFine: bundles.every(isFine) };
+  return {
+    data: { bundles, sets },
+    text: sets.length > 0 ? `${setsText(sets)}\n\n${text}` : text,
+    isFine: bundles.every(isFine) && sets.every(({ state }) => state === "Ready"),
+  };
 }
 
 async function waitFor(fleet: Fleet, name: string | undefined, options: StatusOptions): Promise<boolean> {
   const [{ withHub }, { followAll }] = await Promise.all([import("../hub/requests.ts"), import("../fleet/follow.ts")]);
   return withHub(options, async (hub) => {
     const { api, namespace } = hub;
+    const request = { backend: fleet, hub, deadlineMs: Date.now() + options.timeout };
+    const set = name && asSetName(name);
+    if (set) return (await import("../fleet/follow-set.ts")).followSet(set, request);
     if (name && !(await readFromHub(api, "Bundle", { namespace, name })))
       throw new Error(`There is no Bundle ${name} in ${namespace}.`);
     const names = name ? [name] : (await listOnHub(api, "Bundle", namespace)).map(({ metadata }) => metadata.name);
-    return followAll(names, { backend: fleet, hub, deadlineMs: Date.now() + options.timeout });
+    return followAll(names, request);
   });
 }
 
@@ -91,9 +115,10 @@ export async function run(name: string | undefined, options: StatusOptions): Pro
   const fleet = await openFleet(options);
   if (options.watch) return watch(fleet, name, options);
   const hasArrived = !options.wait || (await waitFor(fleet, name, options).catch(explainDenial("--wait")));
-  const bundle =
-    name && !hasArrived ? await fleet.store.bundle({ namespace: fleet.namespace, name }).read() : undefined;
-  if (name && !hasArrived && (!bundle || bundle.lifecycle === "Gone")) return 1;
+  if (name && !hasArrived && !asSetName(name)) {
+    const bundle = await fleet.store.bundle({ namespace: fleet.namespace, name }).read();
+    if (!bundle || bundle.lifecycle === "Gone") return 1;
+  }
   const view = await readStatus(fleet, name, options);
   if (options.output === "json") printJson(view.data);
   else print(view.text);

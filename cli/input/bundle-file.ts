@@ -1,36 +1,9 @@
-import * as z from "zod";
 import { describeIssues } from "../../shared/api/common.ts";
-import { API_VERSION } from "../../shared/api/names.ts";
+import { objectEnvelope } from "../../shared/api/envelope.ts";
 import { isJsonObject, type JsonObject } from "../../shared/json/json.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import { decodeText } from "../../shared/manifest/parse.ts";
 import { readFiles } from "./files.ts";
-
-const fromServer = z.unknown().optional();
-const texts = z.record(z.string(), z.string()).nullish();
-
-/** Strict, because an under-indented `rollout` would otherwise be ignored, and its gates with it. */
-const envelope = z.strictObject({
-  apiVersion: z.literal(API_VERSION).optional(),
-  kind: z.literal("Bundle").optional(),
-  metadata: z
-    .strictObject({
-      name: z.string().optional(),
-      namespace: z.string().nullish(),
-      labels: texts,
-      annotations: texts,
-      creationTimestamp: fromServer,
-      finalizers: fromServer,
-      generation: fromServer,
-      managedFields: fromServer,
-      ownerReferences: fromServer,
-      resourceVersion: fromServer,
-      uid: fromServer,
-    })
-    .nullish(),
-  spec: z.unknown(),
-  status: fromServer,
-});
 
 /** The file of --bundle. Its spec is checked later, once the pushed sources are in it. */
 export async function readBundleFile(path: string, name?: string): Promise<JsonObject> {
@@ -43,7 +16,7 @@ export async function readBundleFile(path: string, name?: string): Promise<JsonO
     throw new Error(`${path} must contain one Bundle, with a spec. Manifests go after -f.`);
   const [repeatedKey] = document?.repeatedKeys ?? [];
   if (repeatedKey) throw new Error(`${repeatedKey}: this key repeats an earlier one. Remove one of them.`);
-  const { data, error } = envelope.safeParse(bundle);
+  const { data, error } = objectEnvelope.safeParse(bundle);
   if (error)
     throw new Error(`${path} is not valid: ${describeIssues(error, "Bundle")}. Check spelling and indentation.`);
   const ownName = data.metadata?.name ?? name;

@@ -12,6 +12,17 @@ export function objectName(text: string): string {
   throw new InvalidArgumentError("A name has lower-case letters, digits, '-' and '.'.");
 }
 
+/** A Bundle's name, or a set's after its kind, as in bundleset/platform. */
+export function bundleOrSet(text: string): string {
+  objectName(text.replace(/^bundleset\//, ""));
+  return text;
+}
+
+export function commitPrefix(text: string): string {
+  if (/^[0-9a-f]{7,40}$/i.test(text)) return text.toLowerCase();
+  throw new InvalidArgumentError("Give a commit's id, or at least its first seven digits.");
+}
+
 export function wholeNumber(text: string): number {
   if (/^[1-9][0-9]{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number, 1 or more.");

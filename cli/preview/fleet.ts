@@ -98,12 +98,16 @@ function groupKey({ kind, note, objects }: Effect): string {
 function withWaves(groups: Preview["groups"], spokes: SpokeFacts[], side: Side): Preview["groups"] {
   if (!side.policy.rollout?.waves.length) return groups;
   const waveOf = new Map(spokes.map(({ name, labels }) => [name, waveFor(side, labels).name]));
-  return groups.map((group) => {
+  const order = wavesOf(side).map(({ name }) => name);
+  const firstWave = ({ kind, waves }: Preview["groups"][number]): number =>
+    kind === "failing" ? -1 : waves?.[0] ? order.indexOf(waves[0].name) : order.length;
+  const named = groups.map((group): Preview["groups"][number] => {
     if (group.kind === "lost") return group;
     const byWave = Map.groupBy(group.spokes, (name) => waveOf.get(name));
     const waves = wavesOf(side).map(({ name }) => ({ name, spokes: byWave.get(name) ?? [] }));
     return { ...group, waves: waves.filter((wave) => wave.spokes.length > 0) };
   });
+  return named.sort((a, b) => firstWave(a) - firstWave(b));
 }
 
 function groupsOf(changing: SpokeComparison[]): Preview["groups"] {

@@ -2,16 +2,17 @@ import { abbreviateList, wrapped } from "../output/layout.ts";
 import { type Colour, counted, print } from "../output/terminal.ts";
 import type { Preview } from "./fleet.ts";
 import type { ObjectChange } from "./objects.ts";
+import type { MergePreview } from "./repository/preview.ts";
 import type { ServerCheck } from "./server.ts";
 
 type Group = Preview["groups"][number];
 
-const MAX_GROUPS = 20;
+export const MAX_GROUPS = 20;
 const VERBS = { gained: " gained", lost: " lost", changed: "", failing: " would fail" };
 const SIGNS = { created: "+", changed: "!", pruned: "-", kept: "#" };
 const COLOURS: Record<string, Colour> = { "+": "green", "-": "red", "!": "yellow", "@": "cyan" };
 
-function groupHeading({ kind, spokes, waves }: Group): string {
+export function groupHeading({ kind, spokes, waves }: Group): string {
   const names = waves?.map((wave) => `wave ${wave.name} (${abbreviateList(wave.spokes)})`).join(", ");
   return `${counted(spokes.length, "spoke")}${VERBS[kind]}: ${names ?? abbreviateList(spokes)}`;
 }
@@ -19,16 +20,20 @@ function groupHeading({ kind, spokes, waves }: Group): string {
 const describeUntried = (fields: string[]): string =>
   fields.length > 0 ? `it with the same ${fields.join(", ")}` : "this object";
 
-function groupLines({ note, objects }: Group): string[] {
-  const ofObject = ({ id, action, diff, untriedFields }: ObjectChange): string[] => [
+export function objectHeading({ id, action, untriedFields }: ObjectChange): string[] {
+  return [
     `${SIGNS[action]} ${id} ${action === "kept" ? "leaves the Bundle and is kept" : action}`,
     ...(untriedFields ? [`# No earlier wave will have run ${describeUntried(untriedFields)}.`] : []),
-    ...diff,
   ];
-  return [...(note ? wrapped("  ", note).split("\n") : []), ...objects.flatMap(ofObject)];
 }
 
-function summaryLine({ name, hasChanges, groups, settings, unchangedSpokes }: Preview): string {
+export const noteLines = ({ note }: Group): string[] => (note ? wrapped("  ", note).split("\n") : []);
+
+function groupLines(group: Group): string[] {
+  return [...noteLines(group), ...group.objects.flatMap((object) => [...objectHeading(object), ...object.diff])];
+}
+
+export function summaryLine({ name, hasChanges, groups, settings, unchangedSpokes }: Preview): string {
   const affected = groups.reduce((sum, { spokes }) => sum + spokes.length, 0);
   if (affected + unchangedSpokes === 0) return `${name} selects no spoke.`;
   if (!hasChanges) return `No change to ${name} on ${counted(unchangedSpokes, "spoke")}.`;
@@ -41,7 +46,7 @@ function summaryLine({ name, hasChanges, groups, settings, unchangedSpokes }: Pr
 
 const OUTCOMES = { Refused: "Refused by", NotTried: "Not tried on", Warning: "Warning from" };
 
-function findingLines({ findings }: ServerCheck): string[] {
+export function findingLines({ findings }: ServerCheck): string[] {
   const shown = findings
     .slice(0, MAX_GROUPS)
     .flatMap(({ outcome, spokes, message }) => [
@@ -51,7 +56,7 @@ function findingLines({ findings }: ServerCheck): string[] {
   return findings.length > MAX_GROUPS ? [...shown, `${findings.length - MAX_GROUPS} more are in -o json.`] : shown;
 }
 
-function serverSummary({ acceptedSpokes, findings }: ServerCheck): string {
+export function serverSummary({ acceptedSpokes, findings }: ServerCheck): string {
   const spokesWith = (wanted: string): Set<string> =>
     new Set(findings.flatMap(({ outcome, spokes }) => (outcome === wanted ? spokes : [])));
   const refused = spokesWith("Refused");
@@ -72,17 +77,21 @@ export function printText(preview: Preview, server: ServerCheck | undefined): vo
   if (server) print(serverSummary(server));
 }
 
-/** Text from manifests goes inside a code fence that is too long for it to close. */
-function printFenced(heading: string, language: string, lines: string[]): void {
-  const body = lines.join("\n");
-  const fence = "`".repeat((body.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 2) + 1);
-  print(`\n#### ${heading}\n\n${fence}${language}\n${body}\n${fence}`);
+/** Such as "412 spokes change, 588 do not." */
+export function mergeSummary({ hasChanges, changedSpokes, unchangedSpokes, problems }: MergePreview): string {
+  if (!hasChanges) return `No change on ${counted(unchangedSpokes, "spoke")}.`;
+  const changed = `${counted(changedSpokes, "spoke")} ${changedSpokes === 1 ? "changes" : "change"}`;
+  const unchanged = `${unchangedSpokes} ${unchangedSpokes === 1 ? "does" : "do"} not`;
+  return `${changed}, ${unchanged}.${problems.length > 0 ? ` There ${problems.length === 1 ? "is" : "are"} ${counted(problems.length, "problem")}.` : ""}`;
 }
 
-export function printMarkdown(preview: Preview, server: ServerCheck | undefined): void {
-  print(`**${summaryLine(preview)}${server ? ` ${serverSummary(server)}` : ""}**`);
-  for (const note of preview.notes) print(`\n${note}`);
-  if (server?.findings.length) printFenced("Server dry run", "text", findingLines(server));
-  if (preview.warnings.length > 0) printFenced("Warnings", "text", preview.warnings);
-  for (const group of preview.groups.slice(0, MAX_GROUPS)) printFenced(groupHeading(group), "diff", groupLines(group));
+export function printMergeText(preview: MergePreview): void {
+  for (const note of preview.notes) print(`${wrapped("", note)}\n`, "yellow");
+  for (const bundle of preview.bundles) {
+    print(`Bundle ${bundle.name} is ${bundle.action}\n`, "bold");
+    printText(bundle, bundle.server);
+    print("");
+  }
+  for (const window of preview.windows) print(window);
+  print(mergeSummary(preview), "bold");
 }

@@ -17,7 +17,6 @@ function withProposal(command: Command): Command {
   const files = filesOption().makeOptionMandatory(false);
   files.description = "manifests, a chart, an overlay, or - for stdin; repeatable";
   return command
-    .argument("<name>", "the Bundle", objectName)
     .addOption(files)
     .option("--bundle <file>", "the rest of the Bundle; without it, an existing Bundle keeps its settings")
     .option("-l, --selector <labels>", "the spokes that get it, such as env=prod; if repeated, all must match", joined)
@@ -29,6 +28,7 @@ export function addDelivering(program: Command): void {
   program.commandsGroup("Deliver:");
 
   const push = withProposal(program.command("push"))
+    .argument("<name>", "the Bundle", objectName)
     .description("store files as a Bundle's sources")
     .option("--wait", "follow the rollout of what was pushed")
     .addOption(timeoutOption())
@@ -44,7 +44,25 @@ export function addDelivering(program: Command): void {
   onFleet(push).action(lazily(() => import("../commands/push.ts")));
 
   const diff = withProposal(program.command("diff"))
-    .description("show what a push or a revision changes, fleet-wide")
+    .description("show what a merge, a push or a revision changes, fleet-wide")
+    .argument("[name]", "the Bundle; with --ref or --checkout, default: all", objectName)
+    .addOption(
+      new Option("--ref <ref>", "what merging this branch, tag or commit would change").conflicts([
+        ...PROPOSAL_OPTIONS,
+        "from",
+        "to",
+      ]),
+    )
+    .addOption(
+      new Option("--checkout <folder>", "the same for a working tree").conflicts([
+        ...PROPOSAL_OPTIONS,
+        "from",
+        "to",
+        "ref",
+      ]),
+    )
+    .option("--repository <url>", "the repository of --ref or --checkout, if Bundles read several")
+    .option("--base <branch>", "the branch that it is merged into, if Bundles follow several")
     .addOption(
       new Option("--from <revision>", "compare two revisions, in place of files")
         .argParser(wholeNumber)
@@ -56,6 +74,8 @@ export function addDelivering(program: Command): void {
     .addHelpText(
       "after",
       examples(
+        "diff --ref upgrade-karpenter -o markdown",
+        "diff --checkout .",
         "diff shop -f manifests/",
         "diff shop -f manifests/ --bundle shop.yaml -o markdown",
         "diff shop -f manifests/ --server",

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import {
+  bundleOrSet,
   examples,
   filesOption,
   lazily,
@@ -22,7 +23,7 @@ export function addObserving(program: Command): void {
 
   const status = withSpokeChoice(program.command("status"))
     .description("show the state of Bundles, failures first")
-    .argument("[name]", "one Bundle, spoke by spoke", objectName)
+    .argument("[name]", "one Bundle, spoke by spoke, or bundleset/NAME", bundleOrSet)
     .addOption(
       new Option("--wait", "first wait until it is ready, or can go no further").conflicts(["selector", "spoke"]),
     )
@@ -31,7 +32,13 @@ export function addObserving(program: Command): void {
     .addOption(outputOption())
     .addHelpText(
       "after",
-      examples("status", "status -l env=prod", "status shop --watch", "status shop --wait --timeout 30m"),
+      examples(
+        "status",
+        "status -l env=prod",
+        "status shop --watch",
+        "status shop --wait --timeout 30m",
+        "status bundleset/platform --wait",
+      ),
     );
   onFleet(status).action(lazily(() => import("../commands/status.ts")));
 

@@ -1,5 +1,7 @@
 import { type Command, Option } from "commander";
 import {
+  bundleOrSet,
+  commitPrefix,
   examples,
   joined,
   lazily,
@@ -20,10 +22,18 @@ export function addSteering(program: Command): void {
   const approve = program
     .command("approve")
     .description("approve a waiting wave or deletion")
-    .argument("<name>", "the Bundle", objectName)
+    .argument("[name]", "the Bundle, or bundleset/NAME", bundleOrSet)
     .option("--revision <number>", "only if this is still the newest", wholeNumber)
     .option("--wave <name>", "only if this is the wave that waits")
-    .addHelpText("after", examples("approve shop --revision 12"));
+    .addOption(
+      new Option("--commit <id>", "every Bundle that waits at --wave with this commit")
+        .argParser(commitPrefix)
+        .conflicts("revision"),
+    )
+    .addHelpText(
+      "after",
+      examples("approve shop --revision 12", "approve --commit 3f2a9c1 --wave prod", "approve bundleset/platform"),
+    );
   onFleet(approve).action(lazily(() => import("../commands/approve.ts")));
 
   const promote = program

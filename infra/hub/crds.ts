@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { bundleSpec, bundleStatus } from "../../shared/api/bundle.ts";
 import { deliveryWindowSpec } from "../../shared/api/delivery-window.ts";
 import { API_VERSION, GROUP } from "../../shared/api/names.ts";
+import { bundleSetSpec, bundleSetStatus } from "../../shared/api/sets.ts";
 import { spokeSpec, spokeStatus } from "../../shared/api/spoke.ts";
 import { spokeGrantSpec, spokeGrantStatus } from "../../shared/api/spoke-grant.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
@@ -36,6 +37,21 @@ const BUNDLE: Definition = {
     wide(column("Unreachable", "integer", ".status.spokes.unreachable")),
     wide(column("Drifted", "integer", ".status.spokes.drifted")),
     wide(column("Wave", "string", ".status.wave")),
+    wide(column("Message", "string", condition("Ready", "message"))),
+  ],
+};
+
+const BUNDLE_SET: Definition = {
+  kind: "BundleSet",
+  description: "Keeps the Bundles and DeliveryWindows of its namespace as a Git repository defines them.",
+  spec: bundleSetSpec,
+  status: bundleSetStatus,
+  columns: [
+    column("Ready", "string", condition("Ready", "status")),
+    column("Reason", "string", condition("Ready", "reason")),
+    column("Bundles", "integer", ".status.bundles"),
+    AGE,
+    wide(column("Commit", "string", ".status.lastAppliedCommit")),
     wide(column("Message", "string", condition("Ready", "message"))),
   ],
 };
@@ -126,5 +142,5 @@ function buildCrd(definition: Definition): JsonObject {
 }
 
 export function customResourceDefinitions(): JsonObject[] {
-  return [BUNDLE, SPOKE, DELIVERY_WINDOW, SPOKE_GRANT].map(buildCrd);
+  return [BUNDLE, BUNDLE_SET, SPOKE, DELIVERY_WINDOW, SPOKE_GRANT].map(buildCrd);
 }

@@ -16,7 +16,7 @@ export function hubManifests({ teams = [], ...props }: ForwarderProps & { teams?
   return [
     ...customResourceDefinitions(),
     ...[...new Set([home, ...namespaces])].map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
-    ...accessRules(namespaces, home),
+    ...accessRules(namespaces, home, teams),
     ...[...new Set(teams)].flatMap(teamAccess),
     ...forwarderObjects({ ...props, namespaces }, home),
   ];

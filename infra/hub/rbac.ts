@@ -23,20 +23,25 @@ function forwarderAccess(namespace: string, forwarderNamespace: string): JsonObj
   return grant({ name: FORWARDER_NAME, namespace }, subject, [
     {
       apiGroups: [GROUP],
-      resources: ["bundles", "spokes", "deliverywindows", "spokegrants"],
+      resources: ["bundles", "bundlesets", "spokes", "deliverywindows", "spokegrants"],
       verbs: ["list", "watch"],
     },
     { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["list", "watch"] },
   ]);
 }
 
-function functionsAccess(namespace: string): JsonObject[] {
+/** A BundleSet writes with these rights, so in a team's namespace they stop where those of the team's editors do. */
+function functionsAccess(namespace: string, isTeam: boolean): JsonObject[] {
+  const written = isTeam ? ["bundles"] : ["bundles", "deliverywindows"];
   return grant({ name: FUNCTIONS_ROLE, namespace }, FUNCTIONS, [
-    // The patch is for the finalizer.
-    { apiGroups: [GROUP], resources: ["bundles"], verbs: ["get", "list", "patch"] },
-    { apiGroups: [GROUP], resources: ["spokes"], verbs: ["get", "list"] },
-    { apiGroups: [GROUP], resources: ["deliverywindows", "spokegrants"], verbs: ["list"] },
-    { apiGroups: [GROUP], resources: ["bundles/status", "spokes/status", "spokegrants/status"], verbs: ["patch"] },
+    { apiGroups: [GROUP], resources: ["bundles", "bundlesets", "spokes", "deliverywindows"], verbs: ["get", "list"] },
+    { apiGroups: [GROUP], resources: ["spokegrants"], verbs: ["list"] },
+    { apiGroups: [GROUP], resources: written, verbs: ["create", "update", "patch", "delete"] },
+    {
+      apiGroups: [GROUP],
+      resources: ["bundles/status", "bundlesets/status", "spokes/status", "spokegrants/status"],
+      verbs: ["patch"],
+    },
     { apiGroups: [""], resources: ["events"], verbs: ["create"] },
     { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["get", "list"] },
     // A Bundle that is deleted along with its namespace must delete nothing on the spokes.
@@ -56,10 +61,13 @@ function definitionAccess(): JsonObject[] {
   ]);
 }
 
-export function accessRules(namespaces: string[], forwarderNamespace: string): JsonObject[] {
+export function accessRules(namespaces: string[], forwarderNamespace: string, teams: string[]): JsonObject[] {
   return [
     ...definitionAccess(),
-    ...namespaces.flatMap((served) => [...functionsAccess(served), ...forwarderAccess(served, forwarderNamespace)]),
+    ...namespaces.flatMap((served) => [
+      ...functionsAccess(served, teams.includes(served)),
+      ...forwarderAccess(served, forwarderNamespace),
+    ]),
   ];
 }
 
@@ -77,7 +85,7 @@ export function teamAccess(namespace: string): JsonObject[] {
       { name: `hashgate-${name}`, namespace },
       { apiGroup: RBAC_GROUP, kind: "Group", name: `hashgate:${namespace}:${name}s` },
       [
-        { apiGroups: [GROUP], resources: ["bundles", "spokes"], verbs: read },
+        { apiGroups: [GROUP], resources: ["bundles", "bundlesets", "spokes"], verbs: read },
         { apiGroups: [""], resources: ["configmaps", "events"], verbs: read },
         ...rules,
       ],
@@ -85,7 +93,7 @@ export function teamAccess(namespace: string): JsonObject[] {
   return [
     ...role("viewer", []),
     ...role("editor", [
-      { apiGroups: [GROUP], resources: ["bundles"], verbs: write },
+      { apiGroups: [GROUP], resources: ["bundles", "bundlesets"], verbs: write },
       { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: [...read, ...write] },
     ]),
   ];

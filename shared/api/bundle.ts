@@ -15,6 +15,11 @@ export const bundleSpec = z
       .optional()
       .describe(`${policy.shape.foreignAnnotations.description} Default: Honor.`),
     notifications: notifications.optional(),
+    fileError: z
+      .string()
+      .max(1000)
+      .optional()
+      .describe("Set by a BundleSet while the Bundle's file in Git is invalid. The Bundle is stalled meanwhile."),
   })
   .superRefine(refineGates)
   .superRefine(refineSources)

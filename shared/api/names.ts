@@ -32,7 +32,14 @@ export const ON_IMMUTABLE_CHANGE_ANNOTATION = `${GROUP}/on-immutable-change`;
 /** Marks a pushed Secret that is a Secret only to hide digests from viewers. Its objects are not treated as secret. */
 export const PLAIN_CHUNK_LABEL = `${GROUP}/plain`;
 export const SOURCE_REF_ANNOTATION = `${GROUP}/source-ref`;
+/** The repository that has the commit of that annotation. */
+export const REPOSITORY_ANNOTATION = `${GROUP}/repository`;
 export const FINALIZER = `${GROUP}/delete-from-spokes`;
+
+// On what a BundleSet makes.
+export const BUNDLE_SET_LABEL = `${GROUP}/bundle-set`;
+/** The file or folder that defines it. */
+export const FILE_ANNOTATION = `${GROUP}/file`;
 
 /** Names a Bundle or a Spoke on the hub. */
 export interface HubName {

@@ -17,11 +17,22 @@ export const noticeReason = z.enum([
   "Recovered",
 ]);
 
-const receiver = z.strictObject({
-  secretName: objectName.describe("A Secret in the Bundle's namespace with url, and optionally signingKey."),
-  format: z.enum(["JSON", "Slack"]).optional().describe("What is posted. Default: JSON."),
-  reasons: z.array(noticeReason).optional().describe("The transitions to report. Default: all."),
-});
+const receiver = z
+  .strictObject({
+    secretName: objectName.describe(
+      "A Secret in the Bundle's namespace with url, and a signingKey or a Git host's token.",
+    ),
+    format: z
+      .enum(["JSON", "Slack", "GitHub", "GitLab"])
+      .optional()
+      .describe("What is posted: a message or, to a Git host, commit statuses. Default: JSON."),
+    reasons: z.array(noticeReason).optional().describe("The transitions to report. Default: all."),
+  })
+  .refine((given) => !(given.reasons && isGitHost(given)), "commit statuses take no reasons");
+
+export function isGitHost({ format }: { format?: string }): boolean {
+  return format === "GitHub" || format === "GitLab";
+}
 
 export const notifications = z
   .array(receiver)
@@ -29,19 +40,28 @@ export const notifications = z
   .describe("Webhooks that are notified of the Bundle's transitions.");
 
 /** The payload of the notify function, which only other functions call. */
-export const notifyRequest = z.object({ namespace: namespaceName, name: objectName, sender: z.string() });
+export const notifyRequest = z.object({
+  kind: z.enum(["Bundle", "BundleSet"]),
+  namespace: namespaceName,
+  name: objectName,
+  sender: z.string(),
+});
 
 export type NoticeReason = z.infer<typeof noticeReason>;
 export type Receiver = z.infer<typeof receiver>;
 export type NotifyRequest = z.infer<typeof notifyRequest>;
+/** The object that a notification is about. */
+export type NoticeSubject = Omit<NotifyRequest, "sender">;
+
+/** The field of a notification that has the name of its subject. */
+export const SUBJECT_FIELDS = { Bundle: "bundle", BundleSet: "bundleSet" } as const;
 
 /** The body that is posted to a webhook, and the `detail` of the EventBridge event. */
-export interface Notification {
+export interface Notification extends Partial<Record<(typeof SUBJECT_FIELDS)[NoticeSubject["kind"]], string>> {
   /** The same each time that this transition is sent. */
   id: string;
   time: string;
   namespace: string;
-  bundle: string;
   revision?: number;
   wave?: string;
   reason: NoticeReason;

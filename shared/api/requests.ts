@@ -81,6 +81,7 @@ export const controlRequest = z.discriminatedUnion("action", [
     revision: z.int().optional(),
     wave: waveName.optional(),
   }),
+  z.object({ action: z.literal("approveSet"), ...asked, kind: z.enum(["BundleSet"]), name: objectName }),
   z.object({
     action: z.literal("rollback"),
     ...asked,

@@ -1,5 +1,8 @@
 /** The first three names, and how many more there are. */
-export function someNames(spokes: { spoke: { name: string } }[]): string {
-  const names = spokes.slice(0, 3).map(({ spoke }) => spoke.name);
-  return spokes.length > 3 ? `${names.join(", ")} and ${spokes.length - 3} more` : names.join(", ");
+export function firstNames(names: string[]): string {
+  const shown = names.slice(0, 3).join(", ");
+  return names.length > 3 ? `${shown} and ${names.length - 3} more` : shown;
 }
+
+export const someNames = (spokes: { spoke: { name: string } }[]): string =>
+  firstNames(spokes.map(({ spoke }) => spoke.name));

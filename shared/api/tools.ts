@@ -109,21 +109,51 @@ export const usedParts = z.object({ paths: z.array(z.string()), digest: z.string
 /** A SOPS file's data key, as KMS has encrypted it. */
 const wrappedKey = z.object({ arn: z.string(), enc: z.string(), context: z.record(z.string(), z.string()).nullish() });
 
+const selection = z.object({
+  path: z.string().optional(),
+  exclude: z.array(z.string()),
+  valuesFiles: z.array(z.string()),
+});
+
+/** What a Bundle has of a Git source. `digest` is that of the files, and is absent if they were invalid. */
+const earlierDownload = z.object({ selection, used: usedParts, digest: z.string().optional() });
+
+/** Where a BundleSet looks in its repository. */
+const definitionPlaces = z.object({
+  path: z.string().optional(),
+  folders: z.string().optional(),
+  exclude: z.array(z.string()),
+});
+
+/** What it finds there. */
+export const definitionFiles = z.object({
+  /** The files that define Bundles and DeliveryWindows, as a packed tree in base64. */
+  archive: z.string(),
+  folders: z.array(z.string()),
+  /** Links and submodules that cannot be followed, and so may hide either. */
+  unreadable: z.array(z.object({ path: z.string(), error: z.string() })),
+});
+
+/** It goes into a request to the host, so it has none of the characters that Git itself refuses. */
+export const gitRef = z
+  .string()
+  .max(250)
+  .regex(/^[^\p{Cc} ~^:?*[\\]+$/u, "expected a branch, a tag or a commit");
+
+const atVersion = { namespace: namespaceName, remote, resolved };
+
 export const fetchRequest = z.discriminatedUnion("action", [
   z.object({ action: z.literal("resolve"), namespace: namespaceName, remotes: z.array(remote) }),
+  z.object({ action: z.literal("merge"), namespace: namespaceName, remote, ref: gitRef }),
   z.object({
     action: z.literal("download"),
-    namespace: namespaceName,
-    remote,
-    resolved,
-    selection: z.object({
-      path: z.string().optional(),
-      exclude: z.array(z.string()),
-      valuesFiles: z.array(z.string()),
-    }),
+    ...atVersion,
+    selection,
     /** From the last download of the same selection. If the commit has the same there, nothing is downloaded. */
     usedBefore: usedParts.optional(),
   }),
+  z.object({ action: z.literal("definitions"), ...atVersion, places: definitionPlaces }),
+  z.object({ action: z.literal("compare"), ...atVersion, downloads: z.array(earlierDownload) }),
   z.object({ action: z.literal("unwrap"), namespace: namespaceName, key: wrappedKey }),
 ]);
 
@@ -139,7 +169,11 @@ export type ToolObjects = z.infer<typeof toolObjects>;
 export type Remote = z.infer<typeof remote>;
 export type Resolved = z.infer<typeof resolved>;
 export type FetchRequest = z.infer<typeof fetchRequest>;
-export type DownloadRequest = Omit<Extract<FetchRequest, { action: "download" }>, "action">;
+export type FetchRequestTo<Action> = Omit<Extract<FetchRequest, { action: Action }>, "action">;
+export type DownloadRequest = FetchRequestTo<"download">;
+export type EarlierDownload = z.infer<typeof earlierDownload>;
+export type DefinitionPlaces = z.infer<typeof definitionPlaces>;
+export type DefinitionFiles = z.infer<typeof definitionFiles>;
 
 export interface FetchFailure {
   error: string;
@@ -152,14 +186,19 @@ export interface FetchFailure {
 }
 
 /** `archive` has the files that the source uses, as a packed tree in base64. */
-export type Downloaded = { archive: string; used?: UsedParts } | { isUnchanged: true } | FetchFailure;
+export type Downloaded = { isUnchanged: true } | (({ archive: string } | FetchFailure) & { used?: UsedParts });
 
 export interface Tools {
   /** An error in the chart or overlay is returned, not thrown. @throws if the function could not run */
   render(request: RenderRequest): Promise<ToolOutput>;
   /** Resolves each ref to its current commit or digest. The results are in the order of `remotes`. */
   resolve(namespace: string, remotes: Remote[]): Promise<(Resolved | FetchFailure)[]>;
+  /** Resolves a Git source to what its branch would be after a merge. Only previews use the result. */
+  merge(request: FetchRequestTo<"merge">): Promise<Resolved | FetchFailure>;
   download(request: DownloadRequest): Promise<Downloaded>;
+  definitions(request: FetchRequestTo<"definitions">): Promise<DefinitionFiles | FetchFailure>;
+  /** For each earlier download, whether this commit would give the same files. */
+  compare(request: FetchRequestTo<"compare">): Promise<boolean[] | FetchFailure>;
   /** Decrypts a data key with one of the namespace's KMS keys, and returns it in base64. @throws if KMS is unavailable */
   unwrap(namespace: string, key: WrappedKey): Promise<{ dataKey: string } | { error: string }>;
 }

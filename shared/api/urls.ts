@@ -60,3 +60,9 @@ export function urlRefusal(address: string | URL, namespace: string, prefixes: s
 /** The region of a private ECR registry. Undefined for any other host. */
 export const ecrRegion = (host: string): string | undefined =>
   /^\d{12}\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?$/.exec(host)?.[1];
+
+/** A registry's address counts as an https:// one. */
+export function isSameSite(a: string, b: string): boolean {
+  const [first, second] = [a, b].map((url) => URL.parse(url.replace(/^oci:/, "https:"))?.origin);
+  return first === second;
+}

@@ -6,7 +6,7 @@ export const viewRequest = z.strictObject({
   namespace: namespaceName,
   question: z.enum([
     ...["summaries", "report", "why", "history", "render", "maskedFleet"],
-    ...["pulse", "spokes", "board", "holding", "images"],
+    ...["pulse", "spokes", "board", "holding", "images", "sets"],
   ] as const),
   /** The Bundle. Empty for a question about the whole namespace. */
   name: objectName.or(z.literal("")),

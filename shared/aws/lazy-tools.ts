@@ -9,6 +9,9 @@ export function lazyTools(deploymentName: string): Tools {
     render: async (request) => (await tools()).render(request),
     resolve: async (namespace, remotes) => (await tools()).resolve(namespace, remotes),
     unwrap: async (namespace, key) => (await tools()).unwrap(namespace, key),
+    merge: async (request) => (await tools()).merge(request),
+    definitions: async (request) => (await tools()).definitions(request),
+    compare: async (request) => (await tools()).compare(request),
     download: async (request) => (await tools()).download(request),
   };
 }

@@ -49,5 +49,9 @@ export function awsMessengers({ deploymentName, namespaces, notificationTopicArn
       const { status } = await http.send(url, request);
       if (status >= 300) throw new Error(`it answered ${status}`);
     },
+    async postStatus(namespace, status) {
+      const { postCommitStatus } = await import("../sources/fetch/commit-status.ts");
+      return postCommitStatus({ namespace, urls: namespaces[namespace]?.urls ?? [] }, status);
+    },
   };
 }

@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import pRetry from "p-retry";
 import { aliasFor } from "../api/aliases.ts";
-import { type Downloaded, type FetchRequest, type Tools, toolOutput } from "../api/tools.ts";
+import { type Downloaded, type FetchFailure, type FetchRequest, type Tools, toolOutput } from "../api/tools.ts";
 import { SECOND_MS } from "../api/units.ts";
 import { parseJson } from "../json/json.ts";
 import { MAX_RENDERED_BYTES } from "../manifest/limits.ts";
@@ -30,6 +30,11 @@ export function lambdaTools(deploymentName: string): Tools {
   }
   const fetch = <Result>(request: FetchRequest): Promise<Result> =>
     invoke(`fetch:${aliasFor(request.namespace)}`, request);
+  const read = <Result>(request: FetchRequest): Promise<Result | FetchFailure> =>
+    fetch<Result>(request).catch((error: unknown) => {
+      if (!(error instanceof FunctionFailed)) throw error;
+      return { error: `${error.message}. The source may be too large.` };
+    });
   return {
     async render(request) {
       const packed = Buffer.from(await invoke<string>("render", request), "base64");
@@ -37,10 +42,9 @@ export function lambdaTools(deploymentName: string): Tools {
     },
     resolve: (namespace, remotes) => fetch({ action: "resolve", namespace, remotes }),
     unwrap: (namespace, key) => fetch({ action: "unwrap", namespace, key }),
-    download: (request) =>
-      fetch<Downloaded>({ action: "download", ...request }).catch((error: unknown) => {
-        if (!(error instanceof FunctionFailed)) throw error;
-        return { error: `${error.message}. The source may be too large.` };
-      }),
+    merge: (request) => read({ action: "merge", ...request }),
+    download: (request) => read<Downloaded>({ action: "download", ...request }),
+    definitions: (request) => read({ action: "definitions", ...request }),
+    compare: (request) => read({ action: "compare", ...request }),
   };
 }

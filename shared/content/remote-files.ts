@@ -1,4 +1,4 @@
-import { hostOf, remoteName, repositoryUrl } from "../api/sources.ts";
+import { hostOf, type RemoteSource, remoteName, repositoryUrl } from "../api/sources.ts";
 import type { Downloaded, DownloadRequest, FetchFailure } from "../api/tools.ts";
 import { hashJson } from "../json/hash.ts";
 import { floatingDependencies, keepingDependencies } from "../manifest/tree/floating-dependencies.ts";
@@ -23,6 +23,15 @@ type Stored = Pick<BundleState, "remotes" | "lastRevision" | "history">;
 /** The host was there, and the download failed for a reason that may pass. */
 export const needsAnotherDownload = ({ download }: RemoteState): boolean =>
   download?.error !== undefined && !download.isInvalid;
+
+export function downloadIds(
+  source: RemoteSource,
+  selection: Selection,
+  pin: string,
+): { id: string; selectionId: string } {
+  const selectionId = hashJson([repositoryUrl(source), selection]).slice(-24);
+  return { id: hashJson([selectionId, pin]).slice(-24), selectionId };
+}
 
 function stallFor({ source, answer, download }: RemoteState): Stall | undefined {
   const error = "error" in answer ? answer.error : download?.error;
@@ -80,8 +89,7 @@ export async function fetchFiles(
     selection: Selection,
   ): Promise<{ download?: DownloadState; tree?: Tree }> {
     if ("error" in answer) return {};
-    const selectionId = hashJson([repositoryUrl(source), selection]).slice(-24);
-    const id = hashJson([selectionId, answer.pin]).slice(-24);
+    const { id, selectionId } = downloadIds(source, selection, answer.pin);
     const known = downloads.find((download) => download.id === id);
     if (known?.isInvalid) return { download: known };
     const last = known ?? downloads.find((download) => download.selectionId === selectionId && download.used);
@@ -90,7 +98,8 @@ export async function fetchFiles(
 
     const request = { namespace: name.namespace, remote: { source, credentials }, resolved: answer, selection };
     const result = await downloadUnlessHanging(backend, { ...request, usedBefore: lastTree && last?.used });
-    if ("error" in result) return { download: { id, error: result.error, isInvalid: result.isInvalid } };
+    if ("error" in result)
+      return { download: { id, used: result.used, error: result.error, isInvalid: result.isInvalid } };
     if ("isUnchanged" in result) return { download: { ...last, id }, tree: lastTree };
     const downloaded = opened(result.archive);
     const earlier = floatingDependencies(downloaded).length > 0 ? await treesOf(store, history[0]) : [];

@@ -1,9 +1,11 @@
+import type { HubIdentity } from "../api/events.ts";
 import { API_VERSION, FIELD_MANAGER, FINALIZER, GROUP, type HubName } from "../api/names.ts";
-import type { Json } from "../json/json.ts";
+import type { Json, JsonObject } from "../json/json.ts";
+import { valueAt } from "../json/pointer.ts";
 import type { KubeApi } from "./api.ts";
 import { hasStatus, type LiveObject, list, read, segment, send, sendIfPresent } from "./resources.ts";
 
-export type HubKind = "Bundle" | "Spoke" | "DeliveryWindow" | "SpokeGrant" | "ConfigMap" | "Secret";
+export type HubKind = HubIdentity["kind"];
 
 function collection(kind: HubKind, namespace: string): string {
   const root = kind === "ConfigMap" || kind === "Secret" ? "/api/v1" : `/apis/${API_VERSION}`;
@@ -23,6 +25,21 @@ export const listOnHub = (
   namespace: string,
   { isMetadataOnly = kind === "Secret" || kind === "ConfigMap" } = {},
 ): Promise<LiveObject[]> => list(hub, collection(kind, namespace), { isMetadataOnly });
+
+/** Creates the object or, if it has a resourceVersion, replaces that version of it. */
+export function writeToHub(hub: KubeApi, kind: HubKind, name: HubName, object: JsonObject): Promise<LiveObject> {
+  const request = { query: { fieldManager: FIELD_MANAGER }, body: object };
+  return valueAt(object, ["metadata", "resourceVersion"])
+    ? send(hub, { ...request, method: "PUT", path: hubPath(kind, name) })
+    : send(hub, { ...request, method: "POST", path: collection(kind, name.namespace) });
+}
+
+/** Only the version that was read. */
+export async function deleteFromHub(hub: KubeApi, kind: HubKind, namespace: string, live: LiveObject): Promise<void> {
+  const { name, uid, resourceVersion } = live.metadata;
+  const body = { preconditions: { uid, resourceVersion } };
+  await sendIfPresent(hub, { method: "DELETE", path: hubPath(kind, { namespace, name }), body });
+}
 
 /** Does nothing if the object is gone, or has been recreated with another UID. */
 export async function writeStatus(

@@ -5,6 +5,7 @@ import type { HubName } from "../api/names.ts";
 import { notifications } from "../api/notifications.ts";
 import { HOUR_MS } from "../api/units.ts";
 import { alarmReadingSchema } from "./alarms.ts";
+import { commitRefSchema } from "./commits.ts";
 import type { Format } from "./format.ts";
 import { pauseSchema } from "./holds.ts";
 import { bundleStateFromV2 } from "./migrations/bundle-from-v2.ts";
@@ -31,7 +32,7 @@ const executionSchema = z.object({
   round: z.object({ hash: z.string(), repeats: z.int() }).optional(),
 });
 
-const stallSchema = z.object({ reason: stallReasonSchema, message: z.string() });
+export const stallSchema = z.object({ reason: stallReasonSchema, message: z.string() });
 
 /** Written before the planner parses a Bundle, and cleared when it commits. If the planner dies, this names the Bundle. */
 const planningSchema = z.object({
@@ -83,7 +84,7 @@ const fromHub = {
   comeback: z.object({ doubt: doubtSchema.optional() }).optional(),
   uid: z.string(),
   generation: z.int(),
-  /** For a DeliveryWindow's `bundleSelector`. */
+  /** For a DeliveryWindow's `bundleSelector`, and to find its BundleSet. */
   labels: z.record(z.string(), z.string()),
   /** The last good values of the `valuesFrom` entries that have `follow`. */
   followed: followedSchema.optional(),
@@ -91,6 +92,8 @@ const fromHub = {
   inputVersions: z.record(z.string(), z.string()),
   /** In the order of `spec.sources`. */
   remotes: z.array(remoteStateSchema).optional(),
+  /** The commits that the planner last read its definition and its sources at. */
+  commits: z.array(commitRefSchema),
   /** When they were all polled. It is renewed about once an hour, without raising `version`. */
   polledMs: z.number().optional(),
   /** A hash of the UID, the generation, those versions and the hosts' answers. While it matches the hub, there is nothing to plan. */
@@ -186,6 +189,7 @@ export function newBundleState({ namespace, name }: HubName): BundleState {
     generation: 0,
     inputVersions: {},
     labels: {},
+    commits: [],
     isDormant: false,
     drops: 0,
     awaitsSiblings: false,

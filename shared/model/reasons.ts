@@ -71,6 +71,9 @@ export type ProgressReason =
 /** The reason beside a spoke's state in `hashgate status`. */
 export type SpokeReason = ProgressReason | HoldReason | "AwaitingTurn" | "ChangeHalted" | "RolledBack";
 
+/** The reason in the conditions of a set. */
+export type SetReason = StallReason | "UpToDate" | "Progressing" | "AwaitingApproval" | "Incomplete" | "BundleNotReady";
+
 /** The reason in a Bundle's conditions. */
 export type BundleReason =
   | StallReason

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { commitRefSchema } from "./commits.ts";
 
 export const revisionRefSchema = z.object({
   number: z.int(),
@@ -49,6 +50,8 @@ export const revisionSchema = revisionRefSchema.extend({
   atMs: z.number(),
   cause: z.string(),
   sourceRef: z.string().optional(),
+  /** The commits whose arrival made it. */
+  commits: z.array(commitRefSchema).optional(),
   changes: changesSchema.optional(),
   outcome: outcomeSchema,
   /** The waves that it has passed, and has not been rolled back from since. `All` includes waves that are added later. */

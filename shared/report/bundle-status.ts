@@ -2,12 +2,10 @@ import type { BundleStatus } from "../api/bundle.ts";
 import { isMonitored, type Policy } from "../api/bundle-policy.ts";
 import type { Condition } from "../api/common.ts";
 import { someNames } from "../api/some-names.ts";
-import { kubernetesTime } from "../api/units.ts";
 import type { BundleState, Stall } from "../model/bundle-state.ts";
 import { appliedHash, inventoryRef } from "../model/delivery.ts";
 import { whyUnread } from "../model/holds.ts";
 import type { Drift } from "../model/inventory.ts";
-import { receiverId } from "../model/outbox.ts";
 import { withoutDigestsInMessages } from "../render/digests.ts";
 import { spokesLackingRotation } from "../rollout/outcomes.ts";
 import { outageWarnings } from "../rollout/planning/host-outages.ts";
@@ -15,6 +13,7 @@ import { withdrawalWarnings } from "../rollout/planning/withdrawn-versions.ts";
 import { hasOpenOperation } from "../rollout/releases/operations.ts";
 import type { Snapshot } from "../rollout/snapshot.ts";
 import { overduePollWarnings } from "../sources/poll-record.ts";
+import { conditionsFor, unsentWarnings } from "./conditions.ts";
 import { BEING_PLANNED, bundleHeadline, type Headline } from "./headline.ts";
 import { listInterventions } from "./interventions.ts";
 import { spokeNotes } from "./notes.ts";
@@ -45,18 +44,7 @@ export function describeDegradation({ policy }: BundleState, { delivery }: Shown
 }
 
 function buildConditions({ status, generation }: BundleState, headline: Headline, nowMs: number): Condition[] {
-  return ["Ready", "Reconciling", "Stalled"].map((type) => {
-    const truth = type === headline.state ? "True" : "False";
-    const before = status.conditions?.find((condition) => condition.type === type && condition.status === truth);
-    return {
-      type,
-      status: truth,
-      reason: headline.reason,
-      message: type === headline.state || type === "Ready" ? withoutDigestsInMessages(headline.message) : "",
-      lastTransitionTime: before?.lastTransitionTime ?? kubernetesTime(nowMs),
-      observedGeneration: generation,
-    };
-  });
+  return conditionsFor(headline, { earlier: status.conditions, generation, nowMs });
 }
 
 type Failures = NonNullable<BundleStatus["failures"]>;
@@ -101,7 +89,7 @@ function uncheckedGateWarnings({ bundle: { policy }, dependencies }: Snapshot): 
 
 function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): BundleStatus["warnings"] {
   const { holds, nowMs } = snapshot;
-  const { warnings, followed, pin, policy, outbox, receivers = [] } = bundle;
+  const { warnings, followed, pin, policy } = bundle;
   const unread = whyUnread([...holds.windows, ...selected.flatMap(({ spoke }) => spoke.ownerWindows ?? [])]);
   const bySpoke = selected.flatMap((progress) =>
     spokeNotes(progress).map((note) => ({ note, spoke: progress.spoke.name })),
@@ -112,13 +100,6 @@ function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): Bund
   const pinned = pin ? [`pinned by ${pin.by}: edits make no revision until \`hashgate resume\``] : [];
   const keepsAll = policy?.deletionPolicy === "Delete" && !policy.prune;
   const unpruned = keepsAll ? ["deletionPolicy: Delete deletes nothing while spec.prune is false"] : [];
-  const named = ["EventBridge", "Kubernetes", "SNS", ...receivers.map(receiverId)];
-  const untold = outbox.failures
-    .filter(({ destination }) => named.includes(destination))
-    .map(
-      ({ destination, message, sinceMs }) =>
-        `notifications to ${destination} have failed since ${kubernetesTime(sinceMs)}: ${message}`,
-    );
   const shown = [
     ...(unread ? [unread] : []),
     ...pinned,
@@ -128,7 +109,7 @@ function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): Bund
     ...outageWarnings(bundle.remotes),
     ...unpruned,
     ...uncheckedGateWarnings(snapshot),
-    ...untold,
+    ...unsentWarnings(bundle),
     ...(followed?.warnings ?? []),
     ...warnings,
     ...notes,

@@ -232,7 +232,7 @@ function revisionsHeadline(shown: Shown): Headline {
 }
 
 /** The headline that a stored status was made from. */
-export function statusHeadline({ conditions = [] }: BundleStatus): Headline {
+export function statusHeadline({ conditions = [] }: Pick<BundleStatus, "conditions">): Headline {
   const condition = conditions.find(({ status }) => status === "True") ?? conditions[0];
   if (!condition) return BEING_PLANNED;
   const { type, status, reason, message } = condition;

@@ -1,5 +1,5 @@
 import type { BundleStatus } from "../api/bundle.ts";
-import { DEFAULT_HUB_NAMESPACE } from "../api/names.ts";
+import { DEFAULT_HUB_NAMESPACE, type HubName } from "../api/names.ts";
 import { shellWord } from "../api/shell.ts";
 import type { BundleState } from "../model/bundle-state.ts";
 import type { Notice } from "../model/outbox.ts";
@@ -7,23 +7,25 @@ import { pendingApproval } from "../rollout/pending-approval.ts";
 import { isRollback, promotedTo, releasedTo, scopedRollbacks } from "../rollout/releases/assignments.ts";
 import { findRevision } from "../rollout/releases/revisions.ts";
 import { namedWavesOf, wavesOf } from "../rollout/releases/waves.ts";
+import { type WantedStatus, wantedStatuses } from "./commit-statuses.ts";
 import { statusHeadline } from "./headline.ts";
 import type { BundleView } from "./view.ts";
 import { describeStop } from "./wave-summary.ts";
 
 // Which transitions one reconcile shows, in words for people. Each message ends with the command to run next.
 
-export type Finding = Pick<Notice, "reason" | "revision" | "wave" | "message">;
+export type Finding = Pick<Notice, "reason" | "revision" | "wave" | "message" | "sourceRef">;
 
 export interface Findings {
   found: Finding[];
   serial: number;
   ongoing: string[];
+  statuses: WantedStatus[];
 }
 
 const MAX_DETAIL_LENGTH = 600;
 
-function withNextCommand({ name, namespace }: BundleState, what: string, verb: string, flags = ""): string {
+export function withNextCommand({ name, namespace }: HubName, what: string, verb: string, flags = ""): string {
   const where = namespace === DEFAULT_HUB_NAMESPACE ? "" : ` -n ${namespace}`;
   return `${what.slice(0, MAX_DETAIL_LENGTH).replace(/\.$/, "")}. Next: hashgate ${verb} ${name}${flags}${where}`;
 }
@@ -162,6 +164,7 @@ export function findNotices(view: BundleView, after: BundleState): Findings {
   const recovery = withNextCommand(after, `It is no longer ${ended.join(" or ").toLowerCase()}`, "status");
   return {
     serial: after.lastSerial,
+    statuses: wantedStatuses(view, after),
     ongoing,
     found: [
       ...startedSince(before, known.serial),
@@ -172,6 +175,6 @@ export function findNotices(view: BundleView, after: BundleState): Findings {
       ...current.filter(({ key }) => !known.ongoing.includes(key)).map(({ key: _key, ...finding }) => finding),
       // A rollback that this very reconcile makes comes after the halt that caused it.
       ...startedSince(after, before.lastSerial),
-    ],
+    ].map((finding: Finding) => ({ ...finding, sourceRef: findRevision(after, finding.revision ?? 0)?.sourceRef })),
   };
 }

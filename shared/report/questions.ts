@@ -4,6 +4,7 @@ import { readHolding } from "./holding.ts";
 import { findSpokes, readImages } from "./images.ts";
 import { type ListedSpoke, listedSpoke } from "./listed-spoke.ts";
 import { readPulse } from "./pulse.ts";
+import { readSets } from "./sets.ts";
 
 // Everything that the commands and the console ask. No answer holds a secret value, so a viewer may have any of them.
 
@@ -14,7 +15,14 @@ async function spokes(scope: Scope, { spoke }: Subject): Promise<ListedSpoke[]> 
   return (await findSpokes(scope, spoke)).map(listedSpoke);
 }
 
-const READERS = { pulse: readPulse, spokes, board: readBoard, holding: readHolding, images: readImages };
+const READERS = {
+  pulse: readPulse,
+  spokes,
+  board: readBoard,
+  holding: readHolding,
+  images: readImages,
+  sets: readSets,
+};
 
 export type Question = keyof typeof READERS | aboutOneBundle.Question;
 export type Answer<Q extends Question> = Q extends keyof typeof READERS
@@ -22,7 +30,7 @@ export type Answer<Q extends Question> = Q extends keyof typeof READERS
   : aboutOneBundle.Answer<Q & aboutOneBundle.Question>;
 
 /** The questions that need no Bundle's name. */
-export const FLEET_WIDE: readonly string[] = ["summaries", "pulse", "spokes", "images"] satisfies Question[];
+export const FLEET_WIDE: readonly string[] = ["summaries", "pulse", "spokes", "images", "sets"] satisfies Question[];
 
 const hasReader = (question: Question): question is keyof typeof READERS => question in READERS;
 

@@ -61,6 +61,7 @@ export async function readHubInputs(hub: KubeApi, bundle: HubName, rawSpec: unkn
   const parsed = bundleSpec.safeParse(rawSpec);
   if (!parsed.success) return { stall: { reason: "InvalidSpec", message: describeIssues(parsed.error, "spec") } };
   const spec = parsed.data;
+  if (spec.fileError) return { stall: { reason: "InvalidSpec", message: spec.fileError } };
   const references = [...sourceReferences(spec), ...spec.valuesFrom];
   const readInput = async (input: string): Promise<[string, LiveObject | undefined]> => {
     const [kind, name = ""] = input.split("/");

@@ -65,6 +65,15 @@ export const clusterKey = (namespace: string, clusterUID: string): RowKey => ({
   sort: clusterUID,
 });
 export const grantsKey = (namespace: string): RowKey => ({ partition: `grants#${namespace}`, sort: "all" });
+export const bundleSetPartition = (namespace: string): string => `sets#${namespace}#bundles`;
+export const bundleSetKey = ({ namespace, name }: HubName): RowKey => ({
+  partition: bundleSetPartition(namespace),
+  sort: name,
+});
+export const requestCountsKey = ({ namespace, name }: HubName): RowKey => ({
+  partition: `requests#${namespace}`,
+  sort: name,
+});
 export const FORWARDER_KEY: RowKey = { partition: "forwarder", sort: "heartbeat" };
 
 export const bundlePrefix = ({ namespace, name }: HubName): string => `bundles/${namespace}/${name}/`;
@@ -74,6 +83,9 @@ export type BlobKind = "revisions" | "inventories" | "values" | "files" | "rende
 /** Holds the revision number, or for values their serial, so that a key which garbage collection has deleted is never written again. */
 export const blobKey = (bundle: HubName, kind: BlobKind, revision: number, contentHash: string): string =>
   `${bundlePrefix(bundle)}${kind}/${revision}-${contentHash.replace(":", "-")}`;
+
+/** The hash that `blobKey` was given. */
+export const contentHashIn = (key: string): string => key.replace(/^.*\/\d+-/, "").replace("-", ":");
 
 export function readBlobKey(key: string): { bundle: HubName; kind: string; revision: number } {
   const [, namespace = "", name = "", kind = "", file = ""] = key.split("/");
@@ -97,6 +109,8 @@ export const apisKey = (namespace: string, listHash: string): string =>
   `apis/${namespace}/${listHash.replace(":", "-")}`;
 
 export const formerSpokeKey = (namespace: string, spokeHash: string): string => `spokes/${namespace}/${spokeHash}`;
+
+export const definitionsKey = ({ namespace, name }: HubName): string => `definitions/${namespace}/${name}`;
 
 export const credentialsPrefix = (namespace: string): string => `credentials/${namespace}/`;
 
@@ -125,6 +139,7 @@ export function readableKeys(namespace: string): { partitions: string[]; objects
       directoryPartition(namespace),
       `spokes#${namespace}#*`,
       `deliveries#${namespace}#*`,
+      `sets#${namespace}#*`,
       holdsKey(namespace).partition,
     ],
     objects: [`bundles/${namespace}/*`, `apis/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],

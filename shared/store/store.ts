@@ -9,6 +9,7 @@ import type { Format } from "../model/format.ts";
 import { GRANTS_FORMAT, type Grant } from "../model/grants.ts";
 import { FORMER_PAUSE_FORMAT, type FormerPause, HOLDS_FORMAT, type Holds, NO_HOLDS } from "../model/holds.ts";
 import { INVENTORY_FORMAT, type InventoryEntry } from "../model/inventory.ts";
+import { REQUEST_COUNTS_FORMAT, type RequestCounts } from "../model/outbox.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import {
   CLUSTER_FORMAT,
@@ -34,6 +35,7 @@ import { joinedReads } from "./joined-reads.ts";
 import * as keys from "./keys.ts";
 import { TableWithLargeRows } from "./large-rows.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
+import { SetRows } from "./sets.ts";
 import { type Bucket, type Row, type RowKey, type Table, withoutWrites } from "./storage.ts";
 
 const CACHE_BYTES = 96 * 1024 * 1024;
@@ -52,6 +54,7 @@ export interface DeliveryContext {
 export class Store extends Blobs {
   readonly directory: Directory;
   readonly claimIndex: ClaimIndex;
+  readonly sets: SetRows;
   readonly #table: Table;
   readonly #readJoined: Table["getMany"];
   readonly #upgrades = new Map<string, Promise<number>>();
@@ -73,6 +76,7 @@ export class Store extends Blobs {
     super(bucket);
     this.#table = new TableWithLargeRows(table, bucket);
     this.#readJoined = joinedReads(this.#table);
+    this.sets = new SetRows(this.#table);
     this.directory = new Directory(this.#table);
     this.claimIndex = new ClaimIndex(this.#table, this.#readJoined, this);
   }
@@ -170,6 +174,11 @@ export class Store extends Blobs {
       names.map((name) => keys.spokeKey({ namespace, name })),
       (row) => decodeRow(SPOKE_STATE_FORMAT, row),
     );
+  }
+
+  /** By the name of the Secret that the requests are made with. */
+  requestCounts(secret: HubName): RowHandle<RequestCounts> {
+    return new RowHandle(this.#table, keys.requestCountsKey(secret), REQUEST_COUNTS_FORMAT);
   }
 
   heartbeat(): RowHandle<{ heardMs: number }> {

@@ -6,6 +6,7 @@ import type { EksCluster } from "../api/spoke.ts";
 import type { Clock } from "../apply/attempt/request.ts";
 import type { Backend } from "../content/backend.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
+import type { StatusPost } from "../sources/fetch/commit-status.ts";
 
 export interface Executions {
   /** The execution's name is `directive.job.run`. Starting one that exists is not an error. */
@@ -28,6 +29,8 @@ export interface Messengers {
   publish(message: string): Promise<void>;
   /** Only to the namespace's `urls`. @throws with a message that names only the address's host */
   post(namespace: string, url: string, headers: Record<string, string>, body: string): Promise<void>;
+  /** `waitMs` means that the host has turned it away for now. @throws as `post` does */
+  postStatus(namespace: string, status: StatusPost): Promise<{ waitMs?: number }>;
 }
 
 /** `endpoint` is what EKS last said of that cluster. It saves asking again. */

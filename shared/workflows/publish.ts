@@ -11,6 +11,7 @@ import { stalledStatus } from "../report/bundle-status.ts";
 import { buildSpokeStatus } from "../report/spoke-status.ts";
 import type { RowHandle } from "../store/row-handle.ts";
 import type { Ports } from "./ports.ts";
+import { publishSetOf } from "./publish-sets.ts";
 
 const MAX_PATCHES = 4;
 
@@ -47,8 +48,9 @@ async function publishStatus<T extends HubName & { uid: string }>(
   }
 }
 
-export function publishBundleStatus(ports: Ports, row: RowHandle<BundleState>): Promise<void> {
-  return publishStatus(ports, "Bundle", row, (bundle) => (isGone(bundle) ? undefined : bundle.status));
+export async function publishBundleStatus(ports: Ports, row: RowHandle<BundleState>): Promise<void> {
+  await publishStatus(ports, "Bundle", row, (bundle) => (isGone(bundle) ? undefined : bundle.status));
+  if (row.last && !isGone(row.last) && !withSilentHub.has(ports)) await publishSetOf(ports, row.last);
 }
 
 export function publishSpokeStatus(ports: Ports, row: RowHandle<SpokeState>): Promise<void> {

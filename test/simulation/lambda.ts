@@ -7,6 +7,7 @@ import { Store } from "../../shared/store/store.ts";
 import type { Ports } from "../../shared/workflows/ports.ts";
 import { chartTools } from "./chart-tools.ts";
 import { FUNCTIONS } from "./functions.ts";
+import { withGit } from "./git-tools.ts";
 import { FATAL, NAMESPACE } from "./intent.ts";
 import { NEIGHBOUR } from "./neighbour.ts";
 import type { World } from "./world.ts";
@@ -185,6 +186,7 @@ export class Invocation {
               ),
           }),
         post: (_namespace, url, _headers, body) => this.#fallible("post", () => world.onPost(url, body)),
+        postStatus: (_namespace, status) => this.#fallible("post status", () => world.onStatus(status)),
         putEvent: (notification) =>
           this.call({
             label: `put event ${notification.reason}`,
@@ -241,6 +243,9 @@ export class Process {
       list: (prefix) => call(`bucket list ${prefix}`, () => bucket.list(prefix)),
       remove: (keys) => call(`bucket remove ${keys.map((key) => key.slice(0, 50))}`, () => bucket.remove(keys)),
     };
-    this.backend = backendOf(new Store(slowTable, slowBucket), chartTools(call, invocation.world.charts));
+    this.backend = backendOf(
+      new Store(slowTable, slowBucket),
+      withGit(chartTools(call, invocation.world.charts), call, invocation.world.repository),
+    );
   }
 }

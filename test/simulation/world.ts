@@ -10,6 +10,7 @@ import { type Charts, GENERATED } from "./chart-tools.ts";
 import { Clock, START_MS } from "./clock.ts";
 import { Dice } from "./dice.ts";
 import { FUNCTIONS } from "./functions.ts";
+import { MemoryRepository } from "./git-tools.ts";
 import { BAD, NAMESPACE, SPOKES, versionOf } from "./intent.ts";
 import { Invocation, type Process } from "./lambda.ts";
 import { Machines } from "./machines.ts";
@@ -56,6 +57,7 @@ export class World {
   readonly charts: Charts = {
     template: (_, version) => appText(Number(version), Number(version) % 3 === 0 ? undefined : { token: GENERATED }),
   };
+  readonly repository = new MemoryRepository();
   weather = FAIR;
   /** Whether the neighbour's namespace takes SpokeGrants from the first. */
   hasTeam = false;
@@ -78,6 +80,8 @@ export class World {
     new Map(names.map((name) => [name, this.alarmSinceMs === undefined ? "OK" : "ALARM"]));
   /** A notification reaches a webhook, which throws to refuse it. */
   onPost: (url: string, body: string) => void = () => {};
+  /** A commit status reaches a Git host, which may ask to wait. */
+  onStatus: (status) => { waitMs?: number } = () => ({});
   #invocations = 0;
 
   constructor(seed: number) {

@@ -82,6 +82,7 @@ const ROOTS: Record<string, string> = {
   blobs: "/apis/lab.example.test/v1/namespaces/NS",
   silos: "/apis/farm.example.test/v1/namespaces/NS",
   bundles: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
+  bundlesets: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   deliverywindows: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   spokes: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   spokegrants: "/apis/hashgate.dev/v1alpha1/namespaces/NS",

@@ -1,9 +1,9 @@
-import { expect, it, vi } from "vitest";
+import { expect, it } from "vitest";
 import { parseSelector } from "../../cli/input/selector.ts";
 import { spokesText } from "../../cli/output/reports.ts";
+import { bundleComment, MAX_COMMENT_CHARS, mergeComment } from "../../cli/preview/comment.ts";
 import { asIfHeld } from "../../cli/preview/effects.ts";
 import { compareFleet } from "../../cli/preview/fleet.ts";
-import { printMarkdown } from "../../cli/preview/print.ts";
 import { policy } from "../../shared/api/bundle-policy.ts";
 import { previewRenderer } from "../../shared/content/previewing.ts";
 import { Renders } from "../../shared/content/renders.ts";
@@ -52,11 +52,43 @@ it("groups a preview by identical diff, in Markdown that a manifest cannot break
   const spokes = ["prod", "prod", "old", "new", "dev"].map((env, at) =>
     spoke({ name: `s${at}`, labels: { env }, values: { home: `s${at}` } }),
   );
-  const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
-  printMarkdown(await buildPreview("shop", [...spokes, spoke({ labels: { env: "prod" } })], before, after));
-  const text = write.mock.calls.map(([chunk]) => chunk).join("");
-  write.mockRestore();
+  const text = `${bundleComment(await buildPreview("shop", [...spokes, spoke({ labels: { env: "prod" } })], before, after))}\n`;
   await expect(text).toMatchFileSnapshot("../golden/diff.md");
+});
+
+it.each([
+  ["a few huge objects", 1, 1, 3, Array(40_000).fill("+ a line of a CRD's schema")],
+  ["one huge line of backticks", 1, 1, 1, [`+${"`".repeat(100_000)}`]],
+  ["very many objects", 1, 20, 5000, ["-a", "+b"]],
+  ["very many Bundles", 500, 3, 10, Array(50).fill("+\u0007")],
+])("fits %s into a comment, and says what it left out", (_, bundleCount, groupCount, objectCount, diff) => {
+  const small = { id: "Deployment.apps/ns/small", action: "changed", diff: ["-  image: app:1", "+  image: app:2"] };
+  const objects = [
+    small,
+    ...Array.from({ length: objectCount }, (_, at) => ({ id: `ConfigMap/ns/c${at}`, action: "changed", diff })),
+  ];
+  const groups = Array.from({ length: groupCount }, (_, at) => ({ kind: "changed", spokes: [`s${at}`], objects }));
+  const bundles = Array.from({ length: bundleCount }, (_, at) => ({
+    name: `b${at}`,
+    action: "changed",
+    groups,
+    notes: [],
+    settings: [],
+    warnings: [],
+  }));
+  const text = mergeComment({
+    hasChanges: true,
+    changedSpokes: 412,
+    unchangedSpokes: 588,
+    bundles,
+    windows: [],
+    problems: [],
+    notes: [],
+  });
+  expect(text.length).toBeLessThan(MAX_COMMENT_CHARS);
+  expect(text).toMatch(
+    /^\*\*412 spokes change, 588 do not\.\*\*.*\+ {2}image: app:2.*To fit a comment, this leaves out \d+ [^\n]*$/s,
+  );
 });
 
 it("previews no change to a field that an update leaves alone", async () => {

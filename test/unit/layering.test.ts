@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 
 /** The folders of `shared/`, lowest first. Each may import only from those before it. */
 const LAYERS =
-  "json api manifest render kubernetes model rollout health apply sources store content snapshot report workflows aws".split(
+  "json api manifest render kubernetes model rollout sets health apply sources store content snapshot report workflows aws".split(
     " ",
   );
 

@@ -79,7 +79,7 @@ function fromGit(generator: Fields, context: Context): Target[] {
     entries.some(({ path, isExcluded }) => isExcluded || /[*?[]/.test(path))
   ) {
     context.notes.gaps.add(
-      `${generator.path} finds what is in the repository, which import does not read. Put a list generator in its place, or a placeholder in the source's path.`,
+      `${generator.path} finds what is in the repository, which import does not read. A BundleSet's folders makes a Bundle of each folder. For a file for each cluster, put a placeholder in the path of a source or a values file.`,
     );
     return [];
   }

@@ -6,6 +6,8 @@ import { brokenLink, type Files, joinInside, MAX_FILES, pathIn, tooManyFiles } f
 export type Entry = FileEntry | Folder;
 
 export interface FileEntry {
+  /** In Git, the same for two entries only if they have the same mode and content. */
+  id?: string;
   isLink: boolean;
   load(): Promise<Buffer>;
   /** Says that it is about to be loaded, so that many files can be fetched in one request. */
@@ -13,6 +15,7 @@ export interface FileEntry {
 }
 
 export interface Folder {
+  id?: string;
   /** By name. `isDeep` says that everything below it is about to be listed too. */
   list(isDeep: boolean): Promise<Map<string, Entry>>;
   want?(): void;

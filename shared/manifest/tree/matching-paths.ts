@@ -3,7 +3,7 @@ import type { Files } from "./tree.ts";
 /** Stands for a placeholder: any text within one name of a path. */
 export const WILDCARD = "\0";
 
-function nameFits(name: string, pattern: string): boolean {
+export function nameFits(name: string, pattern: string): boolean {
   const [start = "", ...rest] = pattern.split(WILDCARD);
   if (rest.length === 0) return name === pattern;
   if (!name.startsWith(start) || (start === "" && name.startsWith("."))) return false;
@@ -30,7 +30,7 @@ export async function matchingPaths(files: Files, pattern: string): Promise<{ wh
   const firstOpen = patterns.findIndex((each) => each.includes(WILDCARD));
   if (firstOpen < 0) return { whole: [pattern], partial: [] };
   const [whole, partial] = [new Set<string>(), new Set<string>()];
-  for (const path of await files.under(patterns.slice(0, firstOpen).join("/"))) {
+  for (const path of await files.under(patterns.slice(0, firstOpen).join("/"), pattern)) {
     const names = path.split("/").slice(0, patterns.length);
     if (!names.every((name, at) => nameFits(name, patterns[at] ?? ""))) continue;
     (names.length === patterns.length ? whole : partial).add(names.join("/"));

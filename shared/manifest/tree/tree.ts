@@ -13,8 +13,8 @@ export type Tree = Map<string, Buffer>;
 export interface Files {
   /** Undefined for a folder, and for what does not exist. */
   read(path: string): Promise<Buffer | undefined>;
-  /** The files at every depth. */
-  under(folder: string): Promise<string[]>;
+  /** The files at every depth. `pattern` says that the caller uses only those which match it. */
+  under(folder: string, pattern?: string): Promise<string[]>;
   /** Throws for a link that cannot be followed, without reading a file. */
   checkLinks?(path: string): Promise<unknown>;
   /** Lets a source whose files are far away fetch these together. */

@@ -47,7 +47,7 @@ interface Collecting {
 }
 
 /** As in .gitignore, a pattern without a slash matches at any depth, and one that matches a folder takes all that is in it. */
-function isExcluded(relativePath: string, patterns: string[]): boolean {
+export function isExcluded(relativePath: string, patterns: string[]): boolean {
   return patterns.some((written) => {
     const pattern = written.replace(/\/+$/, "");
     const anchored = pattern.includes("/") ? pattern.replace(/^\.?\//, "") : `**/${pattern}`;

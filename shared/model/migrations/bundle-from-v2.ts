@@ -70,6 +70,7 @@ export function bundleStateFromV2(stored: unknown): unknown {
     ...releasesFromV2(stored),
     ...randomFieldsFromV2(old),
     labels: old.labels ?? {},
+    commits: [],
     drops: old.drops ?? 0,
     awaitsSiblings: old.awaitsSiblings ?? false,
     operations: old.operations ?? [],
@@ -77,6 +78,6 @@ export function bundleStateFromV2(stored: unknown): unknown {
     planId: planHashV2(old),
     execution: execution && { ...execution, planId: execution.planHash },
     alarms: alarms && { ...alarms, planId: alarms.planHash, problems: alarms.troubles },
-    outbox: outbox ? { ...outbox, ongoing: outbox.standing } : firstOutbox(old),
+    outbox: { ...(outbox ? { ...outbox, ongoing: outbox.standing } : firstOutbox(old)), statuses: [] },
   };
 }

@@ -23,6 +23,7 @@ export type HubVersion = Pick<
   | "labels"
   | "followed"
   | "remotes"
+  | "commits"
   | "receivers"
   | "comeback"
 >;

@@ -60,31 +60,51 @@ function appToken(appId: string, privateKey: string): string {
 }
 
 /** GitHub's API has a host of its own, and GitHub Enterprise Server's is under the server's. */
-function githubApi({ host, origin }: URL): string {
+export function githubApi({ host, origin }: URL): string {
   return host === "github.com" || host.endsWith(".ghe.com") ? `https://api.${host}` : `${origin}/api/v3`;
 }
 
 /** A token lasts an hour, and GitHub limits how many an App may ask for. Refs that are polled together share one request. */
-const appAuthorizations = new LRUCache<string, Promise<string>>({ max: 200, ttl: 50 * MINUTE_MS });
+const appTokens = new LRUCache<string, Promise<string>>({ max: 200, ttl: 50 * MINUTE_MS });
 
 /** Like `authorizationFor`, but it also signs in as a GitHub App, at the API of the repository's own host. */
 export async function gitAuthorization(http: Http, credentials: Credentials, url: URL): Promise<string | undefined> {
   if (!credentials?.githubAppID) return authorizationFor(credentials, url.host);
-  const key = `${http.callerId} ${url.origin}`;
-  const known = appAuthorizations.get(key);
+  return basic("x-access-token", await installationToken(http, credentials, url, READ_CONTENTS));
+}
+
+const READ_CONTENTS = { contents: "read" };
+
+const tokenKey = (http: Http, url: URL, permissions: object): string =>
+  `${http.callerId} ${url.origin} ${JSON.stringify(permissions)}`;
+
+/** A GitHub App's token, with no more than these permissions. */
+export function installationToken(
+  http: Http,
+  credentials: Record<string, string>,
+  url: URL,
+  permissions: object,
+): Promise<string> {
+  const key = tokenKey(http, url, permissions);
+  const known = appTokens.get(key);
   if (known) return known;
-  const signingIn = signInAsApp(http, credentials, url);
-  appAuthorizations.set(key, signingIn);
-  signingIn.catch(() => appAuthorizations.delete(key));
+  const signingIn = signInAsApp(http, credentials, url, permissions);
+  appTokens.set(key, signingIn);
+  signingIn.catch(() => appTokens.delete(key));
   return signingIn;
 }
 
 /** For a token that the host has refused, as it does once the App is installed anew. */
-export function forgetAppToken(http: Http, url: URL): void {
-  appAuthorizations.delete(`${http.callerId} ${url.origin}`);
+export function forgetAppToken(http: Http, url: URL, permissions: object = READ_CONTENTS): void {
+  appTokens.delete(tokenKey(http, url, permissions));
 }
 
-async function signInAsApp(http: Http, credentials: Record<string, string>, url: URL): Promise<string> {
+async function signInAsApp(
+  http: Http,
+  credentials: Record<string, string>,
+  url: URL,
+  permissions: object,
+): Promise<string> {
   const { githubAppID = "", githubAppInstallationID = "", githubAppPrivateKey = "" } = credentials;
   if (!/^\d+$/.test(githubAppInstallationID.trim()))
     throw new FetchError("its Secret needs githubAppInstallationID, a number, beside githubAppID.");
@@ -92,9 +112,9 @@ async function signInAsApp(http: Http, credentials: Record<string, string>, url:
   const response = await http.allowing(address.href).send(address, {
     method: "POST",
     headers: { accept: "application/vnd.github+json", "content-type": "application/json" },
-    body: Buffer.from(JSON.stringify({ permissions: { contents: "read" } })),
+    body: Buffer.from(JSON.stringify({ permissions })),
     authorization: { origin: address.origin, value: `Bearer ${appToken(githubAppID, githubAppPrivateKey)}` },
     maxBytes: MIB,
   });
-  return basic("x-access-token", String(jsonIn(expectOk(response, "the GitHub App's installation")).token));
+  return String(jsonIn(expectOk(response, "the GitHub App's installation")).token);
 }

@@ -7,20 +7,33 @@ import {
   remoteFields,
   repositoryUrl,
 } from "../../api/sources.ts";
-import type { Downloaded, DownloadRequest, FetchFailure, Remote, Resolved } from "../../api/tools.ts";
+import type {
+  DefinitionFiles,
+  Downloaded,
+  DownloadRequest,
+  EarlierDownload,
+  FetchFailure,
+  FetchRequestTo,
+  Remote,
+  Resolved,
+} from "../../api/tools.ts";
 import { SECOND_MS } from "../../api/units.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import type { FetchDependency } from "../../manifest/tree/chart.ts";
+import { collectDefinitionFiles } from "../../manifest/tree/definition-files.ts";
+import { type Folder, followingLinks } from "../../manifest/tree/links.ts";
+import { givesSameFiles } from "../../manifest/tree/same-files.ts";
 import { type Files, packWithinLimit } from "../../manifest/tree/tree.ts";
 import { filesForAnySpoke, usedFiles } from "../../manifest/tree/used-files.ts";
-import { isInRange } from "../../manifest/versions.ts";
+import { hasSameParts, trackingUse } from "../../manifest/tree/used-parts.ts";
+import { dependencyFetcher } from "./chart-dependencies.ts";
 import { ChartRepository } from "./chart-repository.ts";
 import type { Credentials } from "./credentials.ts";
-import { FetchError, HostHangs, HostUnavailable, rethrowAbout } from "./errors.ts";
+import { FetchError, HostHangs, HostUnavailable } from "./errors.ts";
 import { Commit } from "./git/commit.ts";
 import { GitConnection } from "./git/connection.ts";
-import { resolveGit } from "./git/refs.ts";
-import { Http, isSameSite, type Reach } from "./http.ts";
+import { resolveGit, resolveMerge } from "./git/refs.ts";
+import { Http, type Reach } from "./http.ts";
 import { Registry } from "./registry.ts";
 
 const RESOLVE_MS = 15 * SECOND_MS;
@@ -61,24 +74,11 @@ function pull(
     : new ChartRepository(http, source.chart, credentials).pull(pin);
 }
 
-/** A dependency gets the source's credentials only if it is on the source's own host. */
-function dependencyFetcher(http: Http, parent: Remote): FetchDependency {
-  return async ({ name, version, repository }, locked) => {
-    const what = `the chart's dependency ${JSON.stringify(name.slice(0, 100))}`;
-    const isOwnHost = isSameSite(repository, remoteFields(parent.source).url);
-    const remote = {
-      source: { chart: { url: repository, name, version: (locked?.version ?? version) || undefined } },
-      credentials: isOwnHost && !parent.credentials?.githubAppID ? parent.credentials : undefined,
-    };
-    try {
-      if (locked && (locked.repository !== repository || (version && !isInRange(locked.version, version))))
-        throw new ManifestError(`${what}: the lock file does not fit Chart.yaml. Run \`helm dependency update\`.`);
-      const { pin } = await resolve(http, remote);
-      return await usedFiles(await pull(http, remote.source, remote.credentials, pin), "");
-    } catch (error) {
-      return rethrowAbout(what, error);
-    }
-  };
+function dependenciesOf(http: Http, parent: Remote): FetchDependency {
+  return dependencyFetcher(parent, async (chart) => {
+    const { pin } = await resolve(http, chart);
+    return usedFiles(await pull(http, chart.source as { chart: ChartSource }, chart.credentials, pin), "");
+  });
 }
 
 /** Resolves each ref to its current commit or digest, without downloading any content. */
@@ -98,25 +98,78 @@ export async function resolveAll(
   return remotes.map((remote) => answers.get(remote) as Resolved | FetchFailure);
 }
 
-export async function download(
+type Request<Action> = Omit<FetchRequestTo<Action>, "namespace">;
+
+export async function resolveMerged(
   reach: Reach,
-  { remote, resolved: { pin }, selection, usedBefore }: Omit<DownloadRequest, "namespace">,
-): Promise<Downloaded> {
-  const { source, credentials } = remote;
+  { remote: { source, credentials }, ref }: Request<"merge">,
+): Promise<Resolved | FetchFailure> {
+  if (!("git" in source)) return { error: "only a Git source has branches to merge." };
+  try {
+    return await resolveMerge(Http.within(DOWNLOAD_MS, reach, credentials), source.git, credentials, ref);
+  } catch (error) {
+    return asFailure(error);
+  }
+}
+
+/** Gives the work the top folder of a Git source's commit. */
+async function inCommit<T>(
+  reach: Reach,
+  { remote: { source, credentials }, resolved }: Pick<DownloadRequest, "remote" | "resolved">,
+  work: (top: Folder, http: Http) => Promise<T>,
+): Promise<T | FetchFailure> {
   let commit: Commit | undefined;
   try {
     const http = Http.within(DOWNLOAD_MS, reach, credentials);
-    const pack = async (files: Files): Promise<string> => {
-      const tree = await filesForAnySpoke(files, selection, dependencyFetcher(http, remote));
-      return packWithinLimit(tree, selection.path || ".").toString("base64");
-    };
-    if (!("git" in source)) return { archive: await pack(await pull(http, source, credentials, pin)) };
-    commit = new Commit(new GitConnection(http, source.git.url, credentials), pin);
-    if (usedBefore && (await commit.hasSame(usedBefore))) return { isUnchanged: true };
-    return { archive: await pack(commit.files), used: await commit.used() };
+    commit = new Commit(new GitConnection(http, remoteFields(source).url, credentials), resolved.pin);
+    return await work(commit.top, http);
   } catch (error) {
     return asFailure(error);
   } finally {
     commit?.close();
   }
+}
+
+export async function download(reach: Reach, request: Request<"download">): Promise<Downloaded> {
+  const { remote, resolved, selection, usedBefore } = request;
+  const { source, credentials } = remote;
+  const pack = async (files: Files, http: Http): Promise<{ archive: string }> => {
+    const tree = await filesForAnySpoke(files, selection, dependenciesOf(http, remote));
+    return { archive: packWithinLimit(tree, selection.path || ".").toString("base64") };
+  };
+  if ("git" in source) {
+    return inCommit(reach, request, async (top, http): Promise<Downloaded> => {
+      if (usedBefore && (await hasSameParts(top, usedBefore))) return { isUnchanged: true };
+      const { files, used } = trackingUse(top);
+      const result = await pack(files, http).catch(asFailure);
+      return "error" in result && !result.isInvalid ? result : { ...result, used: await used() };
+    });
+  }
+  try {
+    const http = Http.within(DOWNLOAD_MS, reach, credentials);
+    return await pack(await pull(http, source, credentials, resolved.pin), http);
+  } catch (error) {
+    return asFailure(error);
+  }
+}
+
+export function downloadDefinitions(
+  reach: Reach,
+  request: Request<"definitions">,
+): Promise<DefinitionFiles | FetchFailure> {
+  return inCommit(reach, request, (top) => collectDefinitionFiles(followingLinks(top), request.places));
+}
+
+/** Files are fetched only where the trees differ, since the difference may be in a file that the source leaves out. */
+export function compareDownloads(reach: Reach, request: Request<"compare">): Promise<boolean[] | FetchFailure> {
+  return inCommit(reach, request, (top, http) => {
+    const isSame = async (earlier: EarlierDownload): Promise<boolean> =>
+      (await hasSameParts(top, earlier.used)) ||
+      givesSameFiles(followingLinks(top), earlier, dependenciesOf(http, request.remote)).catch((error: unknown) => {
+        // One chart's dependency must not stop the others. Its Bundle then tries for itself, and says what is wrong.
+        if (error instanceof FetchError && !http.signal.aborted) return false;
+        throw error;
+      });
+    return pMap(request.downloads, isSame, { concurrency: 1 });
+  });
 }

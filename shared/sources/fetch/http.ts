@@ -71,12 +71,6 @@ const rateLimitError = ({ host }: URL): HostUnavailable =>
     `${host} is limiting the rate of requests. It is asked again when it allows. Credentials may raise the limit.`,
   );
 
-/** A registry's address counts as an https:// one. */
-export function isSameSite(a: string, b: string): boolean {
-  const [first, second] = [a, b].map((url) => URL.parse(url.replace(/^oci:/, "https:"))?.origin);
-  return first === second;
-}
-
 /** Every request to a user-supplied URL goes through here. All requests of one instance share one time limit. */
 export class Http {
   readonly reach: Reach;

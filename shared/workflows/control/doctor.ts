@@ -45,7 +45,7 @@ function hubRemedy(error: unknown): string {
 async function checkHub({ hub }: Ports, namespace: string): Promise<LinkCheck> {
   try {
     const [bundles] = await Promise.all(
-      (["Bundle", "Spoke", "DeliveryWindow", "SpokeGrant", "Secret"] as const).map((kind) =>
+      (["Bundle", "BundleSet", "Spoke", "DeliveryWindow", "SpokeGrant", "Secret"] as const).map((kind) =>
         listOnHub(hub, kind, namespace),
       ),
     );

@@ -3,6 +3,7 @@ import { kubernetesTime } from "../../api/units.ts";
 import { startAudit } from "../audit/start-audit.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
 import { approve } from "./approve.ts";
+import { approveSet } from "./approve-set.ts";
 import { type CommandResult, RefusedError, requireBundle } from "./command.ts";
 import { doctor } from "./doctor.ts";
 import { dryRun } from "./dry-run.ts";
@@ -37,6 +38,8 @@ async function carryOut(ports: Ports, request: ControlRequest): Promise<CommandR
       return { message: await setPause(ports, request, undefined) };
     case "approve":
       return approve(ports, request, signature);
+    case "approveSet":
+      return approveSet(ports, request, signature);
     case "promote":
       return promote(ports, request, signature);
     case "rollback":

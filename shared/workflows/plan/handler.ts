@@ -3,6 +3,8 @@ import { errorMessage } from "../../api/error-message.ts";
 import type { EventDetail, HubIdentity } from "../../api/events.ts";
 import { isGone } from "../../model/bundle-state.ts";
 import type { Ports } from "../ports.ts";
+import { syncBundleSet } from "../sets/sync-bundle-set.ts";
+import { bundleSetsAffectedBy } from "../sets/triggers.ts";
 import { planBundle, planUnlessCrashed } from "./plan-bundle.ts";
 import { planGrants } from "./plan-grants.ts";
 import { planSpokes } from "./plan-spoke.ts";
@@ -88,6 +90,17 @@ async function planNamespace(
         if (others.some((other) => other.kind === kind && names.includes(other.name))) failed.add(identity);
       }
     });
+  for (const name of await bundleSetsAffectedBy(ports, namespace, changed)) {
+    await syncBundleSet(ports, { namespace, name }).catch((error: unknown) => {
+      ports.log("warn", "planning failed and will be tried again", {
+        namespace,
+        kind: "BundleSet",
+        name,
+        error: errorMessage(error),
+      });
+      for (const identity of changed) failed.add(identity);
+    });
+  }
   if ([...affected.values()].some((others) => others.length > 0)) await syncWindowsOver(ports, namespace);
   const spokes = affectedNames("Spoke");
   await noteFailure("Spoke", spokes, planSpokes(ports, namespace, spokes));

@@ -1,4 +1,3 @@
-import { SOURCE_REF_ANNOTATION } from "../../api/names.ts";
 import { notifications } from "../../api/notifications.ts";
 import { readPolicy, readSafetySettings } from "../../api/policy-edit.ts";
 import { remoteName } from "../../api/sources.ts";
@@ -17,6 +16,7 @@ import type { Ports } from "../ports.ts";
 import { publishedStatus } from "../publish.ts";
 import { planContent } from "./plan-content.ts";
 import { planRotation, readRotation } from "./plan-rotation.ts";
+import { commitsRead, describeSources, newCommits } from "./provenance.ts";
 
 const MAX_SECRETS_NAMED = 10;
 
@@ -38,6 +38,7 @@ export async function planChange(
   const unaccepted: HubVersion = {
     ...{ ...seen, labels, remotes, comeback },
     firstRevision: stored.firstRevision,
+    commits: commitsRead(object, remotes, stored),
     followed: stored.followed,
     receivers: named.success ? named.data : stored.receivers,
   };
@@ -84,6 +85,7 @@ export async function planChange(
     entry: {
       cause: describeCause(stored, hub, startsAnew),
       sourceRef: describeSources(object, remotes),
+      commits: newCommits(stored, hub.commits),
       secretVersions: secretVersions(inputs),
     },
   });
@@ -105,15 +107,6 @@ export async function planChange(
     content: plan.content,
     rotatedMs,
   };
-}
-
-/** What `--source-ref` said, and the commit, digest or version of each source that is fetched. */
-function describeSources({ metadata }: LiveObject, remotes: RemoteState[] = []): string | undefined {
-  const labels = remotes.flatMap(({ answer }) => ("label" in answer ? answer.label : []));
-  return (
-    [...new Set([metadata.annotations?.[SOURCE_REF_ANNOTATION] ?? [], labels].flat())].join(", ").slice(0, 200) ||
-    undefined
-  );
 }
 
 /** Objects are deleted only for a Bundle that is seen being deleted on its own, never for one that is merely absent. */

@@ -37,7 +37,7 @@ export interface Candidate {
   fingerprint: string;
   /** Someone has approved this very state of the hub, after it was withheld. */
   approval?: Signature;
-  entry: Pick<NewRevision, "cause" | "sourceRef" | "secretVersions">;
+  entry: Pick<NewRevision, "cause" | "sourceRef" | "commits" | "secretVersions">;
 }
 
 export type ContentPlan = { stall: Stall } | { content: ContentChange; warnings: string[] };

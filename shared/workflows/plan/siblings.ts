@@ -3,13 +3,17 @@ import { listOnHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, isUnreadable } from "../../model/bundle-state.ts";
 import type { Outline } from "../../model/outline.ts";
+import type { RemoteState } from "../../model/remotes.ts";
+import type { BundleSetState } from "../../model/sets.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
 import { requeueNewDependencies } from "../reconcile/requeue.ts";
+import { syncBundleSet } from "../sets/sync-bundle-set.ts";
 import { PlanningDeferred, stopIfOutOfTime } from "./planning-attempt.ts";
 import { type PlanOptions, syncBundle } from "./sync-bundle.ts";
+import { syncWindows } from "./sync-windows.ts";
 
 // An object that leaves one Bundle may be moving to a sibling whose event has not arrived yet. So a Bundle that lets
 // go of objects prunes nothing until every sibling that has an edit, on the hub or at a shared ref, has been planned.
@@ -41,9 +45,17 @@ export async function planSiblings(ports: Ports, row: RowHandle<BundleState>): P
 /** Reconciling the siblings is left to their own events, or else to the sweep. */
 async function syncUnplanned(ports: Ports, namespace: string): Pass {
   const outlines = await ports.store.directory.outlines(namespace);
-  const behind = findBehindTheirRefs(outlines);
-  const names = behind.union(new Set(await findUnplanned(ports, namespace, outlines)));
+  const sets = await ports.store.sets.bundleSets(namespace);
   const poll = new RefPoll(ports.tools, ports.now);
+  const isBehind = behindTheirRefs([
+    ...outlines.filter((each) => !isGone(each)).flatMap(({ remotes = [] }) => remotes),
+    ...sets.flatMap(({ remote }) => remote ?? []),
+  ]);
+  for (const set of sets) await finishSet(ports, set, set.remote && isBehind(set.remote) ? poll : undefined);
+  const behind = new Set(
+    outlines.filter((each) => !isGone(each) && each.remotes?.some(isBehind)).map(({ name }) => name),
+  );
+  const names = behind.union(new Set(await findUnplanned(ports, namespace, outlines)));
   const sync = async (name: string, ifCrashed: PlanOptions["ifCrashed"]): Promise<void> => {
     stopIfOutOfTime(ports);
     const options = { ifCrashed, poll: behind.has(name) ? poll : undefined };
@@ -62,16 +74,20 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
   return new Map(outlines.map(({ name, drops }) => [name, drops]));
 }
 
-/** The Bundles that have yet to see a commit or version which a sibling has, such as those of one monorepo. */
-function findBehindTheirRefs(outlines: Outline[]): Set<string> {
-  const readings = outlines
-    .filter((outline) => !isGone(outline))
-    .flatMap(({ name, remotes = [] }) => remotes.map((remote) => ({ name, ...remote })));
-  const behind = [...Map.groupBy(readings, ({ refId }) => refId).values()].flatMap((ofOneRef) => {
-    const [latest] = ofOneRef.filter(({ answer }) => "pin" in answer).sort((a, b) => b.answeredMs - a.answeredMs);
-    return latest ? ofOneRef.filter(({ answer }) => hashJson(answer) !== hashJson(latest.answer)) : [];
-  });
-  return new Set(behind.map(({ name }) => name));
+/** A set that has written only part of a commit has edits that the hub does not show yet. */
+async function finishSet(ports: Ports, set: BundleSetState, poll: RefPoll | undefined): Promise<void> {
+  if (!set.writer && !poll) return;
+  await syncBundleSet(ports, set, poll);
+  await syncWindows(ports, set.namespace);
+  const after = await ports.store.sets.bundleSet(set).read();
+  if (after?.writer && after.stall) throw new Error(`the BundleSet ${set.name} has written only part of a commit`);
+}
+
+/** Tells which readings have yet to see a commit or version which another of the same ref has, as in a monorepo. */
+function behindTheirRefs(readings: RemoteState[]): (reading: RemoteState) => boolean {
+  const answered = readings.filter(({ answer }) => "pin" in answer).sort((a, b) => a.answeredMs - b.answeredMs);
+  const latest = new Map(answered.map(({ refId, answer }) => [refId, hashJson(answer)]));
+  return ({ refId, answer }) => latest.has(refId) && latest.get(refId) !== hashJson(answer);
 }
 
 /** The Bundles that have an edit on the hub which their rows lack. It takes three lists, however many there are. */

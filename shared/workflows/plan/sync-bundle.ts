@@ -1,4 +1,5 @@
 import type { HubName } from "../../api/names.ts";
+import { isGitHost } from "../../api/notifications.ts";
 import { readSafetySettings } from "../../api/policy-edit.ts";
 import type { Labels } from "../../api/selector.ts";
 import { fetchFiles, needsAnotherDownload } from "../../content/remote-files.ts";
@@ -194,7 +195,9 @@ class BundleSync {
       const planning = hasPlanningFailed(changed) ? current.planning : undefined;
       const next = { ...changed, planning, fingerprint: hub.fingerprint };
       if (isRealChange(current, next)) return withRequeue(next, this.#ports.now());
-      return withObservedGeneration(next);
+      // A commit that changes nothing is still reported to its host, and the reconcile does that.
+      const isReported = next.receivers?.some(isGitHost) && hashJson(next.commits) !== hashJson(current.commits);
+      return withObservedGeneration({ ...next, requeues: next.requeues + Number(isReported ?? false) });
     });
   }
 }

@@ -1,7 +1,8 @@
 import type { Directive, Job } from "../../api/directive.ts";
 import { earliest } from "../../api/units.ts";
 import { setFinalizer } from "../../kubernetes/hub.ts";
-import type { BundleState, ExecutionState } from "../../model/bundle-state.ts";
+import { type BundleState, type ExecutionState, isGone } from "../../model/bundle-state.ts";
+import { unsentPart } from "../../model/outbox.ts";
 import { ROUND_FORMAT, type Round } from "../../model/round.ts";
 import { withPendingStatus } from "../../report/bundle-status.ts";
 import { findNotices } from "../../report/notices.ts";
@@ -44,13 +45,15 @@ async function commit(
   const isCommitted = await row.update((current) => {
     if (current?.version !== before.version || (failIfRequeued && current.requeues !== before.requeues))
       return undefined;
-    const outbox = withFindings(ports, after, current.outbox, findings);
+    const outbox = isGone(after)
+      ? unsentPart(current.outbox)
+      : withFindings(ports, after.receivers ?? [], current.outbox, findings);
     needsSender = outbox.sender?.id !== current.outbox.sender?.id;
     return { ...after, requeues: current.requeues, outbox };
   });
   const written = row.last;
   if (!isCommitted || !written) return undefined;
-  return { sendNotices: async () => (needsSender ? startSender(ports, written) : undefined) };
+  return { sendNotices: async () => (needsSender ? startSender(ports, "Bundle", written) : undefined) };
 }
 
 export async function commitTransition(

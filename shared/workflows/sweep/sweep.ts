@@ -5,6 +5,7 @@ import { MIB } from "../../manifest/limits.ts";
 import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
 import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { statusHeadline } from "../../report/headline.ts";
+import { ownHeadline } from "../../report/sets.ts";
 import { isPlanningRetryDue } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import { probe } from "../contact.ts";
@@ -13,10 +14,11 @@ import { resend } from "../outbox.ts";
 import { planBundle, planUnlessCrashed } from "../plan/plan-bundle.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
 import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
-import { syncWindowsOver } from "../plan/sync-windows.ts";
+import { syncWindows, syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
 import { publishUnreadable } from "../publish.ts";
 import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../reconcile/requeue.ts";
+import { resyncBundleSets } from "../sets/triggers.ts";
 import { fromAnywhere, takingTurns } from "./fair-order.ts";
 
 const MAX_PROBES = 200;
@@ -102,6 +104,9 @@ export class Sweep {
     const spokes = await this.#failures.note(this.#readSpokes(namespace));
     if (spokes) await this.#failures.note(resyncSpokes(ports, namespace, spokes));
     await this.#failures.note(pollKnownRefs(ports, namespace, this.#poll));
+    // A set may have written a freeze along with its Bundles.
+    if ((await this.#failures.note(resyncBundleSets(ports, namespace, this.#poll))) !== 0)
+      await syncWindows(ports, namespace);
     return (await allBundleNames(ports, namespace)).map((name) => ({ namespace, name }));
   }
 
@@ -119,7 +124,10 @@ export class Sweep {
     const bundles = await store.bundles(namespace);
     const isStalled = (bundle: BundleState): boolean =>
       isUnreadable(bundle) || (!isGone(bundle) && statusHeadline(bundle.status).state === "Stalled");
-    count("StalledBundles", bundles.filter(isStalled).length);
+    const sets = (await this.#failures.note(store.sets.bundleSets(namespace))) ?? [];
+    for (const set of sets) await this.#failures.note(resend(this.#ports, "BundleSet", set));
+    const stalledSets = sets.filter((set) => ownHeadline("BundleSet", set)?.state === "Stalled");
+    count("StalledBundles", bundles.filter(isStalled).length + stalledSets.length);
     return bundles;
   }
 
@@ -140,7 +148,7 @@ export class Sweep {
     const ports = this.#ports;
     await this.#failures.note(ports.store.claimIndex.listIfUndecided(bundle));
     if (isUnreadable(bundle)) return publishUnreadable(ports, bundle);
-    await this.#failures.note(resend(ports, bundle));
+    await this.#failures.note(resend(ports, "Bundle", bundle));
     if (bundle.goneMs !== undefined && ports.now() - bundle.goneMs > REMEMBERED_MS) return forgetForGood(ports, bundle);
     const isResyncDue = !isGone(bundle) && ports.now() - bundle.reconciledMs > RESYNC_MS;
     if (isResyncDue || (await needsReconcile(ports, bundle))) await reconcile(ports, [bundle]);

@@ -9,7 +9,7 @@ const SERVED: Record<string, string[]> = {
   "batch/v1": ["Job"],
   "apps/v1": ["Deployment"],
   "apiextensions.k8s.io/v1": ["CustomResourceDefinition"],
-  "hashgate.dev/v1alpha1": ["Bundle", "Spoke", "DeliveryWindow", "SpokeGrant"],
+  "hashgate.dev/v1alpha1": ["Bundle", "BundleSet", "Spoke", "DeliveryWindow", "SpokeGrant"],
 };
 const CLUSTER_SCOPED = new Set(["Namespace", "CustomResourceDefinition"]);
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))??\/([^/]+)(?:\/([^/]+)(\/status)?)?)?$/;
@@ -135,6 +135,7 @@ export class MemoryCluster implements KubeApi {
     const live = this.get(place);
     if (!live) return failure(404, "NotFound", place);
     if (request.method === "GET") return { status: 200, body: shown(live, request) };
+    if (request.method === "PUT") return this.#replace(place, live, body, request);
     return status ? this.#patchStatus(place, live, body) : this.#mergePatch(place, live, body, request);
   }
 
@@ -155,6 +156,13 @@ export class MemoryCluster implements KubeApi {
   #create(place: Place, body: LiveObject, { query }: KubeRequest): KubeResponse {
     if (this.get(place)) return failure(409, "AlreadyExists", place);
     return this.#store(place, updated(undefined, body, query?.fieldManager ?? "unknown"), query?.dryRun);
+  }
+
+  /** For a kind with a status subresource, as all of hashgate's have or could. */
+  #replace(place: Place, live: LiveObject, body: LiveObject, { query }: KubeRequest): KubeResponse {
+    if (isStale(body.metadata, live.metadata)) return failure(409, "Conflict", place);
+    const after = { ...body, ...(live.status && { status: live.status }) };
+    return this.#store(place, updated(live, after, query?.fieldManager ?? "unknown"), query?.dryRun);
   }
 
   #apply(place: Place, body: LiveObject, request: KubeRequest): KubeResponse {

@@ -1,7 +1,9 @@
 import { makeKubeconfig } from "../../../infra/local/kubeconfig.ts";
+import { repositoryId } from "../../../shared/api/pushes.ts";
 import { MINUTE_MS, SECOND_MS } from "../../../shared/api/units.ts";
-import { answer } from "../../../shared/report/answers.ts";
 import { statusHeadline } from "../../../shared/report/headline.ts";
+import { ask } from "../../../shared/report/questions.ts";
+import { planPushes } from "../../../shared/workflows/plan/plan-pushes.ts";
 import { FUNCTIONS } from "../../simulation/functions.ts";
 import { NAMESPACE } from "../../simulation/intent.ts";
 import { World } from "../../simulation/world.ts";
@@ -87,6 +89,43 @@ export class MemoryFleet {
   async pushChart(name: string, objects: object[], spec: object = {}): Promise<void> {
     this.putChartBundle(name, objects, spec);
     await this.rest();
+  }
+
+  /** Commits to the one repository, and delivers its host's webhook. Returns the commit's id. */
+  async commit(files: Record<string, string | Buffer | object | null>): Promise<string> {
+    const { repository } = this.world;
+    const commit = repository.commit(files);
+    await this.invoke((ports) => planPushes(ports, [repositoryId(repository.url)]), "plan");
+    return commit;
+  }
+
+  /** A BundleSet called platform, over the folder `bundles` of that repository. */
+  async putBundleSet(spec: object = {}, name = "platform"): Promise<void> {
+    const git = { url: this.world.repository.url, branch: "main", path: "bundles" };
+    this.put("BundleSet", name, { spec: { git, defaults: { spokeSelector: {} }, ...spec } });
+    await this.rest();
+  }
+
+  /** A set's status on the hub, with its state, reason and message. */
+  setStatus(name = "platform", kind = "BundleSet") {
+    const { status = {} } = this.onHub(kind, name);
+    return { ...status, ...statusHeadline(status) };
+  }
+
+  /** The names of the hub's objects of one kind. */
+  names(kind: string): string[] {
+    return this.world.hub
+      .all(kind)
+      .map(({ metadata }) => metadata.name)
+      .sort();
+  }
+
+  /** The writes to the hub that the work caused. */
+  async hubWritesOf(work: () => Promise<unknown>): Promise<string[]> {
+    const { story } = this.world;
+    const before = story.length;
+    await work();
+    return story.slice(before).flatMap((line) => /: hub ((?!GET).*)/.exec(line)?.[1] ?? []);
   }
 
   async setSecret(name: string, values: Record<string, string>): Promise<void> {
@@ -212,7 +251,7 @@ export class MemoryFleet {
 
   /** What `hashgate history -o json` and the other commands that only read would print. */
   ask(question: string, name: string, subject: object = {}) {
-    return this.call((ports) => answer({ ...ports, namespace: NAMESPACE }, question, { name, ...subject }));
+    return this.call((ports) => ask({ ...ports, namespace: NAMESPACE }, question, { name, ...subject }));
   }
 
   /** The Bundle's status on the hub, with its state, reason and message. */

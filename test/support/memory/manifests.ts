@@ -32,6 +32,14 @@ export const hookJob = (name: string, image: string, moment = "before") => ({
   spec: pod(name, image),
 });
 
+/** A Bundle as it is written in a repository. */
+export const bundleFile = (name: string, spec: object, metadata: object = {}) => ({
+  apiVersion: "hashgate.dev/v1alpha1",
+  kind: "Bundle",
+  metadata: { name, ...metadata },
+  spec,
+});
+
 export const asText = (objects: object[]): string => objects.map((object) => JSON.stringify(object)).join("\n---\n");
 
 export const wave = (name: string, fields: object = {}) => ({

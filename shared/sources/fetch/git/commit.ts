@@ -1,85 +1,34 @@
 import * as git from "isomorphic-git";
-import type { UsedParts } from "../../../api/tools.ts";
-import { hashJson } from "../../../json/hash.ts";
 import { ManifestError } from "../../../manifest/error.ts";
 import { type Entry, type Folder, followingLinks } from "../../../manifest/tree/links.ts";
-import { type Files, pathIn, relativeTo } from "../../../manifest/tree/tree.ts";
+import { pathIn, relativeTo } from "../../../manifest/tree/tree.ts";
 import { rethrowAbout } from "../errors.ts";
 import type { GitConnection } from "./connection.ts";
+import { mergedFolder, readMergePin } from "./merge.ts";
 import { CommitObjects } from "./objects.ts";
 import { reachedLike, submoduleUrl } from "./submodules.ts";
 
 const LINK_MODE = "120000";
 const MAX_SUBMODULE_DEPTH = 5;
 const MAX_SUBMODULES = 50;
-/** These are stored in the Bundle's row. */
-const MAX_USED_PATHS = 32;
 
-const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
-
-/** A few files and folders that contain all the paths. */
-function covering(paths: Set<string>): string[] {
-  const isCovered = (path: string): boolean => path !== "" && (paths.has(parentOf(path)) || isCovered(parentOf(path)));
-  const outermost = [...paths].filter((path) => !isCovered(path));
-  if (outermost.length <= MAX_USED_PATHS) return outermost.sort();
-  const depthOf = (path: string): number => path.split("/").length;
-  const deepest = outermost.reduce((most, path) => Math.max(most, depthOf(path)), 0);
-  return covering(new Set(outermost.map((path) => (depthOf(path) === deepest ? parentOf(path) : path))));
-}
-
-/** One commit's files, fetched as they are read. Nothing is checked out. Its owner closes it. */
+/** One commit's files, or those of a merge, fetched as they are read. Nothing is checked out. Its owner closes it. */
 export class Commit {
-  readonly files: Files;
-  readonly #objects: CommitObjects;
+  readonly top: Folder;
   readonly #opened: CommitObjects[] = [];
-  readonly #usedPaths = new Set<string>();
 
-  constructor(connection: GitConnection, oid: string) {
-    const { objects, top } = this.#open(connection, oid, "", 0);
-    this.#objects = objects;
-    this.files = followingLinks(top, (path) => this.#usedPaths.add(path));
-  }
-
-  /** What has been read so far. It takes only the trees along these paths to tell that another commit has the same there. */
-  async used(): Promise<UsedParts> {
-    const paths = covering(this.#usedPaths);
-    return { paths, digest: await this.#digestOf(paths) };
-  }
-
-  async hasSame({ paths, digest }: UsedParts): Promise<boolean> {
-    return (await this.#digestOf(paths)) === digest;
+  constructor(connection: GitConnection, pin: string) {
+    const open = (oid: string): Folder => this.#open(connection, oid, "", 0);
+    const merge = readMergePin(pin);
+    this.top = merge ? mergedFolder("", open(merge.base), open(merge.ours), open(merge.theirs)) : open(pin);
   }
 
   close(): void {
     for (const objects of this.#opened) objects.close();
   }
 
-  async #digestOf(paths: string[]): Promise<string> {
-    const ids: string[] = [];
-    for (const path of paths) ids.push(await this.#idAt(path));
-    return hashJson(ids).slice(-32);
-  }
-
-  /** Of what is at the path, or of the file, link, submodule or unreadable folder that the path runs into. */
-  async #idAt(path: string): Promise<string> {
-    let entry: Omit<git.TreeEntry, "path"> = { type: "tree", mode: "", oid: await this.#objects.topTree() };
-    for (const name of path === "" ? [] : path.split("/")) {
-      const entries = entry.type === "tree" ? await readableTree(this.#objects, entry.oid, false) : undefined;
-      if (!entries) break;
-      const next = entries.find((each) => each.path === name);
-      if (!next) return "";
-      entry = next;
-    }
-    return `${entry.mode} ${entry.oid}`;
-  }
-
   /** The commit itself, or a submodule at `root`. */
-  #open(
-    connection: GitConnection,
-    commit: string,
-    root: string,
-    depth: number,
-  ): { objects: CommitObjects; top: Folder } {
+  #open(connection: GitConnection, commit: string, root: string, depth: number): Folder {
     const objects = new CommitObjects(connection, commit);
     this.#opened.push(objects);
 
@@ -90,11 +39,11 @@ export class Commit {
           throw new ManifestError(
             `${path}: submodules pass the limit of ${MAX_SUBMODULES}, nested ${MAX_SUBMODULE_DEPTH} deep.`,
           );
-        const gitmodules = await this.files.read(pathIn(root, ".gitmodules"));
+        const gitmodules = await followingLinks(top).read(".gitmodules");
         const url = submoduleUrl(String(gitmodules ?? ""), relativeTo(root, path), connection.url);
         if (!url)
           throw new ManifestError(`${path}: this is a Git submodule, and .gitmodules has no url for it. Add that.`);
-        return this.#open(reachedLike(connection, url), oid, path, depth + 1).top;
+        return this.#open(reachedLike(connection, url), oid, path, depth + 1);
       };
       const list = async (isDeep: boolean): Promise<Map<string, Entry>> => {
         opening ??= open();
@@ -106,9 +55,10 @@ export class Commit {
     };
 
     const entryFor = (path: string, { type, mode, oid }: git.TreeEntry): Entry => {
-      if (type === "commit") return submodule(path, oid);
-      if (type === "tree") return { ...folder(path, async () => oid), want: () => objects.want("tree", oid) };
-      return { isLink: mode === LINK_MODE, load: () => objects.blob(oid), want: () => objects.want("blob", oid) };
+      const id = `${mode} ${oid}`;
+      if (type === "commit") return { ...submodule(path, oid), id };
+      if (type === "tree") return { ...folder(path, async () => oid), id, want: () => objects.want("tree", oid) };
+      return { id, isLink: mode === LINK_MODE, load: () => objects.blob(oid), want: () => objects.want("blob", oid) };
     };
 
     const folder = (path: string, treeId: () => Promise<string>): Folder => {
@@ -127,7 +77,8 @@ export class Commit {
       };
     };
 
-    return { objects, top: folder(root, () => objects.topTree()) };
+    const top = folder(root, () => objects.topTree());
+    return top;
   }
 }
 

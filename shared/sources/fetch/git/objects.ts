@@ -11,6 +11,8 @@ import { type Filter, GitRefusal } from "./protocol.ts";
 const FILTERS: Filter[] = ["tree:0", "blob:none", undefined];
 const MAX_WANTS = 5000;
 const TREE_ENTRY_BYTES = 200;
+/** How far back to look for where two branches parted. Most parted recently. */
+const HISTORY_DEPTHS = [50, 2000];
 
 /** An object never changes, so a warm function fetches each once, for all the Bundles that have the same credentials. */
 const trees = new LRUCache<string, git.TreeEntry[]>({
@@ -67,6 +69,30 @@ export class CommitObjects {
     return bytes;
   }
 
+  /** The newest commit that this one and the other both have. Undefined if there is none in their recent history. */
+  async mergeBaseWith(other: string): Promise<string | undefined> {
+    const oids = [this.#commit, other];
+    for (const depth of HISTORY_DEPTHS) {
+      await this.#fetch(oids, "tree:0", depth);
+      await this.#markEndsOfHistory(oids);
+      const [base] = await git.findMergeBase({ ...this.#repository, oids });
+      if (base) return base;
+    }
+    return undefined;
+  }
+
+  /** Writes Git's list of the commits whose parents have not been fetched. */
+  async #markEndsOfHistory(tips: string[]): Promise<void> {
+    const commits = new Set(tips);
+    const ends: string[] = [];
+    for (const oid of commits) {
+      const { parent } = (await git.readCommit({ ...this.#repository, oid })).commit;
+      if (parent.some((each) => !this.#local.has(each))) ends.push(oid);
+      else for (const each of parent) commits.add(each);
+    }
+    fs.writeFileSync(join(this.#repository.gitdir, "shallow"), ends.map((oid) => `${oid}\n`).join(""));
+  }
+
   want(kind: "tree" | "blob", oid: string): void {
     if (!(kind === "tree" ? trees : blobs).has(this.#key(oid))) this.#wanted[kind].add(oid);
   }
@@ -98,16 +124,16 @@ export class CommitObjects {
   }
 
   /** Where the host refuses the filter, this takes a weaker one, and in the end the whole commit. */
-  async #fetch(oids: string[], wanted: Filter): Promise<void> {
+  async #fetch(oids: string[], wanted: Filter, depth = 1): Promise<void> {
     const host = await this.#connection.host();
     const filter = host.allowsFilters ? FILTERS[Math.max(FILTERS.indexOf(wanted), this.#refusedFilters)] : undefined;
-    const asked = filter ? oids : [this.#commit];
+    const asked = filter || oids[0] === this.#commit ? oids : [this.#commit];
     try {
-      await this.#store(await host.pack(asked, { isCommit: asked[0] === this.#commit, filter }));
+      await this.#store(await host.pack(asked, { depth: asked[0] === this.#commit ? depth : undefined, filter }));
     } catch (error) {
       if (!filter || !(error instanceof GitRefusal)) throw error;
       this.#refusedFilters = FILTERS.indexOf(filter) + 1;
-      await this.#fetch(oids, wanted);
+      await this.#fetch(oids, wanted, depth);
     }
   }
 

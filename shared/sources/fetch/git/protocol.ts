@@ -98,10 +98,10 @@ export class GitHost {
     return refs.filter(({ name }) => name.startsWith(prefix));
   }
 
-  /** A pack of these objects. A commit comes without its history. @throws GitRefusal */
-  async pack(oids: string[], { isCommit, filter }: { isCommit: boolean; filter: Filter }): Promise<Buffer> {
+  /** A pack of these objects. For commits, `depth` says how much of their history comes with them. @throws GitRefusal */
+  async pack(oids: string[], { depth, filter }: { depth?: number; filter: Filter }): Promise<Buffer> {
     const wants = oids.map((oid) => `want ${oid}`);
-    const limits = [...(isCommit ? ["deepen 1"] : []), ...(filter ? [`filter ${filter}`] : [])];
+    const limits = [...(depth ? [`deepen ${depth}`] : []), ...(filter ? [`filter ${filter}`] : [])];
     const answer = await (this.#isVersion2
       ? this.#command("fetch", ["ofs-delta", "no-progress", ...wants, ...limits, "done"], MAX_PACK_BYTES)
       : this.#fetchInVersion0(wants, limits));
