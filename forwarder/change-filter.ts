@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { HubIdentity } from "../shared/api/events.ts";
-import { BUNDLE_SET_LABEL } from "../shared/api/names.ts";
+import { BUNDLE_SET_LABEL, INSTANCE_ANNOTATION } from "../shared/api/names.ts";
 import { type Json, type JsonObject, stringifyJson } from "../shared/json/json.ts";
 
 export type HubKind = HubIdentity["kind"];
@@ -20,6 +20,7 @@ export type HubObject = {
     generation?: number;
     deletionTimestamp?: string;
     labels?: Record<string, string>;
+    annotations?: Record<string, string>;
   };
   spec?: {
     sources?: Reference[];
@@ -29,7 +30,10 @@ export type HubObject = {
     kubeconfig?: { secretName: string };
     bundleSelector?: JsonObject;
     git?: { secretName?: string };
+    argoCD?: { namespace?: string };
+    clusterAPI?: { namespace?: string };
   };
+  status?: { initialization?: JsonObject; controlPlaneReady?: boolean };
   data?: Record<string, string>;
   binaryData?: Record<string, string>;
 };
@@ -44,7 +48,14 @@ const isSource = (kind: HubKind): boolean => kind === "ConfigMap" || kind === "S
 
 function fieldsWeRead(kind: HubKind, { metadata, spec, data, binaryData }: HubObject): (Json | undefined)[] {
   if (isSource(kind)) return [data, binaryData];
-  if (kind === "Spoke") return [metadata.uid, spec, metadata.deletionTimestamp, metadata.labels];
+  if (kind === "Spoke")
+    return [
+      metadata.uid,
+      spec,
+      metadata.deletionTimestamp,
+      metadata.labels,
+      metadata.annotations?.[INSTANCE_ANNOTATION],
+    ];
   // The generation reveals a spec edit that was reverted between two lists. The status must still report it as
   // observed.
   return [metadata.uid, spec, metadata.deletionTimestamp, metadata.generation, metadata.labels?.[BUNDLE_SET_LABEL]];
@@ -91,6 +102,7 @@ export class ChangeFilter {
     Bundle: new Map(),
     BundleSet: new Map(),
     Spoke: new Map(),
+    SpokeSet: new Map(),
     DeliveryWindow: new Map(),
     SpokeGrant: new Map(),
     ConfigMap: new Map(),

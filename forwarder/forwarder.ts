@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
+import { API_VERSION } from "../shared/api/names.ts";
 import { MINUTE_MS } from "../shared/api/units.ts";
-import { ChangeFilter } from "./change-filter.ts";
+import { ChangeFilter, type HubKind, type HubObject } from "./change-filter.ts";
+import { ClusterSources } from "./cluster-sources.ts";
 import { type HubAddress, HubReader } from "./hub-reader.ts";
 import type { Log } from "./log.ts";
 import { Outbox, type Publish } from "./outbox.ts";
@@ -9,6 +11,18 @@ import { type WatchContext, Watcher, type WatchPosition, type WatchTiming } from
 export type Timing = WatchTiming & { heartbeatMs: number };
 
 const TIMING: Timing = { watchSeconds: 60, patienceMs: 20_000, firstBackoffMs: 200, heartbeatMs: 5 * MINUTE_MS };
+
+/** Pages are small for kinds whose objects can be a megabyte each. */
+const PAGE_SIZES: Record<HubKind, number> = {
+  Bundle: 10,
+  BundleSet: 10,
+  Spoke: 250,
+  SpokeSet: 250,
+  DeliveryWindow: 250,
+  SpokeGrant: 250,
+  ConfigMap: 5,
+  Secret: 5,
+};
 
 interface ForwarderOptions {
   hub: HubAddress;
@@ -65,25 +79,38 @@ export class Forwarder {
 
   async #serve(namespace: string, timing: Timing, log: Log): Promise<void> {
     const context: WatchContext = {
-      namespace,
       timing,
       log,
       hub: this.#hub,
-      filter: new ChangeFilter(),
       signal: this.#stopping.signal,
-      forward: ({ kind, name }) => this.#outbox.add({ kind, namespace, name }),
       onDropped: () => this.#droppedEdits++,
       onWatching: () => this.#beatIfDue(),
     };
-    const sources = [new Watcher("ConfigMap", context), new Watcher("Secret", context)];
-    const referrers = (["Spoke", "SpokeGrant", "BundleSet", "Bundle", "DeliveryWindow"] as const).map(
-      (kind) => new Watcher(kind, context),
+    const filter = new ChangeFilter();
+    const clusterSources = new ClusterSources(namespace, context, (name) =>
+      this.#outbox.add({ kind: "SpokeSet", namespace, name }),
+    );
+    const watcherOf = (kind: HubKind): Watcher => {
+      const root = kind === "ConfigMap" || kind === "Secret" ? "/api/v1" : `/apis/${API_VERSION}`;
+      const take = (name: string, object: HubObject | undefined): boolean => {
+        const changes = filter.take(kind, name, object);
+        for (const changed of changes) this.#outbox.add({ ...changed, namespace });
+        if (kind === "SpokeSet") clusterSources.follow(name, object);
+        return changes.length > 0;
+      };
+      const paths = [`${root}/namespaces/${namespace}/${kind.toLowerCase()}s`];
+      return new Watcher({ paths, pageSize: PAGE_SIZES[kind], take, names: () => filter.namesOf(kind) }, context);
+    };
+    const sources = (["ConfigMap", "Secret"] as const).map(watcherOf);
+    const referrers = (["Spoke", "SpokeSet", "SpokeGrant", "BundleSet", "Bundle", "DeliveryWindow"] as const).map(
+      watcherOf,
     );
     this.#watchers.push(...sources, ...referrers);
     const running = sources.map((watcher) => watcher.run());
     // List sources first, while nothing refers to them. A start then forwards each Bundle and Spoke, but no source.
     await Promise.all(sources.map(({ listed }) => listed));
     await Promise.all([...running, ...referrers.map((watcher) => watcher.run())]);
+    await clusterSources.stopped();
   }
 
   /** A heartbeat says that changes would be seen, so it waits until every watch is open. */

@@ -1,19 +1,7 @@
-import { API_VERSION } from "../shared/api/names.ts";
 import { backOff } from "./backoff.ts";
-import type { ChangeFilter, HubKind, HubObject, Named } from "./change-filter.ts";
+import type { HubObject } from "./change-filter.ts";
 import type { HubReader } from "./hub-reader.ts";
 import type { Log } from "./log.ts";
-
-/** Pages are small for kinds whose objects can be a megabyte each, because a whole page is kept in memory. */
-const COLLECTIONS: Record<HubKind, { root: string; plural: string; pageSize: number }> = {
-  Bundle: { root: `/apis/${API_VERSION}`, plural: "bundles", pageSize: 10 },
-  BundleSet: { root: `/apis/${API_VERSION}`, plural: "bundlesets", pageSize: 10 },
-  Spoke: { root: `/apis/${API_VERSION}`, plural: "spokes", pageSize: 250 },
-  DeliveryWindow: { root: `/apis/${API_VERSION}`, plural: "deliverywindows", pageSize: 250 },
-  SpokeGrant: { root: `/apis/${API_VERSION}`, plural: "spokegrants", pageSize: 250 },
-  ConfigMap: { root: "/api/v1", plural: "configmaps", pageSize: 5 },
-  Secret: { root: "/api/v1", plural: "secrets", pageSize: 5 },
-};
 
 export interface WatchTiming {
   /** The hub is asked to end each watch after this long. */
@@ -24,15 +12,24 @@ export interface WatchTiming {
 }
 
 export interface WatchContext {
-  namespace: string;
   hub: HubReader;
-  filter: ChangeFilter;
   timing: WatchTiming;
   signal: AbortSignal;
   log: Log;
-  forward(changed: Named): void;
   onDropped(): void;
   onWatching(): void;
+}
+
+/** Some objects on the hub, and whoever is told of them. */
+export interface Collection {
+  /** If there are several, they are versions of one API, and are tried in turn. */
+  paths: string[];
+  labelSelector?: string;
+  /** A whole page is kept in memory. */
+  pageSize: number;
+  /** Takes in an object's state, or its deletion. Returns whether anything was forwarded. */
+  take(name: string, object: HubObject | undefined): boolean;
+  names(): string[];
 }
 
 /** How far one watch has got. */
@@ -43,28 +40,33 @@ export interface WatchPosition {
   objects: number;
 }
 
-/** Keeps the filter up to date with one kind in one namespace, whatever the hub does. */
+/** Follows one collection, whatever the hub does. */
 export class Watcher {
   isHealthy = false;
-  readonly #kind: HubKind;
+  readonly #collection: Collection;
   readonly #context: WatchContext;
-  readonly #path: string;
   readonly #firstList = Promise.withResolvers<void>();
   #failures = 0;
+  #relists = 0;
   #version = "0";
 
-  constructor(kind: HubKind, context: WatchContext) {
-    this.#kind = kind;
+  constructor(collection: Collection, context: WatchContext) {
+    this.#collection = collection;
     this.#context = context;
-    this.#path = `${COLLECTIONS[kind].root}/namespaces/${context.namespace}/${COLLECTIONS[kind].plural}`;
   }
 
   get position(): WatchPosition {
-    return {
-      path: this.#path,
-      resourceVersion: this.#version,
-      objects: this.#context.filter.namesOf(this.#kind).length,
-    };
+    return { path: this.#path, resourceVersion: this.#version, objects: this.#collection.names().length };
+  }
+
+  get #path(): string {
+    const { paths } = this.#collection;
+    return paths[this.#relists % paths.length] as string;
+  }
+
+  get #selection(): Record<string, string> {
+    const { labelSelector } = this.#collection;
+    return labelSelector ? { labelSelector } : {};
   }
 
   /** Settles after the first whole list, or when the watcher stops. */
@@ -83,6 +85,7 @@ export class Watcher {
       } catch (error) {
         this.isHealthy = false;
         if (!signal.aborted) log("warn", "Listing again", { path: this.#path, cause: String(error) });
+        this.#relists++;
         await backOff(timing.firstBackoffMs, this.#failures++, signal);
       }
     }
@@ -90,17 +93,17 @@ export class Watcher {
   }
 
   async #list(): Promise<string> {
-    const { hub, filter, timing } = this.#context;
-    const missing = new Set(filter.namesOf(this.#kind));
-    const query: Record<string, string> = { limit: String(COLLECTIONS[this.#kind].pageSize) };
+    const { hub, timing } = this.#context;
+    const missing = new Set(this.#collection.names());
+    const query: Record<string, string> = { ...this.#selection, limit: String(this.#collection.pageSize) };
     for (;;) {
       const { metadata, items } = await this.#within(timing.patienceMs, (end) => hub.page(this.#path, query, end));
       for (const object of items) {
         missing.delete(object.metadata.name);
-        this.#take(object.metadata.name, object);
+        this.#collection.take(object.metadata.name, object);
       }
       if (!metadata.continue) {
-        for (const name of missing) this.#take(name, undefined);
+        for (const name of missing) this.#collection.take(name, undefined);
         return metadata.resourceVersion;
       }
       query.continue = metadata.continue;
@@ -120,6 +123,7 @@ export class Watcher {
   async #follow(end: AbortSignal): Promise<void> {
     const { hub, timing, onDropped, onWatching } = this.#context;
     const query = {
+      ...this.#selection,
       resourceVersion: this.#version,
       allowWatchBookmarks: "true",
       timeoutSeconds: String(timing.watchSeconds),
@@ -132,14 +136,8 @@ export class Watcher {
       this.#version = object.metadata.resourceVersion;
       if (type === "BOOKMARK") continue;
       this.#failures = 0;
-      if (!this.#take(object.metadata.name, type === "DELETED" ? undefined : object)) onDropped();
+      if (!this.#collection.take(object.metadata.name, type === "DELETED" ? undefined : object)) onDropped();
     }
-  }
-
-  #take(name: string, object: HubObject | undefined): boolean {
-    const changes = this.#context.filter.take(this.#kind, name, object);
-    for (const changed of changes) this.#context.forward(changed);
-    return changes.length > 0;
   }
 
   async #within<T>(ms: number, read: (end: AbortSignal) => Promise<T>): Promise<T> {

@@ -17,6 +17,7 @@ import {
   spokesFrom,
   unpackNamespaces,
 } from "../shared/api/settings.ts";
+import { eksDirectory } from "../shared/aws/eks-directory.ts";
 import { lazyTools } from "../shared/aws/lazy-tools.ts";
 import { awsMessengers } from "../shared/aws/messengers.ts";
 import { connectSpoke, lazyHub } from "../shared/aws/sign-in.ts";
@@ -98,6 +99,7 @@ function createPorts({ settings, backend, executions, logger }: Runtime, context
     messengers: awsMessengers(settings),
     hub: lazyHub(settings),
     connect: (namespace, access) => connectSpoke(settings, namespace, access),
+    eks: eksDirectory(settings),
     describeAlarms: async (names) => (await import("../shared/aws/alarms.ts")).describeAlarms(names),
     deadlineMs: Date.now() + context.getRemainingTimeInMillis(),
     now: Date.now,

@@ -11,6 +11,7 @@ import { eksCluster } from "../../shared/api/spoke.ts";
 interface InstallOptions {
   namespace: string[];
   team?: string[];
+  discover?: string[];
   deployment: string;
   region?: string;
   roleArn?: string;
@@ -20,6 +21,7 @@ interface InstallOptions {
 const flags = z.object({
   namespace: z.array(namespaceName),
   team: z.array(namespaceName).optional(),
+  discover: z.array(namespaceName).optional(),
   deployment: z.string().regex(/^[\w.-]{1,256}$/, "expected letters, digits, '.', '-' and '_'"),
   region: eksCluster.shape.region,
   roleArn: eksCluster.shape.roleArn,

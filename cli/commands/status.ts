@@ -63,7 +63,8 @@ async function readSet(fleet: Fleet, { kind, name }: SetName, { selector, spoke 
   if ((selector ?? spoke) !== undefined) throw new Error("A set is shown whole. Leave out --selector and --spoke.");
   const set = (await inquire(fleet, "sets", { name: "" })).find((each) => each.kind === kind && each.name === name);
   if (!set) throw new Error(`hashgate has not seen a ${kind} ${name} in ${fleet.namespace}.`);
-  const bundles = (await readSummaries(fleet)).filter((bundle) => set.members.includes(bundle.name));
+  const all = kind === "BundleSet" ? await readSummaries(fleet) : [];
+  const bundles = all.filter((bundle) => set.members.includes(bundle.name));
   const text = [setText(set), ...(bundles.length > 0 ? [bundlesText(bundles)] : [])].join("\n\n");
   return { data: { ...set, bundles }, text, isFine: set.state === "Ready" && bundles.every(isFine) };
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { readFromHub } from "../../shared/kubernetes/hub.ts";
 import { hasStatus, type LiveObject } from "../../shared/kubernetes/resources.ts";
 import { commitIn } from "../../shared/model/commits.ts";
-import { type BundleSetState, memberBundles } from "../../shared/model/sets.ts";
+import { type BundleSetState, memberBundles, type SpokeSetState } from "../../shared/model/sets.ts";
 import { parseBundleSet } from "../../shared/sets/bundle-set-spec.ts";
 import { refLookupFor } from "../../shared/sources/remote-refs.ts";
 import type { SetName } from "../input/set-name.ts";
@@ -34,31 +34,33 @@ async function newestCommit({ backend, hub }: SetWait, object: LiveObject): Prom
   }
 }
 
-/** Waits until the set has acted on its spec and on the commit that its branch was at, and then for each of its Bundles. */
+/** Waits until the set has acted on its spec and on the commit that its branch was at, and then for each Bundle that it has. */
 export async function followSet({ kind, name }: SetName, request: SetWait): Promise<boolean> {
   const { backend, hub, deadlineMs } = request;
   const hubName = { namespace: hub.namespace, name };
   const object = await readFromHub(hub.api, kind, hubName);
   if (!object) throw new Error(`There is no ${kind} ${name} in ${hub.namespace}.`);
-  const [startMs, wanted] = [Date.now(), await newestCommit(request, object)];
+  const [startMs, wanted] = [Date.now(), kind === "BundleSet" ? await newestCommit(request, object) : undefined];
 
-  function whyBehind(set: BundleSetState | undefined): string | undefined {
+  function whyBehind(set: BundleSetState | SpokeSetState | undefined): string | undefined {
     if (set?.uid !== object?.metadata.uid || !set || set.generation < (object?.metadata.generation ?? 0))
       return "the hub's last edit has not been planned yet";
     if (set.stall) return undefined;
-    if (set.writer) return "its Bundles are being written";
+    if (set.writer) return "its objects are being written to the hub";
+    if (!("members" in set)) return undefined;
     const hasRead = !wanted || set.applied?.commit === wanted || (set.remote?.answeredMs ?? 0) > startMs;
     return hasRead ? undefined : `the commit ${wanted} has not been read yet. \`hashgate backfill\` reads it now`;
   }
 
   const line = new ProgressLine();
   for (;;) {
-    const set = await backend.store.sets.bundleSet(hubName).read();
+    const set = await backend.store.sets.row(kind, hubName).read();
     const why = whyBehind(set);
     if (set && !why) {
       line.clear();
+      const bundles = "members" in set ? memberBundles(set) : [];
       return followAll(
-        memberBundles(set).map((member) => member.name),
+        bundles.map((member) => member.name),
         request,
       );
     }

@@ -14,7 +14,7 @@ export function objectName(text: string): string {
 
 /** A Bundle's name, or a set's after its kind, as in bundleset/platform. */
 export function bundleOrSet(text: string): string {
-  objectName(text.replace(/^bundleset\//, ""));
+  objectName(text.replace(/^(bundle|spoke)set\//, ""));
   return text;
 }
 

@@ -5,7 +5,7 @@ export interface SetName {
   name: string;
 }
 
-const KINDS: Record<string, SetKind> = { bundleset: "BundleSet" };
+const KINDS: Record<string, SetKind> = { bundleset: "BundleSet", spokeset: "SpokeSet" };
 
 /** Undefined for a Bundle's name. */
 export function asSetName(text: string): SetName | undefined {

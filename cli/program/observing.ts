@@ -23,7 +23,7 @@ export function addObserving(program: Command): void {
 
   const status = withSpokeChoice(program.command("status"))
     .description("show the state of Bundles, failures first")
-    .argument("[name]", "one Bundle, spoke by spoke, or bundleset/NAME", bundleOrSet)
+    .argument("[name]", "one Bundle, spoke by spoke; or bundleset/NAME or spokeset/NAME", bundleOrSet)
     .addOption(
       new Option("--wait", "first wait until it is ready, or can go no further").conflicts(["selector", "spoke"]),
     )

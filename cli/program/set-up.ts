@@ -98,14 +98,15 @@ export function addSetUp(program: Command): void {
     .description("print the manifests that the hub needs")
     .option("-n, --namespace <name>", "a namespace to serve; repeatable (default: hashgate)", repeatable)
     .option("--team <namespace>", "one more to serve, with hub roles for its people; repeatable", repeatable)
+    .option("--discover <namespace>", "let SpokeSets read the Secrets and Clusters there; repeatable", repeatable)
     .addOption(deploymentOption())
     .option("--region <region>", "the deployment's region (default: the AWS SDK's)")
     .option("--role-arn <arn>", "the forwarder's IAM role, for IRSA")
     .option("--image <image>", "the Node.js image that runs the forwarder")
     .addHelpText("after", examples("install --region eu-west-1 | kubectl apply --server-side -f -"))
-    .action(async ({ namespace = [], team, deployment, region, roleArn, image }) => {
+    .action(async ({ namespace = [], team, discover, deployment, region, roleArn, image }) => {
       const { run } = await import("../commands/install.ts");
-      process.exitCode = await run({ namespace, team, deployment, region, roleArn, image });
+      process.exitCode = await run({ namespace, team, discover, deployment, region, roleArn, image });
     });
 
   program

@@ -22,7 +22,7 @@ export function addSteering(program: Command): void {
   const approve = program
     .command("approve")
     .description("approve a waiting wave or deletion")
-    .argument("[name]", "the Bundle, or bundleset/NAME", bundleOrSet)
+    .argument("[name]", "the Bundle, bundleset/NAME or spokeset/NAME", bundleOrSet)
     .option("--revision <number>", "only if this is still the newest", wholeNumber)
     .option("--wave <name>", "only if this is the wave that waits")
     .addOption(

@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { bundleSpec, bundleStatus } from "../../shared/api/bundle.ts";
 import { deliveryWindowSpec } from "../../shared/api/delivery-window.ts";
 import { API_VERSION, GROUP } from "../../shared/api/names.ts";
-import { bundleSetSpec, bundleSetStatus } from "../../shared/api/sets.ts";
+import { bundleSetSpec, bundleSetStatus, spokeSetSpec, spokeSetStatus } from "../../shared/api/sets.ts";
 import { spokeSpec, spokeStatus } from "../../shared/api/spoke.ts";
 import { spokeGrantSpec, spokeGrantStatus } from "../../shared/api/spoke-grant.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
@@ -75,6 +75,20 @@ const SPOKE: Definition = {
   ],
 };
 
+const SPOKE_SET: Definition = {
+  kind: "SpokeSet",
+  description: "Makes a Spoke of each cluster that it finds, and deletes it when the cluster has gone.",
+  spec: spokeSetSpec,
+  status: spokeSetStatus,
+  columns: [
+    column("Ready", "string", condition("Ready", "status")),
+    column("Reason", "string", condition("Ready", "reason")),
+    column("Spokes", "integer", ".status.spokes"),
+    AGE,
+    wide(column("Message", "string", condition("Ready", "message"))),
+  ],
+};
+
 const DELIVERY_WINDOW: Definition = {
   kind: "DeliveryWindow",
   description: "The times at which hashgate may, or may not, write to some Spokes.",
@@ -142,5 +156,5 @@ function buildCrd(definition: Definition): JsonObject {
 }
 
 export function customResourceDefinitions(): JsonObject[] {
-  return [BUNDLE, BUNDLE_SET, SPOKE, DELIVERY_WINDOW, SPOKE_GRANT].map(buildCrd);
+  return [BUNDLE, BUNDLE_SET, SPOKE, SPOKE_SET, DELIVERY_WINDOW, SPOKE_GRANT].map(buildCrd);
 }

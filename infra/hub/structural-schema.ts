@@ -14,6 +14,8 @@ function oneOf(...fields: string[]): JsonObject {
 /** JSON Schema cannot carry zod's refinements. These are the same rules, by the end of the field's path. */
 const REFINEMENTS: Record<string, JsonObject> = {
   "Spoke.spec": oneOf("eks", "kubeconfig"),
+  "SpokeSet.spec": oneOf("eks", "clusterAPI", "argoCD"),
+  ".selector": { "x-kubernetes-map-type": "atomic" },
   "DeliveryWindow.spec": {
     "x-kubernetes-validations": [
       {

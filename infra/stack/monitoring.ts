@@ -59,7 +59,12 @@ export function createAlarms(scope: Construct, options: Options, watched: Watche
     alarm("StalledBundles", {
       metric: ownMetric(options, "StalledBundles", "Maximum").with({ period: sweepPeriod }),
       evaluationPeriods: 2,
-      alarmDescription: "A Bundle cannot go on without help. Run `hashgate status`, then `hashgate why NAME`.",
+      alarmDescription: "A Bundle or a set cannot go on without help. Run `hashgate status`, then `hashgate why NAME`.",
+    }),
+    alarm("UnreachableSpokes", {
+      metric: ownMetric(options, "UnreachableSpokes", "Maximum").with({ period: sweepPeriod }),
+      alarmDescription:
+        "A Spoke stays out of reach, or refuses its credentials. Run `hashgate spoke list`, then `hashgate doctor`.",
     }),
     alarm("FailingSweeps", {
       metric: watched.functions.sweep.metricErrors({ period: sweepPeriod }),

@@ -4,7 +4,7 @@ import type { ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { Construct } from "constructs";
 import { aliasFor } from "../../shared/api/aliases.ts";
 import { EVENT_SOURCE } from "../../shared/api/events.ts";
-import { NOTICE_SOURCE } from "../../shared/api/notifications.ts";
+import { NOTICE_SOURCE, SPOKE_NOTICE_SOURCE } from "../../shared/api/notifications.ts";
 import { readableKeys } from "../../shared/store/keys.ts";
 import { busArn, executionsArn, functionArn, machineArn } from "./names.ts";
 import type { Options } from "./options.ts";
@@ -58,9 +58,14 @@ export function createRoles(
       new PolicyStatement({
         actions: ["events:PutEvents"],
         resources: [busArn(scope, deploymentName)],
-        conditions: { StringEquals: { "events:source": [NOTICE_SOURCE, EVENT_SOURCE] } },
+        conditions: { StringEquals: { "events:source": [NOTICE_SOURCE, SPOKE_NOTICE_SOURCE, EVENT_SOURCE] } },
       }),
       ...allow(["sns:Publish"], options.notificationTopic ? [options.notificationTopic.topicArn] : []),
+      // For SpokeSets. EKS lists an account's clusters only for "*", and gives nothing but their names.
+      ...allow(
+        ["eks:ListClusters"],
+        Object.values(options.namespaces).some(({ clusterArns }) => clusterArns.length > 0) ? ["*"] : [],
+      ),
       // CloudWatch leaves composite alarms out of its answer unless this is allowed on "*".
       ...allow(["cloudwatch:DescribeAlarms"], ["*"]),
       ...allow(["s3:DeleteObject"], [storage.bucket.arnForObjects("*")]),

@@ -35,6 +35,9 @@ const wave = z.strictObject({
     .describe("How many of the wave's spokes may be changing at once, as a count or a percentage; at least one."),
   soak: duration.optional().describe("How long the wave must stay healthy before the next one starts."),
   approval: z.boolean().default(false).describe("Whether the wave waits for `hashgate approve` before it starts."),
+  optional: z.boolean().default(false).describe("Whether the wave is passed over while it has no spoke."),
+  maxFailures: countOrPercent.optional().describe("The wave's own budget. Its spokes then count against no other."),
+  maxUnreachable: countOrPercent.optional().describe("The wave's own budget, in place of the rollout's."),
   alarms: alarms.describe("CloudWatch alarms that gate this wave, beside the rollout's."),
 });
 
@@ -76,11 +79,21 @@ export const policy = z.object({
     .describe("Whether the hook, wave and keep annotations of Helm, Argo CD and Flux count."),
   drift: z.enum(["Report", "Correct", "Ignore"]).default("Report").describe("What the audit does about hand edits."),
   dependsOn: z.array(objectName).max(50).default([]).describe("Bundles that must be healthy on a spoke first."),
+  after: z
+    .array(objectName)
+    .max(50)
+    .default([])
+    .describe("Like dependsOn, but only on the spokes that those Bundles select."),
   health: health.prefault({}).describe("Whether and how the health of what is delivered is checked."),
   rollout: rollout.optional().describe("Waves and failure budgets. Without it, every spoke is tried at once."),
   revisionHistoryLimit: z.int().min(1).max(100).default(20).describe("How many revisions are kept."),
   paused: z.boolean().default(false).describe("Accept edits but deliver nothing."),
 });
+
+/** The Bundles that this one waits for, in either way. */
+export function dependenciesOf(given: Pick<Policy, "dependsOn" | "after"> | undefined): string[] {
+  return given ? [...new Set([...given.dependsOn, ...given.after])] : [];
+}
 
 /** The alarms that gate any of these waves. */
 export function alarmsOf(rollout: Rollout, waves: WaveSpec[]): string[] {

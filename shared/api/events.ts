@@ -6,7 +6,7 @@ export const EVENT_DETAIL_TYPE = "Hub objects changed";
 export const MAX_IDENTITIES_PER_EVENT = 100;
 
 const identity = z.object({
-  kind: z.enum(["Bundle", "BundleSet", "Spoke", "DeliveryWindow", "SpokeGrant", "ConfigMap", "Secret"]),
+  kind: z.enum(["Bundle", "BundleSet", "Spoke", "SpokeSet", "DeliveryWindow", "SpokeGrant", "ConfigMap", "Secret"]),
   namespace: namespaceName,
   name: objectName,
 });

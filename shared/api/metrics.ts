@@ -12,4 +12,5 @@ export type Metric =
   | "DriftedObjects"
   | "DegradedSpokes"
   | "StalledBundles"
+  | "UnreachableSpokes"
   | "SecondsToConverge";

@@ -41,6 +41,24 @@ export const BUNDLE_SET_LABEL = `${GROUP}/bundle-set`;
 /** The file or folder that defines it. */
 export const FILE_ANNOTATION = `${GROUP}/file`;
 
+// On what a SpokeSet makes.
+export const SPOKE_SET_LABEL = `${GROUP}/spoke-set`;
+/** Where the cluster was found: its ARN, or its object on the hub. */
+export const FOUND_AT_ANNOTATION = `${GROUP}/found-at`;
+/** Changes when a cluster is made again under its name. */
+export const INSTANCE_ANNOTATION = `${GROUP}/instance`;
+/** The keys of the labels and values that the set has put there. Any others are people's, and stay. */
+export const MANAGED_KEYS_ANNOTATION = `${GROUP}/managed-keys`;
+/** On a copy of credentials: the version of the original. */
+export const COPIED_FROM_ANNOTATION = `${GROUP}/copied-from`;
+
+// Of other projects.
+export const ARGO_CLUSTER_SELECTOR = "argocd.argoproj.io/secret-type=cluster";
+export const CLUSTER_API_GROUP = "cluster.x-k8s.io";
+/** The newest first. */
+export const CLUSTER_API_VERSIONS = ["v1beta2", "v1beta1"];
+export const CLUSTER_API_SECRET_SELECTOR = `${CLUSTER_API_GROUP}/cluster-name`;
+
 /** Names a Bundle or a Spoke on the hub. */
 export interface HubName {
   namespace: string;

@@ -2,6 +2,8 @@ import * as z from "zod";
 import { namespaceName, objectName } from "./common.ts";
 
 export const NOTICE_SOURCE = "hashgate.bundle";
+/** For Spokes and SpokeSets. */
+export const SPOKE_NOTICE_SOURCE = "hashgate.spoke";
 
 /** Also the `detail-type` of the EventBridge event, and the reason of the Kubernetes Event. */
 export const noticeReason = z.enum([
@@ -15,9 +17,11 @@ export const noticeReason = z.enum([
   "Drifted",
   "Degraded",
   "Recovered",
+  "Unreachable",
+  "Reachable",
 ]);
 
-const receiver = z
+export const receiver = z
   .strictObject({
     secretName: objectName.describe(
       "A Secret in the Bundle's namespace with url, and a signingKey or a Git host's token.",
@@ -41,7 +45,7 @@ export const notifications = z
 
 /** The payload of the notify function, which only other functions call. */
 export const notifyRequest = z.object({
-  kind: z.enum(["Bundle", "BundleSet"]),
+  kind: z.enum(["Bundle", "BundleSet", "Spoke", "SpokeSet"]),
   namespace: namespaceName,
   name: objectName,
   sender: z.string(),
@@ -54,7 +58,12 @@ export type NotifyRequest = z.infer<typeof notifyRequest>;
 export type NoticeSubject = Omit<NotifyRequest, "sender">;
 
 /** The field of a notification that has the name of its subject. */
-export const SUBJECT_FIELDS = { Bundle: "bundle", BundleSet: "bundleSet" } as const;
+export const SUBJECT_FIELDS = {
+  Bundle: "bundle",
+  BundleSet: "bundleSet",
+  Spoke: "spoke",
+  SpokeSet: "spokeSet",
+} as const;
 
 /** The body that is posted to a webhook, and the `detail` of the EventBridge event. */
 export interface Notification extends Partial<Record<(typeof SUBJECT_FIELDS)[NoticeSubject["kind"]], string>> {

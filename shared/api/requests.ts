@@ -3,6 +3,7 @@ import { namespaceName, objectName } from "./common.ts";
 import type { DryRunFinding } from "./dry-run.ts";
 import type { HubName } from "./names.ts";
 import { labelSelector } from "./selector.ts";
+import { SET_KINDS } from "./sets.ts";
 
 /** The payload of the backfill function. `{}` reconciles everything. */
 export const backfillRequest = z.strictObject({
@@ -81,7 +82,7 @@ export const controlRequest = z.discriminatedUnion("action", [
     revision: z.int().optional(),
     wave: waveName.optional(),
   }),
-  z.object({ action: z.literal("approveSet"), ...asked, kind: z.enum(["BundleSet"]), name: objectName }),
+  z.object({ action: z.literal("approveSet"), ...asked, kind: z.enum(SET_KINDS), name: objectName }),
   z.object({
     action: z.literal("rollback"),
     ...asked,

@@ -6,6 +6,7 @@ import { HOUR_MS, MINUTE_MS } from "../api/units.ts";
 import { type Endpoint, type KubeApi, NoResponseError } from "../kubernetes/api.ts";
 import { connect } from "../kubernetes/connection.ts";
 import { expiringAfter } from "../store/expiry.ts";
+import type { EksPlace } from "../workflows/ports.ts";
 import { clientConfig } from "./client-config.ts";
 import { eksToken } from "./eks-token.ts";
 import { signInError } from "./sign-in-error.ts";
@@ -67,11 +68,15 @@ async function newSigner(cluster: EksCluster): Promise<STSClient> {
   return new STSClient({ ...clientConfig(), region: cluster.region, credentials });
 }
 
+/** The caller destroys it. If these were cached, each would keep a socket, and a fleet with an account for each cluster would run out. */
+export async function eksClientFor(place: EksPlace): Promise<EKSClient> {
+  const { credentials } = (await signerFor({ ...place, name: "" })).config;
+  return new EKSClient({ ...clientConfig(), region: place.region, credentials });
+}
+
 /** A token names no account or region, so it may go only to the address that EKS itself gives. */
 async function describe(cluster: EksCluster): Promise<Endpoint> {
-  const { credentials } = (await signerFor(cluster)).config;
-  // Do not cache this client. Each would keep a socket, and a fleet with an account for each cluster would run out.
-  const eks = new EKSClient({ ...clientConfig(), region: cluster.region, credentials });
+  const eks = await eksClientFor(cluster);
   const label = `EKS cluster ${cluster.name} in ${cluster.region}`;
   const { cluster: found } = await eks
     .send(new DescribeClusterCommand({ name: cluster.name }))
@@ -96,8 +101,8 @@ function hasStaleAddress(error: unknown): boolean {
  * called while the `known` endpoint works.
  * @throws AccessRefused, NoResponseError, SignInThrottled
  */
-export async function connectEks(cluster: EksCluster, known?: Endpoint): Promise<KubeApi> {
-  const key = cacheKey(cluster, cluster.name);
+export async function connectEks(cluster: EksCluster, known?: Endpoint, accessHash = ""): Promise<KubeApi> {
+  const key = cacheKey(cluster, `${cluster.name} ${accessHash}`);
   let endpoint = known ?? (await addresses.forceFetch(key, { context: cluster }));
   const first = open(cluster, endpoint);
   let second: Promise<KubeApi> | undefined;

@@ -1,6 +1,5 @@
 import type { Settings } from "../api/settings.ts";
 import type { EksCluster } from "../api/spoke.ts";
-import { AccessRefused } from "../kubernetes/api.ts";
 
 export function isAmong(arn: string, patterns: string[]): boolean {
   return patterns.some((pattern) => new RegExp(`^${pattern.split("*").map(RegExp.escape).join(".*")}$`).test(arn));
@@ -12,20 +11,26 @@ function clusterArnFor({ name, region, roleArn }: EksCluster, ownArn: string): s
   return `arn:${partition}:eks:${region}:${account}:cluster/${name}`;
 }
 
-/**
- * IAM sees one role for all namespaces, so only this check keeps one namespace off another's clusters.
- * @throws AccessRefused
- */
-export function checkGrant(
-  settings: Pick<Settings, "namespaces" | "rolloutMachineArn">,
+type Grants = Pick<Settings, "namespaces" | "rolloutMachineArn">;
+
+const notGiven = (namespace: string, arn: string, list: string): string =>
+  `Namespace ${namespace} was not given ${arn}. Add it to its ${list} and deploy the stack.`;
+
+export function roleRefusal(
+  { namespaces }: Grants,
   namespace: string,
-  cluster: EksCluster,
-): void {
-  const { roleArns = [], clusterArns = [] } = settings.namespaces[namespace] ?? {};
-  const refuse = (arn: string, list: string): never => {
-    throw new AccessRefused(`Namespace ${namespace} was not given ${arn}. Add it to its ${list} and deploy the stack.`);
-  };
-  if (cluster.roleArn && !isAmong(cluster.roleArn, roleArns)) refuse(cluster.roleArn, "roleArns");
-  const clusterArn = clusterArnFor(cluster, settings.rolloutMachineArn);
-  if (!isAmong(clusterArn, clusterArns)) refuse(clusterArn, "clusterArns");
+  roleArn: string | undefined,
+): string | undefined {
+  return roleArn && !isAmong(roleArn, namespaces[namespace]?.roleArns ?? [])
+    ? notGiven(namespace, roleArn, "roleArns")
+    : undefined;
+}
+
+/** IAM sees one role for all namespaces, so only this check keeps one namespace off another's clusters. */
+export function clusterRefusal(settings: Grants, namespace: string, cluster: EksCluster): string | undefined {
+  const arn = clusterArnFor(cluster, settings.rolloutMachineArn);
+  const isGiven = isAmong(arn, settings.namespaces[namespace]?.clusterArns ?? []);
+  return (
+    roleRefusal(settings, namespace, cluster.roleArn) ?? (isGiven ? undefined : notGiven(namespace, arn, "clusterArns"))
+  );
 }

@@ -1,5 +1,5 @@
 import { EVENT_DETAIL_TYPE, EVENT_SOURCE, type EventDetail, MAX_IDENTITIES_PER_EVENT } from "../api/events.ts";
-import { NOTICE_SOURCE } from "../api/notifications.ts";
+import { NOTICE_SOURCE, SPOKE_NOTICE_SOURCE } from "../api/notifications.ts";
 import type { Settings } from "../api/settings.ts";
 import { SECOND_MS } from "../api/units.ts";
 import type { Messengers } from "../workflows/ports.ts";
@@ -27,7 +27,8 @@ export function awsMessengers({ deploymentName, namespaces, notificationTopicArn
       await client.send(new InvokeCommand({ ...input, InvocationType: "Event" })).finally(() => client.destroy());
     },
     async putEvent(detail) {
-      await (await import("./events.ts")).putEvents(deploymentName, NOTICE_SOURCE, [{ type: detail.reason, detail }]);
+      const source = (detail.spoke ?? detail.spokeSet) ? SPOKE_NOTICE_SOURCE : NOTICE_SOURCE;
+      await (await import("./events.ts")).putEvents(deploymentName, source, [{ type: detail.reason, detail }]);
     },
     async publish(Message) {
       const { PublishCommand, SNSClient } = await import("@aws-sdk/client-sns");

@@ -1,15 +1,16 @@
 import type { Settings } from "../api/settings.ts";
-import type { KubeApi } from "../kubernetes/api.ts";
+import { AccessRefused, type KubeApi } from "../kubernetes/api.ts";
 import type { SpokeAccess } from "../workflows/ports.ts";
-import { checkGrant } from "./grants.ts";
+import { clusterRefusal } from "./grants.ts";
 
 // Each sign-in method is loaded on first use, so an invocation loads only the clients that it needs.
 
 /** @throws AccessRefused, NoResponseError, SignInThrottled */
 export async function connectSpoke(settings: Settings, namespace: string, access: SpokeAccess): Promise<KubeApi> {
   if ("eks" in access) {
-    checkGrant(settings, namespace, access.eks);
-    return (await import("./eks.ts")).connectEks(access.eks, access.endpoint);
+    const refusal = clusterRefusal(settings, namespace, access.eks);
+    if (refusal) throw new AccessRefused(refusal);
+    return (await import("./eks.ts")).connectEks(access.eks, access.endpoint, access.accessHash);
   }
   const { connect } = await import("../kubernetes/connection.ts");
   const { parseKubeconfig } = await import("../kubernetes/kubeconfig.ts");

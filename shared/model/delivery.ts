@@ -133,6 +133,8 @@ const deliverySchema = z.object({
   /** The followed values that it was last given. */
   followedKey: z.string().optional(),
   change: changeSchema.optional(),
+  /** When its first delivery began, if it joined after its wave had passed. */
+  joinedMs: z.number().optional(),
   /** The last contents that it has completed, hooks and all, by the end of their hash. */
   completedContents: z.array(z.string()),
   /** The last few sets of manifests that it has held in full, by the end of their hash. */
@@ -237,4 +239,13 @@ export function errorFor({ lastError }: Delivery, intent: Intent): LastError | u
 
 export function waitFor({ wait }: Delivery, intent: Intent): Wait | undefined {
   return isSameIntent(wait?.intent, intent) ? wait : undefined;
+}
+
+/** The inventory, unless nothing has been written to the cluster that the Spoke leads to now. */
+export function currentInventory(
+  spoke: { clusterUID?: string },
+  delivery: Delivery | undefined,
+): InventoryRef | undefined {
+  const inventory = delivery?.contents.state === "Removed" ? undefined : inventoryRef(delivery);
+  return inventory?.clusterUID === (spoke.clusterUID ?? inventory?.clusterUID) ? inventory : undefined;
 }

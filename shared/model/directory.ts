@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { dependenciesOf } from "../api/bundle-policy.ts";
 import type { BundleState } from "./bundle-state.ts";
 import type { Format } from "./format.ts";
 
@@ -20,6 +21,6 @@ export const DIRECTORY_FORMAT: Format<DirectoryEntry> = {
 
 /** The Bundles whose changes must requeue this one. */
 export const watchedBy = ({ policy, watchedBundles }: BundleState): string[] => [
-  ...(policy?.dependsOn ?? []),
+  ...dependenciesOf(policy),
   ...watchedBundles,
 ];

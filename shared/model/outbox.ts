@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { noticeReason, type Receiver } from "../api/notifications.ts";
+import { noticeReason, type Receiver, receiver } from "../api/notifications.ts";
 import { commitRefSchema } from "./commits.ts";
 import type { Format } from "./format.ts";
 
@@ -73,5 +73,23 @@ export type RequestCounts = z.infer<typeof requestCountsSchema>;
 export const REQUEST_COUNTS_FORMAT: Format<RequestCounts> = {
   name: "count of requests to a Git host",
   schema: requestCountsSchema,
+  migrations: [],
+};
+
+const spokeOutboxSchema = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  uid: z.string(),
+  /** Those of the Bundles that selected the Spoke when it was lost. */
+  receivers: z.array(receiver),
+  outbox: outboxSchema,
+});
+
+/** It exists from when a Spoke is reported as unreachable until its return has been. Every step reads the Spoke's own row. */
+export type SpokeOutbox = z.infer<typeof spokeOutboxSchema>;
+
+export const SPOKE_OUTBOX_FORMAT: Format<SpokeOutbox> = {
+  name: "outbox of a Spoke",
+  schema: spokeOutboxSchema,
   migrations: [],
 };

@@ -72,7 +72,8 @@ export type ProgressReason =
 export type SpokeReason = ProgressReason | HoldReason | "AwaitingTurn" | "ChangeHalted" | "RolledBack";
 
 /** The reason in the conditions of a set. */
-export type SetReason = StallReason | "UpToDate" | "Progressing" | "AwaitingApproval" | "Incomplete" | "BundleNotReady";
+export type SetReason =
+  StallReason | "UpToDate" | "Progressing" | "AwaitingApproval" | "NoSpokes" | "Incomplete" | "BundleNotReady";
 
 /** The reason in a Bundle's conditions. */
 export type BundleReason =

@@ -24,6 +24,8 @@ export const signatureSchema = z.object({ by: z.string(), atMs: z.number() });
 
 const approvalSchema = z.discriminatedUnion("subject", [
   signatureSchema.extend({ subject: z.literal("Wave"), wave: z.string() }),
+  /** Passing a wave that has no spoke. */
+  signatureSchema.extend({ subject: z.literal("EmptyWave"), wave: z.string() }),
   /** Pruning more objects than `maxPrune` allows. */
   signatureSchema.extend({ subject: z.literal("Prune") }),
   /**

@@ -44,8 +44,6 @@ const memberSchema = z.object({
 });
 
 const bundleSetStateSchema = setStateSchema.extend({
-  /** The Secret with the repository's credentials. */
-  secretName: z.string().optional(),
   remote: remoteStateSchema.optional(),
   /** What the members were last brought in line with. `filesHash` is of the copy of the definitions in the bucket. */
   applied: z.object({ commit: z.string(), generation: z.int(), filesHash: z.string() }).optional(),
@@ -55,6 +53,12 @@ const bundleSetStateSchema = setStateSchema.extend({
   members: z.record(z.string(), memberSchema),
 });
 
+const spokeSetStateSchema = setStateSchema.extend({
+  /** The names of its Spokes. The label on each is what makes it the set's. */
+  spokes: z.array(z.string()),
+});
+
+export type SpokeSetState = z.infer<typeof spokeSetStateSchema>;
 export type HeldDeletions = z.infer<typeof heldDeletionsSchema>;
 export type SetState = z.infer<typeof setStateSchema>;
 export type Member = z.infer<typeof memberSchema>;
@@ -63,6 +67,12 @@ export type BundleSetState = z.infer<typeof bundleSetStateSchema>;
 export const BUNDLE_SET_FORMAT: Format<BundleSetState> = {
   name: "BundleSet state",
   schema: bundleSetStateSchema,
+  migrations: [],
+};
+
+export const SPOKE_SET_FORMAT: Format<SpokeSetState> = {
+  name: "SpokeSet state",
+  schema: spokeSetStateSchema,
   migrations: [],
 };
 

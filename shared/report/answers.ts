@@ -3,6 +3,7 @@ import { type Backend, loadRenderable } from "../content/backend.ts";
 import { previewRenderer } from "../content/previewing.ts";
 import type { JsonObject } from "../json/json.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
+import { currentInventory } from "../model/delivery.ts";
 import type { Revision } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
 import { masked, maskedForViewer } from "../render/mask.ts";
@@ -22,7 +23,7 @@ import {
   type SpokeReport,
 } from "./bundle-report.ts";
 import { type BundleView, readBundleView } from "./view.ts";
-import { currentInventory, readWritten, unwrittenObjects } from "./written.ts";
+import { readWritten, unwrittenObjects } from "./written.ts";
 import { writtenRevision } from "./written-revision.ts";
 
 // What `status`, `why`, `history` and `render` print. An answer holds no secret value and no hash of one, so the

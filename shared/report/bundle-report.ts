@@ -169,6 +169,7 @@ export function bundleReport(
 
 function approvedWave(approval: Approval): string | undefined {
   if (approval.subject === "Wave") return approval.wave;
+  if (approval.subject === "EmptyWave") return `${approval.wave} (empty)`;
   if (approval.subject === "Content") return "(content)";
   return approval.subject === "LeavingSpokes" ? "(leaving)" : undefined;
 }

@@ -87,6 +87,12 @@ function uncheckedGateWarnings({ bundle: { policy }, dependencies }: Snapshot): 
   return [...(policy?.rollout && isUnchecked(policy) ? [ofWaves] : []), ...ofDependencies];
 }
 
+/** The name may be misspelt, and then nothing is ordered. */
+function absentBundleWarnings({ bundle: { policy }, dependencies }: Snapshot): string[] {
+  const absent = (policy?.after ?? []).filter((name) => !dependencies.some(({ bundle }) => bundle.name === name));
+  return absent.map((name) => `after names ${name}, and there is no such Bundle`);
+}
+
 function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): BundleStatus["warnings"] {
   const { holds, nowMs } = snapshot;
   const { warnings, followed, pin, policy } = bundle;
@@ -109,6 +115,7 @@ function listWarnings({ snapshot, decision: { bundle }, selected }: Shown): Bund
     ...outageWarnings(bundle.remotes),
     ...unpruned,
     ...uncheckedGateWarnings(snapshot),
+    ...absentBundleWarnings(snapshot),
     ...unsentWarnings(bundle),
     ...(followed?.warnings ?? []),
     ...warnings,

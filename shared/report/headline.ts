@@ -109,6 +109,12 @@ function rolloutHeadline(shown: Shown, progressing: Headline): Headline | undefi
   return stalled ?? all.find(Boolean);
 }
 
+/** No delivery can end this wait. It takes an edit to a selector, a label or `dependsOn`. */
+function waitsInVain({ reason, hold, admission }: ShownDelivery): boolean {
+  const found = hold ?? (admission?.state === "Awaited" ? admission.hold : undefined);
+  return reason === "DependencyNotReady" && found?.reason === reason && found.dependency.why === "NotSelected";
+}
+
 /** The most serious thing that keeps a spoke from being ready. */
 function spokesHeadline(everyone: ShownDelivery[]): Headline | undefined {
   const about = (
@@ -131,6 +137,7 @@ function spokesHeadline(everyone: ShownDelivery[]): Headline | undefined {
   );
   return (
     about("Stalled", "SpokesFailed", ({ state }) => state === "failed") ??
+    about("Stalled", "DependencyNotReady", waitsInVain) ??
     about("Held", "AwaitingApproval", ({ reason }) => reason === "AwaitingApproval") ??
     about("Reconciling", "SpokesUnreachable", ({ state }) => state === "unreachable") ??
     ofHolds.find(Boolean) ??

@@ -47,8 +47,10 @@ function describeDependency({ name, why }: UnmetDependency): string {
   const sentences = {
     Absent: `it depends on ${name}, and there is no such Bundle`,
     Unreadable: `it depends on ${name}, whose state cannot be read`,
-    NotSelected: `it depends on ${name}, which does not select it`,
+    NotSelected: `it depends on ${name}, which does not select it. Select it there too, or move ${name} from dependsOn to after`,
     NotHealthy: `${name} is not healthy here yet`,
+    ChangeDue: `${name} has a change for it that goes first`,
+    SameCommit: `the same commit changes ${name}, and that has not arrived here yet`,
   };
   return sentences[why];
 }

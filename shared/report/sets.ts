@@ -2,7 +2,7 @@ import type { SetKind, SetProblem } from "../api/sets.ts";
 import { firstNames } from "../api/some-names.ts";
 import { type BundleState, isGone } from "../model/bundle-state.ts";
 import type { SetReason } from "../model/reasons.ts";
-import { type BundleSetState, memberBundles, type SetState } from "../model/sets.ts";
+import { type BundleSetState, memberBundles, type SetState, type SpokeSetState } from "../model/sets.ts";
 import { outageWarnings } from "../rollout/planning/host-outages.ts";
 import type { Scope } from "./answers.ts";
 import { unsentWarnings } from "./conditions.ts";
@@ -86,10 +86,33 @@ export function bundleSetReport(set: BundleSetState, bundles: BundleState[]): Se
   };
 }
 
-export async function readSets({ store, namespace }: Scope): Promise<SetReport[]> {
-  const sets = await store.sets.bundleSets(namespace);
-  const bundles = sets.length > 0 ? await store.bundles(namespace) : [];
-  return sets.map((set) => bundleSetReport(set, bundles));
+/** Ready says that the Spokes match the clusters that were listed. Whether each answers is in its own status. */
+export function spokeSetReport(set: SpokeSetState): SetReport {
+  const { name, namespace, problems, warnings, heldDeletions, spokes, writer } = set;
+  const atRest: SetHeadline =
+    spokes.length > 0
+      ? {
+          state: "Ready",
+          reason: "UpToDate",
+          message: `it has a Spoke for each cluster that can be used: ${firstNames(spokes)}`,
+        }
+      : { state: "Held", reason: "NoSpokes", message: "it has found no cluster that can be used" };
+  const writing: SetHeadline = { state: "Reconciling", reason: "Progressing", message: "its Spokes are being written" };
+  return {
+    ...{ kind: "SpokeSet", name, namespace, problems, members: spokes },
+    ...(ownHeadline("SpokeSet", set) ?? (writer ? writing : atRest)),
+    awaitingDeletion: heldDeletions?.names ?? [],
+    warnings: [...unsentWarnings(set), ...warnings].slice(0, 10),
+  };
+}
+
+export async function readSets({ store, namespace }: Pick<Scope, "store" | "namespace">): Promise<SetReport[]> {
+  const [bundleSets, spokeSets] = await Promise.all([
+    store.sets.all("BundleSet", namespace),
+    store.sets.all("SpokeSet", namespace),
+  ]);
+  const bundles = bundleSets.length > 0 ? await store.bundles(namespace) : [];
+  return [...bundleSets.map((set) => bundleSetReport(set, bundles)), ...spokeSets.map(spokeSetReport)];
 }
 
 /** A set reports only its own troubles. Its Bundles report theirs. */

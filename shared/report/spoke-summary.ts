@@ -10,6 +10,7 @@ import {
   isAdmitted,
   isDownBehindDependency,
 } from "../rollout/spokes/assess.ts";
+import { CAUSES } from "../rollout/spokes/causes.ts";
 import type { DeliveryProgress, ProgressState } from "../rollout/spokes/delivery-progress.ts";
 import { describeHold } from "./holds.ts";
 
@@ -26,7 +27,7 @@ export type ShownSpoke = SpokePlan & SpokeSummary;
 export type ShownDelivery = DeliveryFacts &
   Turn &
   SpokeSummary &
-  Partial<Pick<Assessment, "wave" | "target" | "change">>;
+  Partial<Pick<Assessment, "wave" | "target" | "change" | "admission">>;
 
 export const CHANGE_NAMES: Record<ChangeCause, string> = {
   Rollout: "the revision",
@@ -61,11 +62,12 @@ export function summarizeProgress(
 function summarizeBlocker(blocker: Blocker, { change, wave }: SpokePlan): SpokeSummary {
   const what = CHANGE_NAMES[change?.cause ?? "Recheck"];
   switch (blocker.reason) {
-    case "ChangeHalted":
-      return waiting(
-        "ChangeHalted",
-        `${what} failed on ${someNames(blocker.halt.failed)} (maxFailures is ${blocker.halt.wave.maxFailures})`,
-      );
+    case "ChangeHalted": {
+      const { cause, failed } = blocker.halt;
+      const limit =
+        CAUSES[cause].halts === "ThreeInARow" ? "three in a row" : `maxFailures is ${failed[0]?.wave.maxFailures}`;
+      return waiting("ChangeHalted", `${what} failed on ${someNames(failed)} (${limit})`);
+    }
     case "EarlierWave":
       return waiting("AwaitingTurn", `${what} goes to wave ${blocker.wave.name} first`);
     case "MaxConcurrency":

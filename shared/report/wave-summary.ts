@@ -32,13 +32,13 @@ export function describeStop(bundle: string, status: Stopped): string {
   }
   switch (status.reason) {
     case "TooManyFailures":
-      return `${someNames(status.spokes)} failed (maxFailures is ${wave.maxFailures}): ${status.spokes[0]?.progress.detail}`;
+      return `${someNames(status.spokes)} failed (maxFailures is ${status.spokes[0]?.wave.maxFailures}): ${status.spokes[0]?.progress.detail}`;
     case "TooManyUnreachable":
       return `${someNames(status.spokes)} cannot be reached (maxUnreachable is ${wave.maxUnreachable})`;
     case "NoHealthySpoke":
       return "none of its spokes is healthy";
     case "EmptyWave":
-      return "its spokeSelector matches none of the Bundle's spokes. Fix the selector or the labels.";
+      return `its spokeSelector matches none of the Bundle's spokes. Fix the selector or the labels, make the wave optional, or pass it once with \`hashgate approve ${bundle} ${waveFlag(wave)}\``;
     case "AlarmFiring":
     case "AlarmUnavailable":
       return describeAlarm(status.alarm);

@@ -1,6 +1,5 @@
-import { appliedRevision } from "../model/delivery.ts";
+import { appliedRevision, currentInventory } from "../model/delivery.ts";
 import type { ShownDelivery } from "./spoke-summary.ts";
-import { currentInventory } from "./written.ts";
 
 /** The last revision that was written to the spoke in full. A later one that changes nothing for it counts too. */
 export function writtenRevision({

@@ -3,7 +3,7 @@ import { type Backend, loadRenderable } from "../content/backend.ts";
 import { previewRenderer, type RenderView } from "../content/previewing.ts";
 import { objectId } from "../manifest/identity.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import { appliedHash, type Delivery, type InventoryRef, inventoryRef } from "../model/delivery.ts";
+import { appliedHash, currentInventory, type Delivery } from "../model/delivery.ts";
 import { type InventoryEntry, isOnSpoke } from "../model/inventory.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import { NOT_KNOWN, type Sent } from "../model/sent.ts";
@@ -87,12 +87,6 @@ export function byInventoryId(objects: RenderedObject[]): Map<string, RenderedOb
     (object) => [objectId({ ...object.ref, namespace: undefined }), object] as const,
   );
   return new Map([...withoutNamespace, ...objects.map((object) => [object.id, object] as const)]);
-}
-
-/** The inventory, unless nothing has been written to the cluster that the Spoke leads to now. */
-export function currentInventory(spoke: SpokeState, delivery: Delivery | undefined): InventoryRef | undefined {
-  const inventory = delivery?.contents.state === "Removed" ? undefined : inventoryRef(delivery);
-  return inventory?.clusterUID === (spoke.clusterUID ?? inventory?.clusterUID) ? inventory : undefined;
 }
 
 /** Manifests that equal `wanted` count as being from its revision, since a revision that changes nothing is not sent. */

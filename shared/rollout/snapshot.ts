@@ -17,7 +17,7 @@ export interface Rows extends BundleRows {
   holds: Holds;
   /** Every Spoke of the namespace, selected or not, sorted by name. */
   spokes: SpokeState[];
-  /** Those of the Bundles in `dependsOn` that exist and can be read. */
+  /** Those of the Bundles in `dependsOn` and `after` that exist and can be read. */
   dependencies: BundleRows[];
 }
 

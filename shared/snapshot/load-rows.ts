@@ -1,3 +1,4 @@
+import { dependenciesOf } from "../api/bundle-policy.ts";
 import { type BundleState, isGone, isUnreadable } from "../model/bundle-state.ts";
 import { bundlesSharingObjects, type Delivery } from "../model/delivery.ts";
 import { NO_HOLDS } from "../model/holds.ts";
@@ -18,7 +19,7 @@ export async function loadRows(store: Store, bundle: BundleState): Promise<Rows>
     loadSiblings(store, bundle, [...watchers, ...sharingObjects(deliveries)]),
   ]);
   const awaited = siblings.filter(
-    (other) => bundle.policy?.dependsOn.includes(other.name) && !isGone(other) && !isUnreadable(other),
+    (other) => dependenciesOf(bundle.policy).includes(other.name) && !isGone(other) && !isUnreadable(other),
   );
   const dependencies = await Promise.all(awaited.map((dependency) => loadDependency(store, dependency, bundle)));
   return { bundle, deliveries, siblings, holds, spokes, dependencies };
@@ -33,13 +34,13 @@ function sharingObjects(deliveries: Map<string, Delivery>): string[] {
 async function loadSiblings(store: Store, bundle: BundleState, names: string[]): Promise<BundleState[]> {
   const siblings = new Map<string, BundleState>();
   const followed = new Set([bundle.name]);
-  let dependencies = bundle.policy?.dependsOn ?? [];
+  let dependencies = dependenciesOf(bundle.policy);
   for (let wanted = [...names, ...dependencies]; wanted.length > 0; wanted = dependencies) {
     const unread = [...new Set(wanted)].filter((name) => name !== bundle.name && !siblings.has(name));
     for (const other of await store.bundlesNamed(bundle.namespace, unread)) siblings.set(other.name, other);
     const fresh = [...new Set(dependencies).difference(followed)];
     for (const name of fresh) followed.add(name);
-    dependencies = fresh.flatMap((name) => siblings.get(name)?.policy?.dependsOn ?? []);
+    dependencies = fresh.flatMap((name) => dependenciesOf(siblings.get(name)?.policy));
   }
   return [...siblings.values()];
 }

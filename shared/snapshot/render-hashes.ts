@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { type Backend, loadRenderable } from "../content/backend.ts";
 import { loadSpokeHashes, type RenderBudget, readingOnly, type SpokeHashes } from "../content/spoke-hashes.ts";
+import type { BundleState } from "../model/bundle-state.ts";
 import { appliedHash } from "../model/delivery.ts";
 import type { Assignment, RevisionRef } from "../model/revision.ts";
 import type { SpokeState } from "../model/spoke.ts";
@@ -29,25 +30,15 @@ export async function renderHashes(
 
   const withTargetHashes = async (dependency: BundleRows): Promise<Snapshot["dependencies"][number]> => {
     const hashes = new LoadedHashes(backend, dependency, readingOnly(Date.now));
-    await hashes.load(
-      targetsOf(
-        dependency,
-        selected.filter(({ labels }) => isSelected(dependency.bundle, labels)),
-      ),
-    );
+    const shared = selected.filter(({ labels }) => isSelected(dependency.bundle, labels));
+    await hashes.load([...targetsOf(dependency, shared), ...comingTo(dependency.bundle, shared)]);
     return { ...dependency, hashes };
   };
   const dependencies = await Promise.all(rows.dependencies.map(withTargetHashes));
 
   const hashes = new LoadedHashes(backend, rows, budget);
   const targets = targetsOf(rows, selected);
-  // The newest revision follows a promotion that ends in this very decision.
-  const coming = selected.flatMap((spoke) =>
-    [promotedTo(bundle, waveFor(bundle, spoke.labels)), bundle.history[0]].flatMap((revision) =>
-      revision ? { spoke, revision } : [],
-    ),
-  );
-  hashes.missingKey = await hashes.load([...targets, ...coming]);
+  hashes.missingKey = await hashes.load([...targets, ...comingTo(bundle, selected)]);
 
   // These only tell why a spoke differs, so it does not matter if one is missing.
   const earlier = targets.flatMap(({ spoke, revision: target }) => {
@@ -62,6 +53,15 @@ export async function renderHashes(
   });
   await hashes.load(earlier);
   return { ...rows, hashes, dependencies, nowMs };
+}
+
+/** The newest revision follows a promotion that ends in this very decision. */
+function comingTo(bundle: BundleState, spokes: SpokeState[]): Wanted[] {
+  return spokes.flatMap((spoke) =>
+    [promotedTo(bundle, waveFor(bundle, spoke.labels)), bundle.history[0]].flatMap((revision) =>
+      revision ? { spoke, revision } : [],
+    ),
+  );
 }
 
 function targetsOf(

@@ -112,3 +112,10 @@ export class RefPoll {
     });
   }
 }
+
+/** Tells which readings have yet to see a commit or version which another of the same ref has, as in a monorepo. */
+export function behindTheirRefs(readings: RemoteState[]): (reading: RemoteState) => boolean {
+  const answered = readings.filter(({ answer }) => "pin" in answer).sort((a, b) => a.answeredMs - b.answeredMs);
+  const latest = new Map(answered.map(({ refId, answer }) => [refId, hashJson(answer)]));
+  return ({ refId, answer }) => latest.has(refId) && latest.get(refId) !== hashJson(answer);
+}

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { HubName } from "../api/names.ts";
+import type { SetKind } from "../api/sets.ts";
 import type { RowKey } from "./storage.ts";
 
 // Every key of the table and the bucket. Stored data is found through these, so they never change.
@@ -65,11 +66,9 @@ export const clusterKey = (namespace: string, clusterUID: string): RowKey => ({
   sort: clusterUID,
 });
 export const grantsKey = (namespace: string): RowKey => ({ partition: `grants#${namespace}`, sort: "all" });
-export const bundleSetPartition = (namespace: string): string => `sets#${namespace}#bundles`;
-export const bundleSetKey = ({ namespace, name }: HubName): RowKey => ({
-  partition: bundleSetPartition(namespace),
-  sort: name,
-});
+export const setPartition = (kind: SetKind, namespace: string): string =>
+  `sets#${namespace}#${kind === "BundleSet" ? "bundles" : "spokes"}`;
+export const spokeOutboxPartition = (namespace: string): string => `outboxes#${namespace}`;
 export const requestCountsKey = ({ namespace, name }: HubName): RowKey => ({
   partition: `requests#${namespace}`,
   sort: name,

@@ -1,10 +1,22 @@
 import type { HubName } from "../api/names.ts";
-import { BUNDLE_SET_FORMAT, type BundleSetState } from "../model/sets.ts";
-import { bundleSetKey, bundleSetPartition } from "./keys.ts";
+import type { SetKind } from "../api/sets.ts";
+import type { Format } from "../model/format.ts";
+import { BUNDLE_SET_FORMAT, type BundleSetState, SPOKE_SET_FORMAT, type SpokeSetState } from "../model/sets.ts";
+import { setPartition } from "./keys.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
 import type { Table } from "./storage.ts";
 
-/** The rows of BundleSets. */
+interface States {
+  BundleSet: BundleSetState;
+  SpokeSet: SpokeSetState;
+}
+
+const FORMATS: { [Kind in SetKind]: Format<States[Kind]> } = {
+  BundleSet: BUNDLE_SET_FORMAT,
+  SpokeSet: SPOKE_SET_FORMAT,
+};
+
+/** The rows of BundleSets and SpokeSets. */
 export class SetRows {
   readonly #table: Table;
 
@@ -12,11 +24,11 @@ export class SetRows {
     this.#table = table;
   }
 
-  bundleSet(name: HubName): RowHandle<BundleSetState> {
-    return new RowHandle(this.#table, bundleSetKey(name), BUNDLE_SET_FORMAT);
+  row<Kind extends SetKind>(kind: Kind, { namespace, name }: HubName): RowHandle<States[Kind]> {
+    return new RowHandle(this.#table, { partition: setPartition(kind, namespace), sort: name }, FORMATS[kind]);
   }
 
-  async bundleSets(namespace: string): Promise<BundleSetState[]> {
-    return (await this.#table.query(bundleSetPartition(namespace))).map((row) => decodeRow(BUNDLE_SET_FORMAT, row));
+  async all<Kind extends SetKind>(kind: Kind, namespace: string): Promise<States[Kind][]> {
+    return (await this.#table.query(setPartition(kind, namespace))).map((row) => decodeRow(FORMATS[kind], row));
   }
 }

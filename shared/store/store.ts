@@ -9,7 +9,7 @@ import type { Format } from "../model/format.ts";
 import { GRANTS_FORMAT, type Grant } from "../model/grants.ts";
 import { FORMER_PAUSE_FORMAT, type FormerPause, HOLDS_FORMAT, type Holds, NO_HOLDS } from "../model/holds.ts";
 import { INVENTORY_FORMAT, type InventoryEntry } from "../model/inventory.ts";
-import { REQUEST_COUNTS_FORMAT, type RequestCounts } from "../model/outbox.ts";
+import { REQUEST_COUNTS_FORMAT, type RequestCounts, SPOKE_OUTBOX_FORMAT, type SpokeOutbox } from "../model/outbox.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import {
   CLUSTER_FORMAT,
@@ -174,6 +174,18 @@ export class Store extends Blobs {
       names.map((name) => keys.spokeKey({ namespace, name })),
       (row) => decodeRow(SPOKE_STATE_FORMAT, row),
     );
+  }
+
+  spokeOutbox({ namespace, name }: HubName): RowHandle<SpokeOutbox> {
+    return new RowHandle(
+      this.#table,
+      { partition: keys.spokeOutboxPartition(namespace), sort: name },
+      SPOKE_OUTBOX_FORMAT,
+    );
+  }
+
+  spokeOutboxes(namespace: string): Promise<SpokeOutbox[]> {
+    return this.#query([keys.spokeOutboxPartition(namespace)], (row) => decodeRow(SPOKE_OUTBOX_FORMAT, row));
   }
 
   /** By the name of the Secret that the requests are made with. */

@@ -102,7 +102,9 @@ async function openCluster(ports: Ports, spoke: SpokeState, known: EndpointRecor
   if ("grant" in access) throw new Error("a granted Spoke has no credentials of its own");
   const endpoint = known?.accessHash === spoke.accessHash ? { server: known.server, ca: known.ca } : undefined;
   const signIn =
-    "eks" in access ? { ...access, endpoint } : { kubeconfig: await ports.store.kubeconfig(access.credentialsKey) };
+    "eks" in access
+      ? { ...access, accessHash: spoke.accessHash, endpoint }
+      : { kubeconfig: await ports.store.kubeconfig(access.credentialsKey) };
   let cluster: Cluster | undefined;
   try {
     cluster = new Cluster(await ports.connect(spoke.namespace, signIn));

@@ -43,7 +43,8 @@ function asOutboxRow<T extends OutboxOwner>(row: RowHandle<T>): OutboxRow {
 }
 
 export function outboxRow({ store }: Ports, { kind, ...name }: NoticeSubject): OutboxRow {
-  return kind === "Bundle" ? asOutboxRow(store.bundle(name)) : asOutboxRow(store.sets.bundleSet(name));
+  if (kind === "Bundle") return asOutboxRow(store.bundle(name));
+  return kind === "Spoke" ? asOutboxRow(store.spokeOutbox(name)) : asOutboxRow(store.sets.row(kind, name));
 }
 
 /** A status that is no longer followed is dropped once it is sent. One that was never settled is closed first. */

@@ -6,6 +6,7 @@ import type { EksCluster } from "../api/spoke.ts";
 import type { Clock } from "../apply/attempt/request.ts";
 import type { Backend } from "../content/backend.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
+import type { EksDescription } from "../sets/discovery/eks.ts";
 import type { StatusPost } from "../sources/fetch/commit-status.ts";
 
 export interface Executions {
@@ -33,8 +34,30 @@ export interface Messengers {
   postStatus(namespace: string, status: StatusPost): Promise<{ waitMs?: number }>;
 }
 
-/** `endpoint` is what EKS last said of that cluster. It saves asking again. */
-export type SpokeAccess = { eks: EksCluster; endpoint?: { server: string; ca: string } } | { kubeconfig: string };
+/** `endpoint` is what EKS last said of that cluster, and saves asking again. `accessHash` changes if the cluster is made again. */
+export type SpokeAccess =
+  { eks: EksCluster; accessHash?: string; endpoint?: { server: string; ca: string } } | { kubeconfig: string };
+
+/** One account and region of EKS. Without a role it is the stack's own account. */
+export type EksPlace = Omit<EksCluster, "name">;
+
+export interface EksDirectory {
+  /** The roles as which the functions sign in to a cluster that names none. */
+  ownRoleArns: string[];
+  /** Why the namespace may not use this cluster, if it may not. */
+  refusal(namespace: string, cluster: EksCluster): string | undefined;
+  /**
+   * Describes each cluster there that the namespace may use, until the deadline. `failure` says why the list is not whole.
+   * `notGiven` are the names of the others.
+   */
+  list(namespace: string, place: EksPlace, deadlineMs: number): Promise<EksListing>;
+}
+
+export interface EksListing {
+  clusters: { name: string; description: EksDescription }[];
+  notGiven: string[];
+  failure?: string;
+}
 
 export type LogFields = Record<string, string | number | boolean | undefined>;
 
@@ -50,6 +73,7 @@ export interface Ports extends Clock, Backend {
   hub: KubeApi;
   /** The caller closes it. @throws AccessRefused, NoResponseError */
   connect(namespace: string, access: SpokeAccess): Promise<KubeApi>;
+  eks: EksDirectory;
   /** CloudWatch's state, such as ALARM, of those of these alarms that exist. */
   describeAlarms(names: string[]): Promise<Map<string, string>>;
   /** Random, and made of at most 16 lower-case letters and digits. */

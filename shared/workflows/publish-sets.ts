@@ -1,13 +1,14 @@
+import type { Condition } from "../api/common.ts";
 import { errorMessage } from "../api/error-message.ts";
 import { BUNDLE_SET_LABEL, type HubName } from "../api/names.ts";
-import { type BundleSetStatus, bundleSetStatus } from "../api/sets.ts";
+import { type BundleSetStatus, bundleSetStatus, type SetKind } from "../api/sets.ts";
 import { hashJson } from "../json/hash.ts";
 import { readFromHub, writeStatus } from "../kubernetes/hub.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { BundleSetState } from "../model/sets.ts";
+import type { BundleSetState, SpokeSetState } from "../model/sets.ts";
 import { conditionsFor } from "../report/conditions.ts";
 import { statusHeadline } from "../report/headline.ts";
-import { bundleSetReport, isWorse, memberHeadline } from "../report/sets.ts";
+import { bundleSetReport, isWorse, memberHeadline, spokeSetReport } from "../report/sets.ts";
 import type { Ports } from "./ports.ts";
 
 const MAX_PATCHES = 4;
@@ -15,31 +16,32 @@ const SHOWN = 5;
 
 async function buildStatus(
   { store, now }: Ports,
-  set: BundleSetState,
-  published: BundleSetStatus,
-): Promise<BundleSetStatus> {
-  const report = bundleSetReport(set, await store.bundles(set.namespace));
+  set: BundleSetState | SpokeSetState,
+  earlier: Condition[] | undefined,
+): Promise<object> {
+  const report = "members" in set ? bundleSetReport(set, await store.bundles(set.namespace)) : spokeSetReport(set);
+  const { members, waitingFor, problems, warnings } = report;
   const { generation } = set;
   return {
     observedGeneration: generation,
-    bundles: report.members.length,
-    lastAppliedCommit: set.changedCommit,
-    waitingFor: report.waitingFor,
-    problems: report.problems.length > 0 ? report.problems.slice(0, SHOWN) : undefined,
-    warnings: report.warnings.length > 0 ? report.warnings : undefined,
-    conditions: conditionsFor(report, { earlier: published.conditions, generation, nowMs: now() }),
+    ...("members" in set
+      ? { bundles: members.length, lastAppliedCommit: set.changedCommit, waitingFor }
+      : { spokes: members.length }),
+    problems: problems.length > 0 ? problems.slice(0, SHOWN) : undefined,
+    warnings: warnings.length > 0 ? warnings : undefined,
+    conditions: conditionsFor(report, { earlier, generation, nowMs: now() }),
   };
 }
 
 /** After each patch it looks again, since a Bundle may have changed meanwhile and gone by the status before. */
-export async function publishBundleSetStatus(ports: Ports, name: HubName): Promise<void> {
+export async function publishSetStatus(ports: Ports, kind: SetKind, name: HubName): Promise<void> {
   for (let patches = 0; patches < MAX_PATCHES; patches++) {
-    const object = await readFromHub(ports.hub, "BundleSet", name);
-    const set = await ports.store.sets.bundleSet(name).read();
+    const object = await readFromHub(ports.hub, kind, name);
+    const set = await ports.store.sets.row(kind, name).read();
     if (!object || set?.uid !== object.metadata.uid) return;
-    const status = await buildStatus(ports, set, bundleSetStatus.safeParse(object.status).data ?? {});
+    const status = await buildStatus(ports, set, bundleSetStatus.safeParse(object.status).data?.conditions);
     if (hashJson(status) === hashJson(object.status ?? {})) return;
-    await writeStatus(ports.hub, "BundleSet", set, status);
+    await writeStatus(ports.hub, kind, set, status);
   }
 }
 
@@ -59,7 +61,7 @@ export async function publishSetOf(ports: Ports, bundle: BundleState): Promise<v
   try {
     const object = await readFromHub(ports.hub, "BundleSet", set);
     if (object && isOutdatedBy(bundle, bundleSetStatus.safeParse(object.status).data ?? {}))
-      await publishBundleSetStatus(ports, set);
+      await publishSetStatus(ports, "BundleSet", set);
   } catch (error) {
     ports.log("warn", "a status could not be written to the hub", {
       kind: "BundleSet",

@@ -45,7 +45,7 @@ async function realManagedFields(fleet: Fleet): Promise<Record<string, object[]>
 async function fill(fleet: Fleet, spokes: Awaited<ReturnType<typeof simulateSpokes>>): Promise<void> {
   await spokes.growTo(SPOKES);
   // Only this first contact asks EKS for each address, which at its usual rate would take minutes.
-  fleet.runner.eks.allowance.perSecond = SPOKES;
+  fleet.runner.eks.callsPerSecond = SPOKES;
   await fleet.tick("audit");
   for (const name of BUNDLES) {
     await putSource(fleet, name, textOf(shop(0)));

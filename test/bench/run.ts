@@ -4,6 +4,7 @@ import { charts } from "./charts.ts";
 import { commandLine } from "./command-line.ts";
 import { consoleAtScale } from "./console.ts";
 import { cost } from "./cost.ts";
+import { discovery } from "./discovery.ts";
 import { largeBundle } from "./large-bundle.ts";
 import { limits } from "./limits.ts";
 import { monorepo } from "./monorepo.ts";
@@ -24,6 +25,7 @@ const PARTS = {
   large: largeBundle,
   charts,
   monorepo,
+  discovery,
   console: consoleAtScale,
   commands: commandLine,
   cost,

@@ -199,14 +199,14 @@ describe("a spoke on EKS", () => {
       pass();
     };
     eks.clusters.set("one", { endpoint: proxy.url, ca: proxy.ca });
-    eks.allowance.perSecond = 0;
+    eks.callsPerSecond = 0;
     await spec({ eks: { name: "one", region: "us-east-1" } });
     const throttled = stage.fleet.mark();
     await put("throttled", note("throttled", "1"));
     await eventually(() => expect(throttled.invocations("deliver")[0]?.outcome).toBeDefined());
     expect((await hub.get("spokes/spoke-1")).status.conditions).toMatchObject([{ reason: "Answered" }]);
     expect((await rowOf("throttled").read())?.lastError).toBeUndefined();
-    eks.allowance.perSecond = 10;
+    eks.callsPerSecond = 10;
     await until("throttled", "UpToDate");
 
     const since = stage.fleet.mark();

@@ -70,7 +70,7 @@ describe("Git", () => {
     symlinkSync(outside, join(folder, "bad/values.yaml"));
     commit({});
     expect((await fetched({ git: { url, path: "good" } }, [git.url])).files["good/values.yaml"]).toBe("common");
-    expect(await fetched({ git: { url, path: "bad" } }, [git.url])).toEqual({
+    expect(await fetched({ git: { url, path: "bad" } }, [git.url])).toMatchObject({
       error: "bad/values.yaml: this link leads outside the source. Replace it with the file.",
       isInvalid: true,
     });

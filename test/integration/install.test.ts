@@ -119,7 +119,9 @@ test.each([
   [`${FUNCTIONS} get namespaces/fleet`, true],
   [`${FUNCTIONS} get secrets -n kube-system`, false],
   [`${FUNCTIONS} patch secrets`, false],
-  [`${FUNCTIONS} delete bundles`, false],
+  [`${FUNCTIONS} delete bundles`, true],
+  [`${FUNCTIONS} delete bundlesets`, false],
+  [`${FUNCTIONS} update spokesets`, false],
 ])("can-i %s: %s", async (question, isAllowed) => {
   expect(await kubectl(`auth can-i ${question}`).then(Boolean, () => false)).toBe(isAllowed);
 });

@@ -163,7 +163,7 @@ test("both roles reach only the clusters and roles that a namespace was given", 
   expect(JSON.stringify(plain.findResources("AWS::IAM::Policy"))).toContain(":cluster/hub");
 });
 
-test("no policy allows an action by wildcard, or every resource for anything but attaching to a VPC, reading alarms and signing in to ECR", () => {
+test("no policy allows an action by wildcard, or every resource for anything but attaching to a VPC, reading alarms, listing clusters and signing in to ECR", () => {
   const statements = ["AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"]
     .flatMap((type) => [plain, full].flatMap((template) => Object.values(template.findResources(type))))
     .flatMap(({ Properties }) => Properties.PolicyDocument.Statement);
@@ -172,7 +172,7 @@ test("no policy allows an action by wildcard, or every resource for anything but
     .filter(({ Resource }) => [Resource].flat().includes("*"))
     .flatMap(({ Action }) => Action);
   expect(new Set(unbounded.map((action) => action.replace(/^ec2:.*/, "ec2")))).toEqual(
-    new Set(["ec2", "cloudwatch:DescribeAlarms", "ecr:GetAuthorizationToken"]),
+    new Set(["ec2", "cloudwatch:DescribeAlarms", "ecr:GetAuthorizationToken", "eks:ListClusters"]),
   );
 });
 

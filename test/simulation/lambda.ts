@@ -199,6 +199,26 @@ export class Invocation {
         const cluster = world.cluster(name);
         return this.#kube(name, (request) => world.askSpoke(name, cluster, request));
       },
+      eks: {
+        ownRoleArns: ["planner", "deliverer"],
+        refusal: (_, { name }) => (name.startsWith("foreign") ? "it was not given" : undefined),
+        list: (_, { region }) =>
+          this.call({
+            label: `list EKS in ${region}`,
+            effect: async () => {
+              if (world.eks.failing.has(region)) return { clusters: [], notGiven: [], failure: "Too Many Requests" };
+              const here = [...world.eks.clusters].filter(([id]) => id.startsWith(`${region}/`));
+              const defaults = { status: "ACTIVE", createdMs: 0, tags: {} };
+              return {
+                clusters: here.map(([arn, given]) => ({
+                  name: arn.split("/")[1],
+                  description: { arn, ...defaults, ...given },
+                })),
+                notGiven: [],
+              };
+            },
+          }),
+      },
       describeAlarms: (names) => this.#fallible("describe alarms", () => world.describeAlarms(names)),
       deadlineMs: this.#deadlineMs,
       now: () => clock.nowMs,

@@ -10,8 +10,19 @@ export interface Rule {
 
 const RELEASE_SEED = 10;
 const RING_SEED = 5;
+const CHURN_SEED = 7;
 
 export const RULES: Record<string, Rule> = {
+  "one commit's changes keep their order": {
+    file: "shared/rollout/spokes/dependencies.ts",
+    firstSeed: CHURN_SEED,
+    edits: [["return isMissing && isAmong(own);", "return false;"]],
+  },
+  "only a whole listing deletes a Spoke": {
+    file: "shared/sets/spoke-set-plan.ts",
+    firstSeed: CHURN_SEED,
+    edits: [["const gone = listing.failures.length > 0 ?", "const gone = false ?"]],
+  },
   "lease before read": {
     file: "shared/workflows/deliver/handler.ts",
     edits: [

@@ -1,4 +1,5 @@
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../shared/api/units.ts";
+import { ChurnSchedule } from "./churn-schedule.ts";
 import { divergence } from "./convergence.ts";
 import { type Disaster, loseTable, restoreHub, strikeAfterRollback } from "./disasters.ts";
 import { FUNCTIONS } from "./functions.ts";
@@ -214,6 +215,12 @@ class Schedule {
 }
 
 export async function runSchedule(seed: number): Promise<Outcome> {
+  if (seed % 10 === 7) {
+    const churn = new ChurnSchedule(seed);
+    const { world } = churn.fleet;
+    const failure = await churn.tell().catch((error) => error);
+    return { steps: world.clock.steps, failure, story: world.story };
+  }
   const world = new World(seed);
   const story = () => (seed % 10 === 5 ? new RingSchedule(world, seed % 20 === 15) : new Schedule(world));
   const failure = await world.clock.run(seed % 10 === 0 ? tellRelease(world) : story().tell()).catch((error) => error);

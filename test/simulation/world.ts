@@ -3,6 +3,7 @@ import type { HubIdentity } from "../../shared/api/events.ts";
 import { MINUTE_MS } from "../../shared/api/units.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import type { KubeRequest, KubeResponse } from "../../shared/kubernetes/api.ts";
+import type { EksDescription } from "../../shared/sets/discovery/eks.ts";
 import type { Ports, SpokeAccess } from "../../shared/workflows/ports.ts";
 import { MemoryCluster } from "../support/memory/cluster.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
@@ -58,6 +59,8 @@ export class World {
     template: (_, version) => appText(Number(version), Number(version) % 3 === 0 ? undefined : { token: GENERATED }),
   };
   readonly repository = new MemoryRepository();
+  /** What EKS describes, by region and name, and the regions that it refuses to list. */
+  readonly eks = { clusters: new Map<string, Partial<EksDescription>>(), failing: new Set<string>() };
   weather = FAIR;
   /** Whether the neighbour's namespace takes SpokeGrants from the first. */
   hasTeam = false;
@@ -91,7 +94,9 @@ export class World {
     const filters = { [NAMESPACE]: new ChangeFilter(), [NEIGHBOUR]: new ChangeFilter() };
     this.hub.onChange = ({ kind, namespace, name }, _, after) => {
       if (after?.status) this.referee.checkForSecrets(JSON.stringify(after.status), `the status of ${name}`);
-      for (const changed of filters[namespace].take(kind as HubKind, name, after as HubObject))
+      for (const changed of kind === "Cluster"
+        ? []
+        : (filters[namespace]?.take(kind as HubKind, name, after as HubObject) ?? []))
         this.announce(changed.kind, changed.name, namespace);
     };
     this.table.onPut = (row) => this.referee.onRow(row);
@@ -173,6 +178,7 @@ export class World {
   }
 
   spokeAt(access: SpokeAccess): string {
+    if ("eks" in access) return access.eks.name;
     return /https:\/\/([\w-]+)\.invalid/.exec(JSON.stringify(access))?.[1] ?? "";
   }
 

@@ -85,6 +85,7 @@ const ROOTS: Record<string, string> = {
   bundlesets: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   deliverywindows: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   spokes: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
+  spokesets: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
   spokegrants: "/apis/hashgate.dev/v1alpha1/namespaces/NS",
 };
 

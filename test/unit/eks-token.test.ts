@@ -2,8 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { STSClient } from "@aws-sdk/client-sts";
 import { expect, test } from "vitest";
 import { eksToken } from "../../shared/aws/eks-token.ts";
-import { checkGrant } from "../../shared/aws/grants.ts";
-import { AccessRefused } from "../../shared/kubernetes/api.ts";
+import { clusterRefusal } from "../../shared/aws/grants.ts";
 
 const hasAwsCli = !spawnSync("aws", ["--version"]).error;
 const credentials = { accessKeyId: "AKIDEXAMPLE", secretAccessKey: "not/a+secret", sessionToken: "a/session+token==" };
@@ -51,7 +50,7 @@ test.each([
   ["shop", { name: "shop-1", roleArn: ROLE }],
   ["lab", { name: "lab" }],
 ])("namespace %s may use %o", (namespace, cluster) => {
-  expect(() => checkGrant(settings, namespace, { region: "eu-west-1", ...cluster })).not.toThrow();
+  expect(clusterRefusal(settings, namespace, { region: "eu-west-1", ...cluster })).toBeUndefined();
 });
 
 test.each([
@@ -63,7 +62,5 @@ test.each([
   ["lab", { name: "lab", region: "eu-west-2" }, "clusterArns"],
   ["constructor", { name: "lab" }, "clusterArns"],
 ])("namespace %s may not use %o", (namespace, cluster, reason) => {
-  const check = () => checkGrant(settings, namespace, { region: "eu-west-1", ...cluster });
-  expect(check).toThrow(AccessRefused);
-  expect(check).toThrow(reason);
+  expect(clusterRefusal(settings, namespace, { region: "eu-west-1", ...cluster })).toContain(reason);
 });

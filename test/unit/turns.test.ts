@@ -35,7 +35,7 @@ describe.each([
   { cause: "CatchUp",   keepsWaveOrder: true,  isHalted: true,  waitsForWindow: true },
   { cause: "SpokeEdit", keepsWaveOrder: true,  isHalted: true,  waitsForWindow: true },
   { cause: "Rotation",  keepsWaveOrder: true,  isHalted: true,  waitsForWindow: true },
-  { cause: "Join",      keepsWaveOrder: false, isHalted: true,  waitsForWindow: true },
+  { cause: "Join",      keepsWaveOrder: false, isHalted: false, waitsForWindow: true },
   { cause: "Rollback",  keepsWaveOrder: false, isHalted: false, waitsForWindow: false },
   { cause: "Recheck",   keepsWaveOrder: false, isHalted: false, waitsForWindow: true },
 ])("a change of the cause $cause", ({ cause, keepsWaveOrder, isHalted, waitsForWindow }) => {
@@ -68,9 +68,9 @@ describe.each([
     expect([work, reasons]).toEqual(["apply canary-1", "Paused Delivering"]);
   });
 
-  it("waits for a dependency", () => {
+  it(cause === "Rollback" ? "waits for no dependency" : "waits for a dependency", () => {
     const { work, status } = outcomeFor(cause, { canary: "due" }, { spec: { dependsOn: ["absent"] } });
-    expect([work, status]).toEqual(["", "Reconciling DependencyNotReady"]);
+    expect([work, status]).toEqual(cause === "Rollback" ? ["apply canary-0", "Reconciling Progressing"] : ["", "Reconciling DependencyNotReady"]);
   });
 });
 

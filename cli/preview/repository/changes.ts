@@ -39,7 +39,7 @@ async function addSetChanges(
 ): Promise<void> {
   const { namespace } = hub;
   const name = { namespace, name: object.metadata.name };
-  const stored = (await backend.store.sets.bundleSet(name).read()) ?? {
+  const stored = (await backend.store.sets.row("BundleSet", name).read()) ?? {
     ...newSetState(name, object.metadata.uid),
     members: {},
   };

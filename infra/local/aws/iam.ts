@@ -6,6 +6,8 @@ import type { Template } from "./template.ts";
 export interface Principal {
   name: string;
   statements: Statement[];
+  /** Default: the stack's own. */
+  account?: string;
   /** It is a function, whose sockets die while it is frozen. */
   isFunction?: boolean;
   /** Its policy is meant to deny some calls, so a denial is not a bug in the template. */

@@ -17,7 +17,7 @@ import { Queues } from "./queues.ts";
 import { s3Service } from "./s3.ts";
 import { readSchedules, type Schedule } from "./schedules.ts";
 import { States } from "./states.ts";
-import { identityService } from "./sts.ts";
+import { type ForeignRole, stsService } from "./sts.ts";
 import type { Template } from "./template.ts";
 import { topicService } from "./topics.ts";
 
@@ -56,6 +56,8 @@ export class Runner {
   readonly cloudWatch = new CloudWatch();
   /** The secrets in Secrets Manager, by ARN. */
   readonly secrets = new Map<string, string>();
+  /** The roles that can be assumed, by ARN. */
+  readonly roles = new Map<string, ForeignRole>();
   readonly #gateway: Gateway;
   readonly #fauxqs = buildApp({ logger: false, defaultRegion: REGION });
   readonly #timers: NodeJS.Timeout[] = [];
@@ -134,7 +136,7 @@ export class Runner {
       .set("sqs", this.queues.service)
       .set("ssm", parameterService(this.template))
       .set("states", this.states.service)
-      .set("sts", identityService);
+      .set("sts", stsService(this.roles, this.credentials));
     await createTables(this.template, this.credentials.environmentFor(ADMINISTRATOR));
     await this.queues.start(this.lambda, (message) => this.journal.record("faults", message));
   }

@@ -1,7 +1,8 @@
 import { createHmac, hash } from "node:crypto";
+import type { ServerResponse } from "node:http";
 import { ACCOUNT, AwsError, NotModelled, REGION } from "./account.ts";
 import { type AwsRequest, type Service, sendJson } from "./gateway.ts";
-import { SECRET_ACCESS_KEY } from "./iam.ts";
+import { type Credentials, type Principal, SECRET_ACCESS_KEY } from "./iam.ts";
 
 const PUBLIC_HOST = `sts.${REGION}.amazonaws.com`;
 
@@ -39,8 +40,55 @@ function checkPresigned(request: AwsRequest): void {
     throw new AwsError("SignatureDoesNotMatch", "The signature has expired.", 403);
 }
 
+function sendXml(response: ServerResponse, name: string, result: string): void {
+  response.writeHead(200, { "content-type": "text/xml" });
+  response.end(`<${name}Response><${name}Result>${result}</${name}Result></${name}Response>`);
+}
+
+const asXml = (fields: object): string =>
+  Object.entries(fields)
+    .map(([key, value]) => `<${key}>${value}</${key}>`)
+    .join("");
+
+/** A role outside the stack, which trusts the stack's account. */
+export interface ForeignRole {
+  statements: Principal["statements"];
+  externalId?: string;
+}
+
+/** `roles` are by their ARNs. */
+export function stsService(roles: Map<string, ForeignRole>, credentials: Credentials): Service {
+  return (request) => {
+    const form = new URLSearchParams(request.body.toString());
+    if (form.get("Action") !== "AssumeRole") return identityService(request);
+    const arn = form.get("RoleArn") ?? "";
+    return {
+      name: "AssumeRole",
+      needs: [{ action: "sts:AssumeRole", resource: arn }],
+      answer(response) {
+        const role = roles.get(arn);
+        if (!role || (role.externalId && role.externalId !== form.get("ExternalId")))
+          throw new AwsError("AccessDenied", `${request.principal.name} is not authorized to assume ${arn}`, 403);
+        // What another account's role may not do is no fault of the template.
+        const session = credentials.environmentFor({
+          name: arn,
+          statements: role.statements,
+          account: arn.split(":")[4],
+          isRestricted: true,
+        });
+        const keys = {
+          AccessKeyId: session.AWS_ACCESS_KEY_ID,
+          SecretAccessKey: SECRET_ACCESS_KEY,
+          SessionToken: "local",
+        };
+        sendXml(response, "AssumeRole", asXml({ Credentials: asXml(keys) }));
+      },
+    };
+  };
+}
+
 /** GetCallerIdentity. A presigned call is a proof of identity, so its signature is checked. */
-export const identityService: Service = (request) => {
+const identityService: Service = (request) => {
   const { body, url, incoming, principal } = request;
   const isPresigned = url.searchParams.has("X-Amz-Credential");
   const name = (isPresigned ? url.searchParams : new URLSearchParams(body.toString())).get("Action");
@@ -53,9 +101,7 @@ export const identityService: Service = (request) => {
     answer(response) {
       if (incoming.headers.accept === "application/json")
         return sendJson(response, { [`${name}Response`]: { [`${name}Result`]: identity } });
-      const fields = Object.entries(identity).map(([key, value]) => `<${key}>${value}</${key}>`);
-      response.writeHead(200, { "content-type": "text/xml" });
-      response.end(`<${name}Response><${name}Result>${fields.join("")}</${name}Result></${name}Response>`);
+      sendXml(response, name, asXml(identity));
     },
   };
 };

@@ -13,6 +13,12 @@ export function awaitsApproval({ approvals, bringsBack = [] }: Revision, wave: W
   return needsOne && !approvals.some((approval) => approval.subject === "Wave" && approval.wave === wave.name);
 }
 
+/** Whether someone has let this revision pass the wave without a spoke in it. */
+export function isEmptyWaveApproved(bundle: Releases, { number }: RevisionRef, wave: Wave): boolean {
+  const approvals = findRevision(bundle, number)?.approvals ?? [];
+  return approvals.some((approval) => approval.subject === "EmptyWave" && approval.wave === wave.name);
+}
+
 /** How a list of contents names this one. */
 export const contentId = ({ hash }: Pick<RevisionRef, "hash">): string => hash.slice(-8);
 

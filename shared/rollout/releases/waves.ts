@@ -1,4 +1,4 @@
-import { alarmsOf, type Policy, type Rollout } from "../../api/bundle-policy.ts";
+import { alarmsOf, type Policy, type Rollout, type WaveSpec } from "../../api/bundle-policy.ts";
 import { type LabelSelector, type Labels, selects } from "../../api/selector.ts";
 import { shellWord } from "../../api/shell.ts";
 import type { CountOrPercent } from "../../api/units.ts";
@@ -12,11 +12,15 @@ export interface Wave {
   /** False for the one wave of a Bundle without `rollout`, which has the newest revision at once. */
   isGated: boolean;
   approval: boolean;
+  /** It is passed over while it has no spoke. */
+  optional: boolean;
   soak?: string;
   /** The wave's own, and the rollout's. */
   alarms: string[];
   maxConcurrency?: CountOrPercent;
   maxFailures: CountOrPercent;
+  /** Its spokes count against its `maxFailures` alone. Otherwise that is the rollout's, which such waves share. */
+  hasOwnFailureBudget: boolean;
   maxUnreachable: CountOrPercent;
 }
 
@@ -24,7 +28,16 @@ export interface Wave {
 const REST = "(rest)";
 
 const WITHOUT_ROLLOUT: Wave[] = [
-  { name: REST, isGated: false, approval: false, alarms: [], maxFailures: "100%", maxUnreachable: "100%" },
+  {
+    name: REST,
+    isGated: false,
+    approval: false,
+    optional: false,
+    alarms: [],
+    maxFailures: "100%",
+    hasOwnFailureBudget: false,
+    maxUnreachable: "100%",
+  },
 ];
 
 /** The waves are asked for several times for each spoke. */
@@ -33,12 +46,14 @@ const known = new WeakMap<Rollout, Wave[]>();
 function readWaves(rollout: Rollout): Wave[] {
   const { waves, maxFailures, maxUnreachable } = rollout;
   const takesAll = waves.some(({ spokeSelector }) => !spokeSelector);
-  return (takesAll ? waves : [...waves, { name: REST, approval: false }]).map((wave) => ({
+  const all: WaveSpec[] = takesAll ? waves : [...waves, { name: REST, approval: false, optional: false }];
+  return all.map((wave) => ({
     ...wave,
     isGated: true,
     alarms: alarmsOf(rollout, [wave]),
-    maxFailures,
-    maxUnreachable,
+    maxFailures: wave.maxFailures ?? maxFailures,
+    hasOwnFailureBudget: wave.maxFailures !== undefined,
+    maxUnreachable: wave.maxUnreachable ?? maxUnreachable,
   }));
 }
 

@@ -9,8 +9,6 @@ import { waveEffect } from "../spokes/hold.ts";
 export interface HaltedChange {
   cause: ChangeCause;
   failed: Assessment[];
-  /** The wave whose `maxFailures` it is over. */
-  wave: Wave;
 }
 
 /** Spokes with the same key are getting the same change. */
@@ -20,20 +18,38 @@ export function changeKey({ change, target }: Assessment): string | undefined {
 
 /**
  * `maxFailures`, for every kind of change. `reached` are the spokes that a percentage is taken of, and `hasChange` says
- * which of them have the change. Returns those on which it has failed, if they are too many.
+ * which of them have the change. Returns those on which it has failed, of the first budget for which they are too many.
  */
 export function failuresOverBudget(
-  wave: Wave,
   reached: Assessment[],
   hasChange: (spoke: Assessment) => boolean,
 ): Assessment[] | undefined {
-  const failed = reached.filter((spoke) => spoke.progress.state === "failed" && hasChange(spoke));
-  return failed.length > resolveCount(wave.maxFailures, reached.length) ? failed : undefined;
+  const byBudget = Map.groupBy(reached, ({ wave }) => (wave.hasOwnFailureBudget ? wave : "Shared"));
+  for (const spokes of byBudget.values()) {
+    const failed = spokes.filter((spoke) => spoke.progress.state === "failed" && hasChange(spoke));
+    if (failed[0] && failed.length > resolveCount(failed[0].wave.maxFailures, spokes.length)) return failed;
+  }
+  return undefined;
+}
+
+const FAILED_JOINS_IN_A_ROW = 3;
+
+/** A new cluster gets a revision that has passed, so a failure is more likely the cluster's fault than the revision's. */
+function haveLatestJoinsFailed(spokes: Assessment[]): boolean {
+  const isJoining = ({ change }: Assessment): boolean => change?.cause === "Join";
+  const settled = spokes.filter(
+    (spoke) => spoke.delivery?.joinedMs && (!isJoining(spoke) || spoke.progress.state === "failed"),
+  );
+  const latest = settled
+    .sort((a, b) => (a.delivery?.joinedMs ?? 0) - (b.delivery?.joinedMs ?? 0))
+    .slice(-FAILED_JOINS_IN_A_ROW);
+  return latest.filter(isJoining).length === FAILED_JOINS_IN_A_ROW;
 }
 
 /** By their keys, the changes that are over budget in the waves up to the last one where they have failed. */
 export function findHaltedChanges(waves: Wave[], spokes: Assessment[]): Map<string, HaltedChange> {
-  const hasBegun = ({ change }: Assessment): boolean => change?.stage === "Begun" && CAUSES[change.cause].hasBudget;
+  const hasBegun = ({ change }: Assessment): boolean =>
+    change?.stage === "Begun" && CAUSES[change.cause].halts !== "Never";
   const inWaveOrder = spokes.toSorted((a, b) => waves.indexOf(a.wave) - waves.indexOf(b.wave));
   const failures = inWaveOrder.filter((spoke) => spoke.progress.state === "failed" && hasBegun(spoke));
 
@@ -41,9 +57,11 @@ export function findHaltedChanges(waves: Wave[], spokes: Assessment[]): Map<stri
   for (const [key, group] of Map.groupBy(failures, changeKey)) {
     const last = group.at(-1);
     if (!key || !last?.change) continue;
+    const { cause } = last.change;
+    if (CAUSES[cause].halts === "ThreeInARow" && !haveLatestJoinsFailed(spokes)) continue;
     const reached = inWaveOrder.filter(({ wave }) => waves.indexOf(wave) <= waves.indexOf(last.wave));
-    const failed = failuresOverBudget(last.wave, reached, (spoke) => hasBegun(spoke) && changeKey(spoke) === key);
-    if (failed) halted.set(key, { cause: last.change.cause, failed, wave: last.wave });
+    const failed = failuresOverBudget(reached, (spoke) => hasBegun(spoke) && changeKey(spoke) === key);
+    if (failed) halted.set(key, { cause, failed });
   }
   return halted;
 }

@@ -4,7 +4,7 @@ import type { BundleState } from "../../model/bundle-state.ts";
 import type { HoldReason } from "../../model/reasons.ts";
 import type { Promotion, ScopedRollback } from "../../model/releases.ts";
 import { isRollback } from "../releases/assignments.ts";
-import { awaitsApproval, findRevision } from "../releases/revisions.ts";
+import { awaitsApproval, findRevision, isEmptyWaveApproved } from "../releases/revisions.ts";
 import type { Wave } from "../releases/waves.ts";
 import { type Assessment, holdOn, isAdmitted } from "../spokes/assess.ts";
 import { waveEffect } from "../spokes/hold.ts";
@@ -54,10 +54,12 @@ export interface WaveFacts {
 
 export function judgeWave(facts: WaveFacts): Verdict {
   const { bundle, wave, promotion, members, counted } = facts;
-  if (members.length === 0 && wave.spokeSelector) return { state: "Halted", reason: "EmptyWave" };
+  const isPassedOver = members.length === 0 && (wave.optional || isEmptyWaveApproved(bundle, promotion.revision, wave));
+  if (members.length === 0 && wave.spokeSelector && !isPassedOver) return { state: "Halted", reason: "EmptyWave" };
 
-  const failed = failuresOverBudget(wave, counted, isAdmitted);
+  const failed = failuresOverBudget(counted, isAdmitted);
   if (failed) return { state: "Halted", reason: "TooManyFailures", spokes: failed };
+  if (isPassedOver) return { state: "Passed" };
   const unreachable = unreachableOverBudget(wave, members);
   if (unreachable) return { state: "Halted", reason: "TooManyUnreachable", spokes: unreachable };
 

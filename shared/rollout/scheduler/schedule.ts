@@ -124,7 +124,7 @@ class Scheduler {
     // The rollout replaces a person's promotion only if it is neither halted nor waiting for approval. Failures in this
     // wave do not count, since they are the promoted revision's.
     const others = this.#reachedByRollout(wave).filter((spoke) => spoke.wave !== wave);
-    const failed = failuresOverBudget(wave, others, isAdmitted);
+    const failed = failuresOverBudget(others, isAdmitted);
     if (failed) return { ...about, state: "Halted", reason: "TooManyFailures", spokes: failed };
     return awaitsApproval(newest, wave) ? { ...about, state: "AwaitingApproval" } : undefined;
   }
@@ -146,16 +146,18 @@ class Scheduler {
       return { ...verdict, wave, revision };
     }
     this.#edit(wave, withRelease(this.#bundle, wave, revision));
-    if (revision.via === "Promotion") this.#releaseToEmptyRest(wave, revision);
+    if (revision.via === "Promotion") this.#releaseToEmptyWaves(wave, revision);
     return undefined;
   }
 
-  /** The last wave, for spokes that no other selects, is often empty. Nobody should have to promote to it. */
-  #releaseToEmptyRest(passed: Wave, revision: Assignment): void {
-    const [next] = this.#wavesAfter(passed);
-    if (!next || next.spokeSelector || next.approval || this.#members.has(next)) return;
-    if ((releasedTo(this.#bundle, next)?.number ?? 0) < revision.number)
-      this.#bundle = withRelease(this.#bundle, next, revision);
+  /** The last wave, for spokes that no other selects, is often empty, and so is an optional one. Nobody should have to promote to them. */
+  #releaseToEmptyWaves(passed: Wave, revision: Assignment): void {
+    for (const next of this.#wavesAfter(passed)) {
+      const mayBeEmpty = next.optional || !(next.spokeSelector || next.approval);
+      if (!mayBeEmpty || this.#members.has(next)) return;
+      if ((releasedTo(this.#bundle, next)?.number ?? 0) < revision.number)
+        this.#bundle = withRelease(this.#bundle, next, revision);
+    }
   }
 
   /** Takes an edit to the wave's record, and assesses its spokes again if that changes what they may have or get next. */

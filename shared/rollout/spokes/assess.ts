@@ -1,5 +1,5 @@
-import { type ChangeCause, type Delivery, newDelivery } from "../../model/delivery.ts";
-import type { Assignment } from "../../model/revision.ts";
+import { type ChangeCause, currentInventory, type Delivery, newDelivery } from "../../model/delivery.ts";
+import type { Assignment, RevisionRef } from "../../model/revision.ts";
 import type { Task } from "../../model/round.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { isRollback, nextRevisionFor, promotedTo, releasedTo, targetRevision } from "../releases/assignments.ts";
@@ -69,6 +69,17 @@ function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery |
   return CAUSES[cause].isUrgent && hasHadManifests(delivery, hash);
 }
 
+/** A spoke that has never had the Bundle waits for its dependencies, even if its first revision is a rollback. */
+function revisionToOrder(
+  cause: ChangeCause | undefined,
+  goal: Goal | undefined,
+  spoke: SpokeState,
+  delivery: Delivery | undefined,
+): RevisionRef | undefined {
+  const isExempt = cause !== undefined && !CAUSES[cause].waitsForDependencies && currentInventory(spoke, delivery);
+  return isExempt ? undefined : goal?.revision;
+}
+
 function findAdmission(
   { context: { bundle }, findHold }: AssessmentInputs,
   { spoke, delivery, target, next }: Pick<Assessment, "spoke" | "delivery" | "target" | "next">,
@@ -79,7 +90,13 @@ function findAdmission(
   if (ifAdmitted?.number !== next.revision.number) return { state: "RolledBack" };
   const cause = isRollback(bundle, next.revision) ? "Rollback" : "Rollout";
   const passesWindows = isUrgentReturn(cause, next, delivery);
-  return { state: "Awaited", cause, passesWindows, hold: findHold(spoke, { task: "apply", passesWindows }) };
+  const awaitsDependenciesOf = revisionToOrder(cause, next, spoke, delivery);
+  return {
+    state: "Awaited",
+    cause,
+    passesWindows,
+    hold: findHold(spoke, { task: "apply", passesWindows, awaitsDependenciesOf }),
+  };
 }
 
 /** The Bundle must have a revision. */
@@ -108,7 +125,11 @@ export function assessSelected(
   const ofWave = promotedTo(bundle, wave) ?? releasedTo(bundle, wave);
   return {
     ...{ spoke, delivery, wave, target, next, change, progress, passesWindows },
-    hold: findHold(spoke, { task: comingTask(progress, delivery), passesWindows }),
+    hold: findHold(spoke, {
+      task: comingTask(progress, delivery),
+      passesWindows,
+      awaitsDependenciesOf: revisionToOrder(change?.cause, target, spoke, delivery),
+    }),
     admission: findAdmission(inputs, { spoke, delivery, target, next }),
     isAheadOfWave: (revision?.number ?? 0) > (ofWave?.number ?? 0),
   };

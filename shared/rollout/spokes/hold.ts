@@ -1,6 +1,7 @@
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { Holds } from "../../model/holds.ts";
 import type { HoldReason } from "../../model/reasons.ts";
+import type { RevisionRef } from "../../model/revision.ts";
 import type { Task } from "../../model/round.ts";
 import type { SpokeState } from "../../model/spoke.ts";
 import { deliveryPause, type PauseInForce } from "../holds/pauses.ts";
@@ -41,6 +42,8 @@ export interface Intention {
   /** Absent if there is nothing to do. */
   task?: Task;
   passesWindows: boolean;
+  /** The revision that it would write, unless the change's cause waits for no dependency. */
+  awaitsDependenciesOf?: RevisionRef;
 }
 
 export type HoldCheck = (spoke: SpokeState, intention: Intention) => Hold | undefined;
@@ -65,7 +68,8 @@ export function holdCheck(snapshot: Snapshot): HoldCheck {
   return (spoke, intention) => {
     const hold = ownHold(spoke, intention);
     if (hold) return hold;
-    const dependency = intention.task === "apply" ? unmetDependency(spoke) : undefined;
+    const { task, awaitsDependenciesOf: revision } = intention;
+    const dependency = task === "apply" && revision ? unmetDependency(spoke, revision) : undefined;
     return dependency && { reason: "DependencyNotReady", dependency };
   };
 }

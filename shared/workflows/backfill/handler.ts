@@ -19,7 +19,7 @@ import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
 import { syncWindowsOver } from "../plan/sync-windows.ts";
 import { notServedMessage, type Ports } from "../ports.ts";
 import { requeue, withRequeue } from "../reconcile/requeue.ts";
-import { resyncBundleSets } from "../sets/triggers.ts";
+import { resyncSets } from "../sets/triggers.ts";
 import { previewBackfill } from "./preview.ts";
 import { requestMissingCredentials, restoreContent } from "./repair.ts";
 
@@ -35,7 +35,8 @@ export async function handleBackfill(ports: Ports, request: BackfillRequest): Pr
 
   async function backfillNamespace(namespace: string): Promise<void> {
     if (!dryRun) {
-      if (!spoke) await failures.note(resyncBundleSets(ports, namespace, poll));
+      if (!spoke) await failures.note(resyncSets(ports, "BundleSet", namespace, poll));
+      if (!bundle) await failures.note(resyncSets(ports, "SpokeSet", namespace));
       await syncWindowsOver(ports, namespace);
       await failures.note(requestMissingCredentials(ports, namespace));
       await failures.note(spoke ? planSpokes(ports, namespace, [spoke]) : resyncSpokes(ports, namespace));

@@ -3,7 +3,7 @@ import type { RequestFor } from "../../api/requests.ts";
 import type { Signature } from "../../model/revision.ts";
 import type { Ports } from "../ports.ts";
 import { SetRow, untilCurrent } from "../sets/set-row.ts";
-import { syncBundleSet } from "../sets/sync-bundle-set.ts";
+import { syncSet } from "../sets/triggers.ts";
 import { type CommandResult, RefusedError } from "./command.ts";
 
 /** Approves the deletions that wait now, by name, so that a later and larger one is not covered. */
@@ -12,7 +12,7 @@ export async function approveSet(
   { namespace, kind, name }: RequestFor<"approveSet">,
   approval: Signature,
 ): Promise<CommandResult> {
-  const handle = ports.store.sets.bundleSet({ namespace, name });
+  const handle = ports.store.sets.row(kind, { namespace, name });
   await untilCurrent(`the ${kind} ${name}`, async () => {
     const row = new SetRow(ports, kind, handle);
     const set = await row.read();
@@ -22,7 +22,7 @@ export async function approveSet(
   });
   const approved = `approved deleting ${handle.last?.heldDeletions?.names.join(", ")}`;
   try {
-    await syncBundleSet(ports, { namespace, name });
+    await syncSet(ports, kind, { namespace, name });
     return { message: approved };
   } catch (error) {
     ports.log("warn", "writing to the hub is left to the sweep", { error: errorMessage(error) });

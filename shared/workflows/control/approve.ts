@@ -27,9 +27,17 @@ export async function approve(
   if (!isNewest && !revisionsPruning(decision).includes(revision)) {
     throw new RefusedError(`revision ${revision} is not the newest of ${bundle.name}, which is ${bundle.lastRevision}`);
   }
+  const { rollout } = decision;
+  // Only by name, since a wave is more often empty by mistake.
+  if (isNewest && rollout?.state === "Halted" && rollout.reason === "EmptyWave" && rollout.wave.name === request.wave) {
+    await addApproval(ports, bundle, [revision], { ...signature, subject: "EmptyWave", wave: request.wave });
+    return {
+      revision,
+      message: `approved passing over the empty wave ${request.wave} of ${bundle.name}, revision ${revision}`,
+    };
+  }
   const pending = isNewest ? pendingForRevisions(decision) : { subject: "Prune" as const, revision, spokes: [] };
   if (!pending) {
-    const { rollout } = decision;
     const isRolledBack =
       rollout?.state === "RolledBack" || (rollout?.state === "Held" && rollout.reason === "RolledBack");
     const hint = isRolledBack ? `. In wave ${rollout.wave.name}, ${describeStop(bundle.name, rollout)}` : "";
@@ -40,13 +48,17 @@ export async function approve(
     throw new RefusedError(`${bundle.name} waits for approval of ${what}, and not of wave ${request.wave}`);
   const approval = approvalOf(pending, bundle, signature);
   const revisions = isNewest && pending.subject === "Prune" ? revisionsPruning(decision) : [revision];
-  await changeBundle(ports, bundle, (current) => ({
+  await addApproval(ports, bundle, revisions, approval);
+  return { revision, message: `approved ${what} of ${bundle.name}, revision ${revision}` };
+}
+
+function addApproval(ports: Ports, bundle: BundleState, revisions: number[], approval: Approval): Promise<void> {
+  return changeBundle(ports, bundle, (current) => ({
     ...current,
     history: current.history.map((entry) =>
       revisions.includes(entry.number) ? { ...entry, approvals: [...entry.approvals, approval] } : entry,
     ),
   }));
-  return { revision, message: `approved ${what} of ${bundle.name}, revision ${revision}` };
 }
 
 function approvalOf(

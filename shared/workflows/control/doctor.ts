@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { errorMessage } from "../../api/error-message.ts";
 import type { LinkCheck } from "../../api/requests.ts";
+import type { EksCluster } from "../../api/spoke.ts";
 import { userName } from "../../api/spoke-grant.ts";
 import { MINUTE_MS } from "../../api/units.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
@@ -8,6 +9,7 @@ import { ApiStatusError } from "../../kubernetes/resources.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { UnreachableReason } from "../../model/reasons.ts";
 import type { SpokeState } from "../../model/spoke.ts";
+import { readSets } from "../../report/sets.ts";
 import { withCluster } from "../contact.ts";
 import { planSpokes } from "../plan/plan-spoke.ts";
 import { resyncSpokes } from "../plan/resync.ts";
@@ -45,7 +47,7 @@ function hubRemedy(error: unknown): string {
 async function checkHub({ hub }: Ports, namespace: string): Promise<LinkCheck> {
   try {
     const [bundles] = await Promise.all(
-      (["Bundle", "BundleSet", "Spoke", "DeliveryWindow", "SpokeGrant", "Secret"] as const).map((kind) =>
+      (["Bundle", "BundleSet", "Spoke", "SpokeSet", "DeliveryWindow", "SpokeGrant", "Secret"] as const).map((kind) =>
         listOnHub(hub, kind, namespace),
       ),
     );
@@ -60,7 +62,15 @@ function identityOf({ access }: SpokeState): string {
   return "eks" in access ? (access.eks.roleArn ?? "the functions' role") : "the kubeconfig's user";
 }
 
-function spokeRemedy(spoke: SpokeState, reason: UnreachableReason): string | undefined {
+function accessEntryRemedy({ name, region, roleArn }: EksCluster, ownRoleArns: string[]): string {
+  const commands = (roleArn ? [roleArn] : ownRoleArns).map(
+    (principal) =>
+      `\`aws eks create-access-entry --region ${region} --cluster-name ${name} --principal-arn ${principal}\``,
+  );
+  return `The cluster lacks an access entry. In its account, run ${commands.join(" and ")}, and associate an access policy.`;
+}
+
+function spokeRemedy({ eks }: Ports, spoke: SpokeState, reason: UnreachableReason): string | undefined {
   const { access } = spoke;
   if ("grant" in access) return undefined;
   const identity = identityOf(spoke);
@@ -69,7 +79,7 @@ function spokeRemedy(spoke: SpokeState, reason: UnreachableReason): string | und
       "Check that the cluster is up. A private endpoint needs the stack's vpc, and a security group that the cluster admits.",
     Unauthorized:
       "eks" in access
-        ? `Give ${identity} an access entry on the cluster.`
+        ? accessEntryRemedy(access.eks, eks.ownRoleArns)
         : "Put a current kubeconfig in the Spoke's Secret.",
     Forbidden: `Let ${identity} get the resource namespaces with the name kube-system. A Role in kube-system is enough.`,
     CredentialsMissing: "Create the Secret, with the kubeconfig under that key.",
@@ -99,7 +109,12 @@ async function checkSpoke(ports: Ports, spoke: SpokeState, bundles: BundleState[
   }
   return withCluster(ports, spoke, async (result): Promise<LinkCheck> => {
     if ("error" in result) {
-      return { link, isWorking: false, message: result.error.message, remedy: spokeRemedy(spoke, result.error.reason) };
+      return {
+        link,
+        isWorking: false,
+        message: result.error.message,
+        remedy: spokeRemedy(ports, spoke, result.error.reason),
+      };
     }
     const missing = await missingRights(ports, result.cluster, spoke, bundles);
     if (missing.length > 0) return rightsCheck(link, spoke, missing);
@@ -111,6 +126,15 @@ async function checkSpoke(ports: Ports, spoke: SpokeState, bundles: BundleState[
   }));
 }
 
+/** By what each set last found. A set that only waits for its Bundles has nothing wrong with it. */
+async function checkSets({ store }: Ports, namespace: string): Promise<LinkCheck[]> {
+  return (await readSets({ store, namespace })).map(({ kind, name, state, message, waitingFor, members }) => {
+    const link = `${kind.toLowerCase()}/${name}`;
+    if (state !== "Stalled" || waitingFor) return { link, isWorking: true, message: `members: ${members.length}` };
+    return { link, isWorking: false, message, remedy: `\`hashgate status ${link}\` lists its problems.` };
+  });
+}
+
 /** Tries each link from where the functions run. With `only`, just the hub and that Spoke. */
 export async function doctor(ports: Ports, namespace: string, only: string | undefined): Promise<LinkCheck[]> {
   const hub = await checkHub(ports, namespace);
@@ -120,7 +144,7 @@ export async function doctor(ports: Ports, namespace: string, only: string | und
   const checks = await pMap(spokes, (spoke) => checkSpoke(ports, spoke, bundles), { concurrency: 100 });
   await requeueForSpokes(ports, namespace, await ports.store.spokes(namespace));
   const planning = hub.isWorking && !only ? await checkPlanning(ports, namespace) : [];
-  if (!only) return [await checkForwarder(ports), hub, ...planning, ...checks];
+  if (!only) return [await checkForwarder(ports), hub, ...planning, ...(await checkSets(ports, namespace)), ...checks];
   const missing = {
     link: `spoke/${only}`,
     isWorking: false,

@@ -43,10 +43,12 @@ function withChange(delivery: Delivery, { order, rendering: { hash } }: VisitReq
   if (task === "remove") return { ...delivery, change: undefined };
   if (task === "checkHealth") return delivery;
   const wasBegun = delivery.change?.hash === hash && delivery.change.isBegun;
+  const hasBegunJoin = delivery.change?.cause === "Join" && delivery.change.isBegun;
   return {
     ...delivery,
     admitted: revision,
     change: { hash, cause, isBegun: isBegun || wasBegun },
+    joinedMs: cause === "Join" && isBegun && !hasBegunJoin ? delivery.lease?.sinceMs : delivery.joinedMs,
     followedKey: isBegun ? bundle.followed?.key : delivery.followedKey,
   };
 }

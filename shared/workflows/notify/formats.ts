@@ -5,7 +5,7 @@ import { withoutDigestsInMessages } from "../../render/digests.ts";
 
 // Messages quote names, commits and servers' errors. None of that may become a link, a mention or markup.
 
-const WARNINGS = ["Halted", "RolledBack", "Stalled", "Drifted", "Degraded"];
+const WARNINGS = ["Halted", "RolledBack", "Stalled", "Drifted", "Degraded", "Unreachable"];
 
 function subjectOf(notification: Notification): { kind: string; name: string } {
   const [kind = "", field = "bundle"] = Object.entries(SUBJECT_FIELDS).find(([, each]) => notification[each]) ?? [];

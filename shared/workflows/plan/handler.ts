@@ -3,8 +3,7 @@ import { errorMessage } from "../../api/error-message.ts";
 import type { EventDetail, HubIdentity } from "../../api/events.ts";
 import { isGone } from "../../model/bundle-state.ts";
 import type { Ports } from "../ports.ts";
-import { syncBundleSet } from "../sets/sync-bundle-set.ts";
-import { bundleSetsAffectedBy } from "../sets/triggers.ts";
+import { setsAffectedBy, syncSet } from "../sets/triggers.ts";
 import { planBundle, planUnlessCrashed } from "./plan-bundle.ts";
 import { planGrants } from "./plan-grants.ts";
 import { planSpokes } from "./plan-spoke.ts";
@@ -90,11 +89,11 @@ async function planNamespace(
         if (others.some((other) => other.kind === kind && names.includes(other.name))) failed.add(identity);
       }
     });
-  for (const name of await bundleSetsAffectedBy(ports, namespace, changed)) {
-    await syncBundleSet(ports, { namespace, name }).catch((error: unknown) => {
+  for (const { kind, name } of await setsAffectedBy(ports, namespace, changed)) {
+    await syncSet(ports, kind, { namespace, name }).catch((error: unknown) => {
       ports.log("warn", "planning failed and will be tried again", {
         namespace,
-        kind: "BundleSet",
+        kind,
         name,
         error: errorMessage(error),
       });

@@ -23,7 +23,7 @@ export async function planPushes(ports: Ports, repositories: string[]): Promise<
     return [];
   };
   const findReaders = async (namespace: string): Promise<BundleState[]> => {
-    for (const { name, remote } of await ports.store.sets.bundleSets(namespace)) {
+    for (const { name, remote } of await ports.store.sets.all("BundleSet", namespace)) {
       if (remote && isPushed(remote))
         await syncBundleSet(ports, { namespace, name }, poll).catch((error: unknown) =>
           leaveToSweep({ namespace, name }, error),

@@ -9,7 +9,7 @@ import type { Ports } from "../ports.ts";
  * Bundle. A Secret or a ref that fails here fails again for the Bundles that read it, and is reported for those alone.
  */
 export async function pollKnownRefs({ store, hub }: Ports, namespace: string, poll: RefPoll): Promise<void> {
-  const [bundles, sets] = await Promise.all([store.existingBundles(namespace), store.sets.bundleSets(namespace)]);
+  const [bundles, sets] = await Promise.all([store.existingBundles(namespace), store.sets.all("BundleSet", namespace)]);
   const remotes = [...bundles.flatMap((bundle) => bundle.remotes ?? []), ...sets.flatMap((set) => set.remote ?? [])];
   const sources = remotes.map(({ source }) => source);
   const bySecret = Map.groupBy(sources, (source) => remoteFields(source).secretName);

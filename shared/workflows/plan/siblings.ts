@@ -1,12 +1,10 @@
-import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, isUnreadable } from "../../model/bundle-state.ts";
 import type { Outline } from "../../model/outline.ts";
-import type { RemoteState } from "../../model/remotes.ts";
 import type { BundleSetState } from "../../model/sets.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
-import { RefPoll } from "../../sources/remote-refs.ts";
+import { behindTheirRefs, RefPoll } from "../../sources/remote-refs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
 import { requeueNewDependencies } from "../reconcile/requeue.ts";
@@ -45,7 +43,7 @@ export async function planSiblings(ports: Ports, row: RowHandle<BundleState>): P
 /** Reconciling the siblings is left to their own events, or else to the sweep. */
 async function syncUnplanned(ports: Ports, namespace: string): Pass {
   const outlines = await ports.store.directory.outlines(namespace);
-  const sets = await ports.store.sets.bundleSets(namespace);
+  const sets = await ports.store.sets.all("BundleSet", namespace);
   const poll = new RefPoll(ports.tools, ports.now);
   const isBehind = behindTheirRefs([
     ...outlines.filter((each) => !isGone(each)).flatMap(({ remotes = [] }) => remotes),
@@ -79,15 +77,8 @@ async function finishSet(ports: Ports, set: BundleSetState, poll: RefPoll | unde
   if (!set.writer && !poll) return;
   await syncBundleSet(ports, set, poll);
   await syncWindows(ports, set.namespace);
-  const after = await ports.store.sets.bundleSet(set).read();
+  const after = await ports.store.sets.row("BundleSet", set).read();
   if (after?.writer && after.stall) throw new Error(`the BundleSet ${set.name} has written only part of a commit`);
-}
-
-/** Tells which readings have yet to see a commit or version which another of the same ref has, as in a monorepo. */
-function behindTheirRefs(readings: RemoteState[]): (reading: RemoteState) => boolean {
-  const answered = readings.filter(({ answer }) => "pin" in answer).sort((a, b) => a.answeredMs - b.answeredMs);
-  const latest = new Map(answered.map(({ refId, answer }) => [refId, hashJson(answer)]));
-  return ({ refId, answer }) => latest.has(refId) && latest.get(refId) !== hashJson(answer);
 }
 
 /** The Bundles that have an edit on the hub which their rows lack. It takes three lists, however many there are. */

@@ -1,3 +1,5 @@
+import type { BundleSpec } from "../../api/bundle.ts";
+import { dependenciesOf } from "../../api/bundle-policy.ts";
 import type { HubName } from "../../api/names.ts";
 import { isGitHost } from "../../api/notifications.ts";
 import { readSafetySettings } from "../../api/policy-edit.ts";
@@ -5,7 +7,7 @@ import type { Labels } from "../../api/selector.ts";
 import { fetchFiles, needsAnotherDownload } from "../../content/remote-files.ts";
 import { hashJson } from "../../json/hash.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
-import { type BundleState, isGone, newBundleState } from "../../model/bundle-state.ts";
+import { type BundleState, isGone, isUnreadable, newBundleState } from "../../model/bundle-state.ts";
 import { qualifiedName } from "../../model/marks.ts";
 import type { RemoteState } from "../../model/remotes.ts";
 import { withObservedGeneration } from "../../report/bundle-status.ts";
@@ -16,12 +18,12 @@ import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
-import { RefPoll, refLookupsFor } from "../../sources/remote-refs.ts";
+import { behindTheirRefs, RefPoll, refLookupsFor } from "../../sources/remote-refs.ts";
 import { unlessMissing } from "../../store/blobs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
 import type { Ports } from "../ports.ts";
 import { publishedStatus } from "../publish.ts";
-import { withRequeue } from "../reconcile/requeue.ts";
+import { requeueNewDependencies, withRequeue } from "../reconcile/requeue.ts";
 import { planChange } from "./plan-change.ts";
 import { PlanningAttempt, PlanningDeferred } from "./planning-attempt.ts";
 
@@ -45,6 +47,8 @@ export interface PlanOptions {
   ifCrashed?: "Defer" | "Plan" | "Retry";
   /** Look for what is new in Git and registries. Without it, a host is asked only about a ref that is new to the Bundle. */
   poll?: RefPoll;
+  /** The Bundles whose planning waits for this one's. It keeps a cycle from being followed for ever. */
+  dependants?: string[];
 }
 
 interface Comparison {
@@ -66,12 +70,14 @@ class BundleSync {
   readonly #row: RowHandle<BundleState>;
   readonly #attempt: PlanningAttempt;
   readonly #poll: RefPoll;
+  readonly #chain: string[];
   #isPolling: boolean;
   #ifCrashed: PlanOptions["ifCrashed"];
   #mustCompareDormant: boolean;
   #comparisons = 0;
 
-  constructor(ports: Ports, name: HubName, { hasFleetChanged = false, ifCrashed, poll }: PlanOptions) {
+  constructor(ports: Ports, name: HubName, { hasFleetChanged = false, ifCrashed, poll, dependants = [] }: PlanOptions) {
+    this.#chain = [...dependants, name.name];
     this.#poll = poll ?? new RefPoll(ports.tools, ports.now);
     this.#isPolling = poll !== undefined;
     this.#ports = ports;
@@ -148,6 +154,7 @@ class BundleSync {
       );
     }
     if (verdict === "InProgress") await this.#attempt.waitFor(stored);
+    else if ("spec" in hub.inputs) await this.#syncDependencies(hub.inputs.spec, comparison.remotes ?? []);
     if (
       verdict === "InProgress" ||
       !(await this.#attempt.begin(stored, hub.fingerprint, readSafetySettings(hub.object?.spec)))
@@ -162,6 +169,24 @@ class BundleSync {
     } catch (error) {
       await this.#attempt.fail(error);
       throw error;
+    }
+  }
+
+  /**
+   * Events come in any order, so a change that came with this one may not have been planned yet. If this revision were
+   * made first, it would overtake that change. The dependencies' own events, or the poll, have them reconciled.
+   */
+  async #syncDependencies(spec: BundleSpec, remotes: RemoteState[]): Promise<void> {
+    const { namespace } = this.#name;
+    const names = dependenciesOf(spec).filter((name) => !this.#chain.includes(name));
+    const rows = await this.#ports.store.bundlesNamed(namespace, names);
+    const isBehind = behindTheirRefs([...remotes, ...rows.flatMap((row) => row.remotes ?? [])]);
+    for (const name of names) {
+      const row = rows.find((each) => each.name === name);
+      if (row && isUnreadable(row)) continue;
+      const poll = row?.remotes?.some(isBehind) ? this.#poll : undefined;
+      const synced = await syncBundle(this.#ports, { namespace, name }, { poll, dependants: this.#chain });
+      await requeueNewDependencies(this.#ports, synced.before, synced.row.last);
     }
   }
 

@@ -1,5 +1,5 @@
 import { describeIssues } from "../../api/common.ts";
-import type { HubName } from "../../api/names.ts";
+import { type HubName, INSTANCE_ANNOTATION } from "../../api/names.ts";
 import { type SpokeSpec, spokeSpec } from "../../api/spoke.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField, type Json, stringifyJson } from "../../json/json.ts";
@@ -27,7 +27,13 @@ const MAX_VALUES_BYTES = 64 * 1024;
 type Access = Pick<SpokeConfig, "access" | "accessHash" | "endpointHash">;
 
 export function spokeFingerprint({ metadata, spec }: LiveObject, secretVersion: string | undefined): string {
-  return hashJson({ uid: metadata.uid, labels: metadata.labels, spec, secretVersion });
+  return hashJson({
+    uid: metadata.uid,
+    labels: metadata.labels,
+    spec,
+    secretVersion,
+    instance: metadata.annotations?.[INSTANCE_ANNOTATION],
+  });
 }
 
 /** Copies one Spoke from the hub to the table, until the two agree. Returns its state, or undefined if it is gone. */
@@ -86,9 +92,12 @@ async function readSpokeConfig(
   const secret = secretName ? { name: secretName, version: objectVersion(liveSecret) } : undefined;
   const fingerprint = spokeFingerprint(object, secret?.version);
   if (fingerprint === before?.fingerprint) return "Unchanged";
+  const instance = object.metadata.annotations?.[INSTANCE_ANNOTATION];
   const config = {
     ...name,
-    ...(spec ? await storeAccess(ports, name, spec, liveSecret, before) : brokenAccess(before, "InvalidSpec", error)),
+    ...(spec
+      ? await storeAccess(ports, name, spec, { secret: liveSecret, instance }, before)
+      : brokenAccess(before, "InvalidSpec", error)),
     uid: object.metadata.uid,
     labels: object.metadata.labels ?? {},
     values: spec?.values ?? before?.values ?? {},
@@ -122,10 +131,12 @@ async function storeAccess(
   ports: Ports,
   name: HubName,
   { eks, kubeconfig }: SpokeSpec,
-  secret: LiveObject | undefined,
+  { secret, instance }: { secret?: LiveObject; instance?: string },
   before: SpokeState | undefined,
 ): Promise<Access> {
-  if (eks) return { access: { eks }, accessHash: hashJson(eks), endpointHash: hashJson(eks) };
+  // A cluster that is made again may have the same name and address. Its new instance then has it probed.
+  const hashOf = (value: Json): string => hashJson(instance ? [value, instance] : value);
+  if (eks) return { access: { eks }, accessHash: hashOf(eks), endpointHash: hashOf(eks) };
   const where = `Secret/${kubeconfig?.secretName}`;
   if (!secret) return brokenAccess(before, "CredentialsMissing", `${where} does not exist`);
   const [, bytes] = dataEntries(secret, true).find(([key]) => key === kubeconfig?.key) ?? [];
@@ -135,7 +146,7 @@ async function storeAccess(
     const { server, proxyUrl } = parseKubeconfig(text);
     // Clusters behind different proxies may well have the same private address.
     const endpoint = proxyUrl ? [server, new URL(proxyUrl).host] : server;
-    const hashes = { accessHash: hashJson(text), endpointHash: hashJson(endpoint) };
+    const hashes = { accessHash: hashOf(text), endpointHash: hashOf(endpoint) };
     if (before?.accessHash === hashes.accessHash) return { ...hashes, access: before.access };
     const key = credentialsKey(name, ports.now(), ports.nonce());
     await ports.store.put(key, KUBECONFIG_FORMAT, text);

@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import { dependenciesOf } from "../../api/bundle-policy.ts";
 import type { HubName } from "../../api/names.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { UnreadableRecord } from "../../model/format.ts";
@@ -30,7 +31,7 @@ export async function needsReconcile(ports: Ports, bundle: BundleState): Promise
 /** The Bundles that depend on the snapshot's Bundle, or share an object with it. */
 export function bundlesWatching({ bundle: { name }, siblings }: Snapshot): BundleState[] {
   return siblings.filter(
-    ({ policy, watchedBundles }) => policy?.dependsOn.includes(name) || watchedBundles.includes(name),
+    ({ policy, watchedBundles }) => dependenciesOf(policy).includes(name) || watchedBundles.includes(name),
   );
 }
 
@@ -68,7 +69,7 @@ export async function requeue(ports: Ports, bundles: HubName[]): Promise<void> {
 
 /** A reconcile of the dependency that is under way does not know of its new dependant, and would not requeue it. */
 export async function requeueNewDependencies(ports: Ports, before: BundleState, after = before): Promise<void> {
-  const added = after.policy?.dependsOn.filter((other) => !before.policy?.dependsOn.includes(other)) ?? [];
+  const added = dependenciesOf(after.policy).filter((other) => !dependenciesOf(before.policy).includes(other));
   await requeue(
     ports,
     added.map((name) => ({ namespace: after.namespace, name })),

@@ -16,7 +16,7 @@ import { parseBundleSet } from "../../sets/bundle-set-spec.ts";
 import type { RefPoll } from "../../sources/remote-refs.ts";
 import { definitionsKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
-import { publishBundleSetStatus } from "../publish-sets.ts";
+import { publishSetStatus } from "../publish-sets.ts";
 import { filesHashOf, readRepository } from "./read-repository.ts";
 import { SetRow, untilCurrent } from "./set-row.ts";
 import { type Written, writeMembers } from "./write-members.ts";
@@ -27,11 +27,11 @@ import { type Written, writeMembers } from "./write-members.ts";
  */
 export async function syncBundleSet(ports: Ports, name: HubName, poll?: RefPoll): Promise<void> {
   await untilCurrent(`the BundleSet ${qualifiedName(name)}`, () => attempt(ports, name, poll));
-  await publishBundleSetStatus(ports, name);
+  await publishSetStatus(ports, "BundleSet", name);
 }
 
 async function attempt(ports: Ports, name: HubName, poll: RefPoll | undefined): Promise<void> {
-  const row = new SetRow(ports, "BundleSet", ports.store.sets.bundleSet(name));
+  const row = new SetRow(ports, "BundleSet", ports.store.sets.row("BundleSet", name));
   // The row first and the hub second, so that what is committed is never older than what it replaces.
   const found = await row.read();
   const object = await readFromHub(ports.hub, "BundleSet", name);

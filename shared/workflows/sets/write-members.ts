@@ -1,4 +1,5 @@
 import pMap from "p-map";
+import { dependenciesOf, policy } from "../../api/bundle-policy.ts";
 import type { SetProblem } from "../../api/sets.ts";
 import type { JsonObject } from "../../json/json.ts";
 import { deleteFromHub, writeToHub } from "../../kubernetes/hub.ts";
@@ -17,12 +18,28 @@ export interface Written {
   problems: SetProblem[];
 }
 
-/** A freeze must be in place before the Bundles that come with it, and a Bundle's new home before its old one goes. */
-const STAGES: ((step: Step) => boolean)[] = [
-  ({ action, kind }) => action !== "Delete" && kind === "DeliveryWindow",
-  ({ action, kind }) => action !== "Delete" && kind === "Bundle",
-  ({ action }) => action === "Delete",
-];
+/**
+ * If the planner dies half way, what has been written must be safe by itself. So a freeze comes before the Bundles, a
+ * Bundle after those that it waits for, and an object's new home before the deletion of its old one.
+ */
+function inStages(steps: Step[]): Step[][] {
+  const kept = steps.filter(({ action }) => action !== "Delete");
+  const stages = [kept.filter(({ kind }) => kind === "DeliveryWindow")];
+  const awaitedBy = (step: Step): string[] =>
+    step.action === "Write" ? dependenciesOf(policy.safeParse(step.object.spec).data) : [];
+  for (
+    let left = kept.filter(({ kind }) => kind === "Bundle").map((step) => ({ step, awaited: awaitedBy(step) }));
+    left.length > 0;
+  ) {
+    const names = new Set(left.map(({ step }) => step.name));
+    const waiting = left.filter(({ awaited }) => awaited.some((name) => names.has(name)));
+    // A cycle has no order, and stalls its Bundles anyway.
+    const later = new Set(waiting.length < left.length ? waiting : []);
+    stages.push(left.filter((each) => !later.has(each)).map(({ step }) => step));
+    left = [...later];
+  }
+  return [...stages, steps.filter(({ action }) => action === "Delete")];
+}
 
 const NOT_FOR_TEAMS = "In a team's namespace, only the hub's administrators write DeliveryWindows.";
 
@@ -70,8 +87,8 @@ export async function writeMembers(
     });
   }
 
-  for (const isInStage of STAGES)
-    await pMap(steps.filter(isInStage), carryOut, { concurrency: PARALLEL_WRITES, stopOnError: false });
+  for (const stage of inStages(steps))
+    await pMap(stage, carryOut, { concurrency: PARALLEL_WRITES, stopOnError: false });
   written.problems.sort((a, b) => (a.message < b.message ? -1 : 1));
   return written;
 }

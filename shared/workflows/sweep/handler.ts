@@ -1,8 +1,8 @@
 import { startAudit } from "../audit/start-audit.ts";
 import { Failures } from "../failures.ts";
+import { fromAnywhere } from "../fair-order.ts";
 import { collectCredentials } from "../plan/stored-credentials.ts";
 import type { Ports } from "../ports.ts";
-import { fromAnywhere } from "./fair-order.ts";
 import { Sweep } from "./sweep.ts";
 
 /** The `sweep` function, which the two schedules call. */

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import type { HubName } from "../../api/names.ts";
+import { SET_KINDS } from "../../api/sets.ts";
 import { HOUR_MS } from "../../api/units.ts";
 import { MIB } from "../../manifest/limits.ts";
 import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
@@ -10,6 +11,7 @@ import { isPlanningRetryDue } from "../../rollout/planning/planning.ts";
 import { RefPoll } from "../../sources/remote-refs.ts";
 import { probe } from "../contact.ts";
 import { Failures } from "../failures.ts";
+import { fromAnywhere, takingTurns } from "../fair-order.ts";
 import { resend } from "../outbox.ts";
 import { planBundle, planUnlessCrashed } from "../plan/plan-bundle.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
@@ -18,8 +20,8 @@ import { syncWindows, syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
 import { publishUnreadable } from "../publish.ts";
 import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../reconcile/requeue.ts";
-import { resyncBundleSets } from "../sets/triggers.ts";
-import { fromAnywhere, takingTurns } from "./fair-order.ts";
+import { resyncSets } from "../sets/triggers.ts";
+import { reportLostSpokes } from "./lost-spokes.ts";
 
 const MAX_PROBES = 200;
 const PARALLEL_NAMESPACES = 4;
@@ -37,7 +39,7 @@ export class Sweep {
   readonly #startMs: number;
   readonly #failures = new Failures();
   readonly #poll: RefPoll;
-  /** By namespace, as first read. */
+  /** By namespace, as last read. */
   readonly #spokes = new Map<string, SpokeState[]>();
 
   constructor(ports: Ports) {
@@ -105,8 +107,9 @@ export class Sweep {
     if (spokes) await this.#failures.note(resyncSpokes(ports, namespace, spokes));
     await this.#failures.note(pollKnownRefs(ports, namespace, this.#poll));
     // A set may have written a freeze along with its Bundles.
-    if ((await this.#failures.note(resyncBundleSets(ports, namespace, this.#poll))) !== 0)
+    if ((await this.#failures.note(resyncSets(ports, "BundleSet", namespace, this.#poll))) !== 0)
       await syncWindows(ports, namespace);
+    await this.#failures.note(resyncSets(ports, "SpokeSet", namespace));
     return (await allBundleNames(ports, namespace)).map((name) => ({ namespace, name }));
   }
 
@@ -124,11 +127,24 @@ export class Sweep {
     const bundles = await store.bundles(namespace);
     const isStalled = (bundle: BundleState): boolean =>
       isUnreadable(bundle) || (!isGone(bundle) && statusHeadline(bundle.status).state === "Stalled");
-    const sets = (await this.#failures.note(store.sets.bundleSets(namespace))) ?? [];
-    for (const set of sets) await this.#failures.note(resend(this.#ports, "BundleSet", set));
-    const stalledSets = sets.filter((set) => ownHeadline("BundleSet", set)?.state === "Stalled");
-    count("StalledBundles", bundles.filter(isStalled).length + stalledSets.length);
+    const stalledSets = (await this.#failures.note(this.#surveySets(namespace))) ?? 0;
+    count("StalledBundles", bundles.filter(isStalled).length + stalledSets);
+    await this.#failures.note(
+      this.#readSpokes(namespace).then((spokes) => reportLostSpokes(this.#ports, namespace, spokes, bundles)),
+    );
     return bundles;
+  }
+
+  /** Returns how many of them are stalled. */
+  async #surveySets(namespace: string): Promise<number> {
+    let stalled = 0;
+    for (const kind of SET_KINDS) {
+      for (const set of await this.#ports.store.sets.all(kind, namespace)) {
+        await resend(this.#ports, kind, set);
+        stalled += Number(ownHeadline(kind, set)?.state === "Stalled");
+      }
+    }
+    return stalled;
   }
 
   /** One request to each unreachable spoke replaces the retries of all its Bundles. */
@@ -141,7 +157,9 @@ export class Sweep {
     const longestUntried = unreachable.sort((a, b) => (a.contact?.triedMs ?? 0) - (b.contact?.triedMs ?? 0));
     const probeOne = (spoke: SpokeState): Promise<unknown> => this.#failures.note(probe(ports, spoke));
     await pMap(longestUntried.slice(0, MAX_PROBES), probeOne, { concurrency: 100 });
-    await requeueForSpokes(ports, namespace, unreachable.length > 0 ? await ports.store.spokes(namespace) : spokes);
+    const probed = unreachable.length > 0 ? await ports.store.spokes(namespace) : spokes;
+    this.#spokes.set(namespace, probed);
+    await requeueForSpokes(ports, namespace, probed);
   }
 
   async #reconcileIfDue(bundle: BundleState): Promise<void> {

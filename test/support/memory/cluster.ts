@@ -9,7 +9,8 @@ const SERVED: Record<string, string[]> = {
   "batch/v1": ["Job"],
   "apps/v1": ["Deployment"],
   "apiextensions.k8s.io/v1": ["CustomResourceDefinition"],
-  "hashgate.dev/v1alpha1": ["Bundle", "BundleSet", "Spoke", "DeliveryWindow", "SpokeGrant"],
+  "hashgate.dev/v1alpha1": ["Bundle", "BundleSet", "Spoke", "SpokeSet", "DeliveryWindow", "SpokeGrant"],
+  "cluster.x-k8s.io/v1beta1": ["Cluster"],
 };
 const CLUSTER_SCOPED = new Set(["Namespace", "CustomResourceDefinition"]);
 const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))??\/([^/]+)(?:\/([^/]+)(\/status)?)?)?$/;

@@ -20,7 +20,7 @@ export const NO_COST = { executions: 0, spokeRequests: 0 };
  * test sets up. Every method that acts returns once the fleet has come to rest.
  */
 export class MemoryFleet {
-  readonly world = new World(1);
+  readonly world: World;
   /** Such as "dev wrote ConfigMap/settings" and "dev deleted Job/migrate". */
   readonly writes: string[] = [];
   readonly #spokes: string[] = [];
@@ -34,7 +34,8 @@ export class MemoryFleet {
     return fleet;
   }
 
-  private constructor() {
+  constructor(seed = 1) {
+    this.world = new World(seed);
     this.world.charts.template = (name, version) => this.#charts.get(`${name} ${version}`);
     this.world.table.onPut = () => {};
   }
@@ -104,6 +105,21 @@ export class MemoryFleet {
     const git = { url: this.world.repository.url, branch: "main", path: "bundles" };
     this.put("BundleSet", name, { spec: { git, defaults: { spokeSelector: {} }, ...spec } });
     await this.rest();
+  }
+
+  /** A SpokeSet called fleet. By default it takes the EKS clusters of the regions eu-west-1 and us-east-1. */
+  async putSpokeSet(
+    spec: object = { eks: { regions: ["eu-west-1", "us-east-1"], labelsFromTags: ["env"] } },
+  ): Promise<void> {
+    this.put("SpokeSet", "fleet", { spec });
+    await this.rest();
+  }
+
+  /** Makes a cluster in EKS, or makes it again. It has its name up to a dash as the tag `env`. */
+  createEksCluster(name: string, { region = "eu-west-1", tags = {}, ...rest } = {}): void {
+    this.buildCluster(name);
+    const description = { createdMs: this.nowMs, tags: { env: name.split("-")[0], ...tags }, ...rest };
+    this.world.eks.clusters.set(`${region}/${name}`, description);
   }
 
   /** A set's status on the hub, with its state, reason and message. */
