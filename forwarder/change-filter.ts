@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
-import type { HubIdentity } from "../shared/api/events.ts";
+import type { HubKind } from "../shared/api/events.ts";
 import { BUNDLE_SET_LABEL, INSTANCE_ANNOTATION } from "../shared/api/names.ts";
 import { type Json, type JsonObject, stringifyJson } from "../shared/json/json.ts";
 
-export type HubKind = HubIdentity["kind"];
-
-export type Named = Pick<HubIdentity, "kind" | "name">;
+export interface Named {
+  kind: HubKind;
+  name: string;
+}
 
 type Reference = Partial<
   Record<"configMap" | "secret", { name: string }> & Record<"git" | "oci" | "chart", { secretName?: string }>
@@ -28,6 +29,7 @@ export type HubObject = {
     valuesFrom?: Reference[];
     decryption?: { secretName: string };
     kubeconfig?: { secretName: string };
+    agent?: { secretName: string };
     bundleSelector?: JsonObject;
     git?: { secretName?: string };
     argoCD?: { namespace?: string };
@@ -67,7 +69,7 @@ function digestFields(kind: HubKind, object: HubObject): string {
 }
 
 function referencedSources({ spec }: HubObject): string[] {
-  const credentials = (spec?.kubeconfig ?? spec?.git)?.secretName;
+  const credentials = (spec?.kubeconfig ?? spec?.agent ?? spec?.git)?.secretName;
   if (credentials) return [`Secret/${credentials}`];
   const { sources = [], overrides = [], valuesFrom = [], decryption } = spec ?? {};
   const references: Reference[] = [

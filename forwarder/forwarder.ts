@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
+import type { HubKind } from "../shared/api/events.ts";
 import { API_VERSION } from "../shared/api/names.ts";
 import { MINUTE_MS } from "../shared/api/units.ts";
-import { ChangeFilter, type HubKind, type HubObject } from "./change-filter.ts";
+import { ChangeFilter, type HubObject } from "./change-filter.ts";
 import { ClusterSources } from "./cluster-sources.ts";
 import { type HubAddress, HubReader } from "./hub-reader.ts";
 import type { Log } from "./log.ts";

@@ -20,7 +20,7 @@ import {
 import { eksDirectory } from "../shared/aws/eks-directory.ts";
 import { lazyTools } from "../shared/aws/lazy-tools.ts";
 import { awsMessengers } from "../shared/aws/messengers.ts";
-import { connectSpoke, lazyHub } from "../shared/aws/sign-in.ts";
+import { connectSpoke, disconnectAgent, lazyHub } from "../shared/aws/sign-in.ts";
 import { dynamoTable } from "../shared/aws/table.ts";
 import { type Backend, backendOf } from "../shared/content/backend.ts";
 import type { Bucket } from "../shared/store/storage.ts";
@@ -99,6 +99,7 @@ function createPorts({ settings, backend, executions, logger }: Runtime, context
     messengers: awsMessengers(settings),
     hub: lazyHub(settings),
     connect: (namespace, access) => connectSpoke(settings, namespace, access),
+    disconnectAgent: (connectionId) => disconnectAgent(settings, connectionId),
     eks: eksDirectory(settings),
     describeAlarms: async (names) => (await import("../shared/aws/alarms.ts")).describeAlarms(names),
     deadlineMs: Date.now() + context.getRemainingTimeInMillis(),

@@ -18,10 +18,12 @@ export const FUNCTION_NAMES = [
   "notify",
 ] as const;
 export type FunctionName = (typeof FUNCTION_NAMES)[number];
-/** The functions that reach neither the table nor the bucket. */
-export const TOOL_NAMES = ["fetch", "render", "webhook"] as const;
+/** The functions that have a role of their own, and do not reach the bucket. */
+export const TOOL_NAMES = ["fetch", "render", "webhook", "relay"] as const;
+/** The programs that run in a pod. */
+export const POD_NAMES = ["forwarder", "agent"] as const;
 export type ToolName = (typeof TOOL_NAMES)[number];
-export type BundleName = FunctionName | ToolName | "forwarder";
+export type BundleName = FunctionName | ToolName | (typeof POD_NAMES)[number];
 
 interface Stamp {
   inputs: string[];
@@ -40,7 +42,9 @@ export function bundlePath(name: BundleName): string {
   const path = join(CACHE, name, "index.cjs");
   const stampPath = join(CACHE, `${name}.json`);
   if (existsSync(path) && isFresh(stampPath)) return path;
-  const { code, inputs, bundled } = build(name === "forwarder" ? "forwarder/main.ts" : `functions/${name}.ts`);
+  const { code, inputs, bundled } = build(
+    POD_NAMES.some((pod) => pod === name) ? `${name}/main.ts` : `functions/${name}.ts`,
+  );
   mkdirSync(dirname(path), { recursive: true });
   replaceFile(path, code);
   replaceFile(stampPath, JSON.stringify({ inputs, bundled, digest: digestFiles(inputs) } satisfies Stamp));
@@ -74,8 +78,8 @@ function build(entryPoint: string): { code: string; inputs: string[]; bundled: s
     format: "cjs",
     // The ES builds of libraries can be tree-shaken.
     mainFields: ["module", "main"],
-    // ssh2 tries these native parts, and does without.
-    external: ["cpu-features", "*.node"],
+    // ssh2 and ws try these native parts, and do without.
+    external: ["cpu-features", "*.node", "bufferutil", "utf-8-validate"],
     minify: true,
     metafile: true,
     write: false,

@@ -41,6 +41,7 @@ const appContext = z
     memorySizeMb: z.int(),
     logRetentionDays: z.enum(RetentionDays),
     dashboard: z.boolean(),
+    agents: z.boolean(),
   })
   .partial()
   .required({ hub: true });
@@ -102,6 +103,7 @@ function toProps(stack: Stack, context: AppContext): HashgateProps {
       Topic.fromTopicArn(stack, "NotificationTopic", arn),
     ),
     webhookConcurrency: context.webhookConcurrency,
+    agents: context.agents,
     webhookSecret: ifGiven(context.webhookSecretArn, (arn) =>
       Secret.fromSecretCompleteArn(stack, "WebhookSecret", arn),
     ),

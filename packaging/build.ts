@@ -4,12 +4,12 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 import { loadAssets } from "../cli/console/assets.ts";
-import { bundledFiles, bundlePath, FUNCTION_NAMES, layerPath, TOOL_NAMES } from "../infra/bundles.ts";
+import { bundledFiles, bundlePath, FUNCTION_NAMES, layerPath, POD_NAMES, TOOL_NAMES } from "../infra/bundles.ts";
 import packageJson from "../package.json" with { type: "json" };
 
 const ROOT = dirname(import.meta.dirname);
 const DIST = join(ROOT, "dist");
-const BUNDLE_NAMES = [...FUNCTION_NAMES, ...TOOL_NAMES, "forwarder"] as const;
+const BUNDLE_NAMES = [...FUNCTION_NAMES, ...TOOL_NAMES, ...POD_NAMES] as const;
 
 function put(path: string, content: string | Uint8Array): void {
   mkdirSync(dirname(join(DIST, path)), { recursive: true });

@@ -1,12 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { EventBridgeClient } from "@aws-sdk/client-eventbridge";
-import { dump } from "js-yaml";
 import * as z from "zod";
 import { bundlePath } from "../../infra/bundles.ts";
 import { hubManifests } from "../../infra/hub/manifests.ts";
 import { describeIssues, namespaceName } from "../../shared/api/common.ts";
 import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
 import { eksCluster } from "../../shared/api/spoke.ts";
+import { printManifests } from "../output/manifests.ts";
 
 interface InstallOptions {
   namespace: string[];
@@ -48,6 +48,6 @@ export async function run(options: InstallOptions): Promise<number> {
     busName: deployment,
     forwarderCode: await readFile(bundlePath("forwarder"), "utf8"),
   });
-  process.stdout.write(manifests.map((object) => `---\n${dump(object, { noRefs: true, lineWidth: -1 })}`).join(""));
+  printManifests(manifests);
   return 0;
 }

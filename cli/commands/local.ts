@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { checkFolderIsFree, writeEnvFile } from "../../infra/local/env-file.ts";
-import { startLocalFleet } from "../../infra/local/fleet.ts";
+import { spokeSetups, startLocalFleet } from "../../infra/local/fleet.ts";
 import { interruption, unlessInterrupted } from "../../infra/local/interrupt.ts";
 import { namespaceName } from "../../shared/api/common.ts";
 import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
@@ -10,6 +10,7 @@ import { isUrlPrefix, LOOPBACK_URLS } from "../../shared/api/urls.ts";
 interface LocalOptions {
   dir: string;
   spokes: number;
+  agents?: number;
   live: boolean;
   namespace?: string[];
   allow?: string[];
@@ -19,13 +20,15 @@ const MAX_SPOKES = 50;
 
 export async function run({
   dir: givenDir,
-  spokes,
+  spokes: count,
+  agents = 0,
   live: isLive,
   namespace = [],
   allow = [],
 }: LocalOptions): Promise<number> {
-  if (!Number.isInteger(spokes) || spokes < 0 || spokes > MAX_SPOKES) {
-    throw new Error(`--spokes is ${spokes}. Give 0 to ${MAX_SPOKES}: each is a real API server of about 270 MB.`);
+  if (agents > count) throw new Error(`--agents is ${agents}, and there are only ${count} spokes.`);
+  if (!Number.isInteger(count) || count < 0 || count > MAX_SPOKES) {
+    throw new Error(`--spokes is ${count}. Give 0 to ${MAX_SPOKES}: each is a real API server of about 270 MB.`);
   }
   const wrong = namespace.find((name) => !namespaceName.safeParse(name).success);
   if (wrong !== undefined) throw new Error(`--namespace is "${wrong}". Use lower-case letters, digits and '-'.`);
@@ -39,6 +42,7 @@ export async function run({
     [DEFAULT_HUB_NAMESPACE, ...namespace].map((name) => [name, { urls: [...LOOPBACK_URLS, ...allow] }]),
   );
   const stack = { sweepIntervalMinutes: 1, namespaces };
+  const spokes = spokeSetups(count).map((setup, index) => ({ ...setup, hasAgent: index >= count - agents }));
   const starting = startLocalFleet({ dir, spokes, isLive, stack, onProgress: console.error });
   const fleet = await unlessInterrupted(starting, interrupted);
   try {

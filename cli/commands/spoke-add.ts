@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { describeIssues } from "../../shared/api/common.ts";
 import { API_VERSION } from "../../shared/api/names.ts";
 import { spokeSpec } from "../../shared/api/spoke.ts";
@@ -12,8 +13,11 @@ import {
 import { parseKubeconfig } from "../../shared/kubernetes/kubeconfig.ts";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import { decodeText } from "../../shared/manifest/parse.ts";
+import { newEnrolment } from "../../shared/tunnel/keys.ts";
+import { readAgentKeys, SPOKE_ADD_MANAGER, writeAgentKeys } from "../hub/agent-keys.ts";
 import { ask, type HubOptions, type HubSession, withHub } from "../hub/requests.ts";
 import { readFiles } from "../input/files.ts";
+import { printManifests } from "../output/manifests.ts";
 import { print, tell } from "../output/terminal.ts";
 import { checkFromLambda, printChecks } from "./doctor.ts";
 
@@ -27,6 +31,9 @@ interface AddOptions extends HubOptions {
   kubeconfig?: string;
   spokeContext?: string;
   secret?: string;
+  agent?: boolean;
+  newKey?: boolean;
+  image?: string;
   label?: string[];
   value?: string[];
   valueJson?: string[];
@@ -75,12 +82,15 @@ async function readKubeconfig(path: string, contextName: string | undefined): Pr
 }
 
 function buildSpec(name: string, options: AddOptions): JsonObject {
-  const { eks, roleArn, externalId, region = process.env.AWS_REGION, kubeconfig, secret } = options;
-  if (!eks && !kubeconfig && !secret) throw new Error("Say how to reach the cluster: --eks, --kubeconfig or --secret.");
+  const { eks, roleArn, externalId, region = process.env.AWS_REGION, kubeconfig, secret, agent } = options;
+  if (!eks && !kubeconfig && !secret && !agent)
+    throw new Error("Say how to reach the cluster: --eks, --kubeconfig, --secret or --agent.");
   if (eks && !region) throw new Error("--eks needs --region, or AWS_REGION.");
-  const access = eks
-    ? { eks: { name: eks, region, roleArn, externalId } }
+  if (!agent && (options.newKey || options.image)) throw new Error("--new-key and --image need --agent.");
+  const bySecret = agent
+    ? { agent: { secretName: `${name}-agent` } }
     : { kubeconfig: { secretName: secret ?? `${name}-kubeconfig` } };
+  const access = eks ? { eks: { name: eks, region, roleArn, externalId } } : bySecret;
   const values = parseValues(options);
   const spec = { ...access, ...(values && { values }) };
   const { error } = spokeSpec.safeParse(spec);
@@ -89,7 +99,6 @@ function buildSpec(name: string, options: AddOptions): JsonObject {
 }
 
 const APPLY = { method: "PATCH", contentType: "application/apply-patch+yaml" } as const;
-export const FIELD_MANAGER = "hashgate-spoke-add";
 
 /** Lists the labels and values that this run removed, because a lost label can take Bundles off the spoke. */
 function removals(before: Json | undefined, after: Json | undefined): string[] {
@@ -109,7 +118,7 @@ async function storeKubeconfig(hub: HubSession, name: string, kubeconfig: string
   const body = { apiVersion: "v1", kind: "Secret", metadata: { name }, data };
   const { status } = await ask(
     hub,
-    { ...APPLY, resource: "secrets", name, query: { fieldManager: FIELD_MANAGER }, body },
+    { ...APPLY, resource: "secrets", name, query: { fieldManager: SPOKE_ADD_MANAGER }, body },
     [409],
   );
   if (status === 409)
@@ -118,24 +127,56 @@ async function storeKubeconfig(hub: HubSession, name: string, kubeconfig: string
     );
 }
 
-async function register(hub: HubSession, name: string, body: JsonObject, kubeconfig?: string): Promise<void> {
+/** Returns what it has done, line by line. */
+async function register(
+  hub: HubSession,
+  name: string,
+  body: JsonObject,
+  storeSecret?: () => Promise<void>,
+): Promise<string[]> {
   const apply = (more = {}) =>
     ask(hub, {
       ...APPLY,
       resource: "spokes",
       name,
-      query: { fieldManager: FIELD_MANAGER, force: "true", ...more },
+      query: { fieldManager: SPOKE_ADD_MANAGER, force: "true", ...more },
       body,
     });
-  if (kubeconfig) {
+  if (storeSecret) {
     // Dry-run the Spoke first, so that its credentials are not replaced if the hub would reject it.
     await apply({ dryRun: "All" });
-    await storeKubeconfig(hub, `${name}-kubeconfig`, kubeconfig);
+    await storeSecret();
   }
   const before = await ask(hub, { method: "GET", resource: "spokes", name }, [403, 404]);
   const after = await apply();
-  print(`spoke/${name} ${after.status === 201 ? "created" : "configured"}`);
-  for (const line of removals(before.body, after.body)) print(line);
+  return [`spoke/${name} ${after.status === 201 ? "created" : "configured"}`, ...removals(before.body, after.body)];
+}
+
+/** Prints the agent's manifests. An agent that has enrolled keeps its key, so running this again only upgrades it. */
+async function addWithAgent(hub: HubSession, name: string, spoke: JsonObject, options: AddOptions): Promise<number> {
+  const [{ readAgentUrl }, { agentManifests }, { bundlePath }] = await Promise.all([
+    import("../fleet/deployment.ts"),
+    import("../../infra/agent-manifests.ts"),
+    import("../../infra/bundles.ts"),
+  ]);
+  const [gatewayUrl, stored] = await Promise.all([
+    readAgentUrl(options.deployment),
+    readAgentKeys(hub, `${name}-agent`),
+  ]);
+  const keys = stored && !options.newKey ? stored.keys : newEnrolment();
+  const storeKeys = (): Promise<void> => writeAgentKeys(hub, `${name}-agent`, keys, stored?.secret);
+  for (const line of await register(hub, name, spoke, keys === stored?.keys ? undefined : storeKeys)) tell(line);
+  const enrolmentKey = keys.printed ? keys.key : undefined;
+  const code = await readFile(bundlePath("agent"), "utf8");
+  printManifests(
+    agentManifests({ spoke: { namespace: hub.namespace, name }, gatewayUrl, code, enrolmentKey, image: options.image }),
+  );
+  tell(
+    enrolmentKey
+      ? `Apply this to the cluster. Its key is good for one enrolment. Then \`hashgate doctor --spoke ${name}\` checks the link.`
+      : "The agent has enrolled, so this has no key. For a cluster that has lost its key, add --new-key.",
+  );
+  return 0;
 }
 
 export async function run(name: string, options: AddOptions): Promise<number> {
@@ -147,8 +188,12 @@ export async function run(name: string, options: AddOptions): Promise<number> {
     ),
   };
   const spoke = { apiVersion: API_VERSION, kind: "Spoke", metadata, spec: buildSpec(name, options) };
+  if (options.agent) return withHub(options, (hub) => addWithAgent(hub, name, spoke, options));
   const kubeconfig = options.kubeconfig && (await readKubeconfig(options.kubeconfig, options.spokeContext));
-  await withHub(options, (hub) => register(hub, name, spoke, kubeconfig));
+  const done = await withHub(options, (hub) =>
+    register(hub, name, spoke, kubeconfig ? () => storeKubeconfig(hub, `${name}-kubeconfig`, kubeconfig) : undefined),
+  );
+  for (const line of done) print(line);
   if (!options.check) return 0;
   const checks = await checkFromLambda(options, name);
   printChecks(checks);

@@ -57,6 +57,13 @@ function tellingAbsence(bucket: Bucket): Bucket {
   return { ...bucket, get };
 }
 
+export async function readAgentUrl(deployment: string): Promise<string> {
+  const { agentUrl } = JSON.parse(await readParameter(deployment));
+  if (!agentUrl)
+    throw new Error(`The deployment ${deployment} has no gateway for agents. Deploy it with agents: true.`);
+  return agentUrl;
+}
+
 export async function openBackend(deployment: string, namespace: string): Promise<Backend> {
   const { format, tableName, bucketName, namespaces } = JSON.parse(await readParameter(deployment));
   if (format !== 1) throw new Error(`The deployment ${deployment} was made by a later hashgate. Upgrade this one.`);

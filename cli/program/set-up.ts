@@ -8,6 +8,7 @@ import {
   onFleet,
   outputOption,
   repeatable,
+  timeoutOption,
   wholeNumber,
 } from "../input/flags.ts";
 import { withConsoleFlags } from "./console-flags.ts";
@@ -39,13 +40,30 @@ function addSpoke(program: Command): void {
       ]),
     )
     .addOption(new Option("--secret <name>", "or a Secret that already contains a kubeconfig").conflicts("kubeconfig"))
+    .addOption(
+      new Option("--agent", "or an agent that dials out; its manifests are printed").conflicts([
+        "eks",
+        "region",
+        "roleArn",
+        "externalId",
+        "kubeconfig",
+        "spokeContext",
+        "secret",
+      ]),
+    )
+    .option("--new-key", "revoke the agent's key, and print one for a new enrolment")
+    .option("--image <image>", "the Node.js image that runs the agent")
     .option("-l, --label <key=value>", "a label; repeatable", repeatable)
     .option("--value <key=value>", "a string for placeholders; repeatable", repeatable)
     .option("--value-json <key=json>", "a number, boolean, list or map, such as replicas=3; repeatable", repeatable)
     .option("--no-check", "do not ask the functions to try it, which takes AWS access")
     .addHelpText(
       "after",
-      examples("spoke add eu-1 --eks eu-1 --region eu-west-1 --label env=prod", "spoke add lab --kubeconfig lab.yaml"),
+      examples(
+        "spoke add eu-1 --eks eu-1 --region eu-west-1 --label env=prod",
+        "spoke add lab --kubeconfig lab.yaml",
+        "spoke add edge-1 --agent | kubectl --context edge-1 apply -f -",
+      ),
     );
   onFleet(add).action(lazily(() => import("../commands/spoke-add.ts")));
 
@@ -55,9 +73,17 @@ function addSpoke(program: Command): void {
     .addHelpText("after", examples("spoke list", "spoke list -l env=prod"));
   onFleet(list).action(lazily(() => import("../commands/spoke-list.ts")));
 
+  const rotateKey = spoke
+    .command("rotate-key")
+    .description("give a Spoke's agent a new key, and wait until it uses it")
+    .argument("<name>", "the Spoke", objectName)
+    .addOption(timeoutOption())
+    .addHelpText("after", examples("spoke rotate-key edge-1"));
+  onFleet(rotateKey).action(lazily(() => import("../commands/spoke-rotate-key.ts")));
+
   const remove = spoke
     .command("remove")
-    .description("forget a cluster and the kubeconfig that add stored; its objects stay")
+    .description("forget a cluster and the credentials that add stored; its objects stay")
     .argument("<name>", "the Spoke", objectName)
     .addHelpText("after", examples("spoke remove eu-1"));
   onFleet(remove).action(lazily(() => import("../commands/spoke-remove.ts")));
@@ -79,6 +105,7 @@ export function addSetUp(program: Command): void {
     .description("run a hub, spokes and the stack on loopback until Ctrl-C")
     .requiredOption("--dir <folder>", "where to write kubeconfig, env and the audit logs")
     .option("--spokes <count>", "how many spokes to start", wholeNumber, 3)
+    .option("--agents <count>", "reach the last so many spokes only through agents", wholeNumber)
     .option("--live", "run controllers on the spokes, so that workloads roll out", true)
     .option("--no-live", "run none; a Bundle with workloads then needs health: {enabled: false}")
     .option("-n, --namespace <name>", "serve one more hub namespace, for a team; repeatable", repeatable)

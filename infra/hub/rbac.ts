@@ -8,7 +8,11 @@ const FUNCTIONS_ROLE = "hashgate-functions";
 const RBAC_GROUP = "rbac.authorization.k8s.io";
 const FUNCTIONS: JsonObject = { apiGroup: RBAC_GROUP, kind: "Group", name: FUNCTIONS_GROUP };
 
-function grant(metadata: { name: string; namespace?: string }, subject: JsonObject, rules: JsonObject[]): JsonObject[] {
+export function roleAndBinding(
+  metadata: { name: string; namespace?: string },
+  subject: JsonObject,
+  rules: JsonObject[],
+): JsonObject[] {
   const apiVersion = `${RBAC_GROUP}/v1`;
   const kind = metadata.namespace ? "Role" : "ClusterRole";
   const roleRef = { apiGroup: RBAC_GROUP, kind, name: metadata.name };
@@ -20,7 +24,7 @@ function grant(metadata: { name: string; namespace?: string }, subject: JsonObje
 
 function forwarderAccess(namespace: string, forwarderNamespace: string): JsonObject[] {
   const subject = { kind: "ServiceAccount", name: FORWARDER_NAME, namespace: forwarderNamespace };
-  return grant({ name: FORWARDER_NAME, namespace }, subject, [
+  return roleAndBinding({ name: FORWARDER_NAME, namespace }, subject, [
     {
       apiGroups: [GROUP],
       resources: ["bundles", "bundlesets", "spokes", "spokesets", "deliverywindows", "spokegrants"],
@@ -35,7 +39,7 @@ function functionsAccess(namespace: string, isTeam: boolean): JsonObject[] {
   const written = isTeam ? ["bundles"] : ["bundles", "deliverywindows", "spokes"];
   // A SpokeSet copies a cluster's credentials to where its Spoke can name them.
   const copies = isTeam ? [] : [{ apiGroups: [""], resources: ["secrets"], verbs: ["create", "update", "delete"] }];
-  return grant({ name: FUNCTIONS_ROLE, namespace }, FUNCTIONS, [
+  return roleAndBinding({ name: FUNCTIONS_ROLE, namespace }, FUNCTIONS, [
     {
       apiGroups: [GROUP],
       resources: ["bundles", "bundlesets", "spokes", "spokesets", "deliverywindows"],
@@ -58,7 +62,7 @@ function functionsAccess(namespace: string, isTeam: boolean): JsonObject[] {
 
 /** The only permission that is not in a namespace. It shows whether a Bundle is being deleted along with its CRD. */
 function definitionAccess(): JsonObject[] {
-  return grant({ name: FUNCTIONS_ROLE }, FUNCTIONS, [
+  return roleAndBinding({ name: FUNCTIONS_ROLE }, FUNCTIONS, [
     {
       apiGroups: ["apiextensions.k8s.io"],
       resources: ["customresourcedefinitions"],
@@ -76,8 +80,8 @@ function discoveryAccess(namespace: string, forwarderNamespace: string): JsonObj
   ];
   const forwarder = { kind: "ServiceAccount", name: FORWARDER_NAME, namespace: forwarderNamespace };
   return [
-    ...grant({ name: `${FUNCTIONS_ROLE}-discovery`, namespace }, FUNCTIONS, rules(["get", "list"])),
-    ...grant({ name: `${FORWARDER_NAME}-discovery`, namespace }, forwarder, rules(["list", "watch"])),
+    ...roleAndBinding({ name: `${FUNCTIONS_ROLE}-discovery`, namespace }, FUNCTIONS, rules(["get", "list"])),
+    ...roleAndBinding({ name: `${FORWARDER_NAME}-discovery`, namespace }, forwarder, rules(["list", "watch"])),
   ];
 }
 
@@ -108,7 +112,7 @@ export function teamAccess(namespace: string): JsonObject[] {
     ["create", "update", "patch", "delete"],
   ];
   const role = (name: string, rules: JsonObject[]): JsonObject[] =>
-    grant(
+    roleAndBinding(
       { name: `hashgate-${name}`, namespace },
       { apiGroup: RBAC_GROUP, kind: "Group", name: `hashgate:${namespace}:${name}s` },
       [

@@ -13,7 +13,7 @@ function oneOf(...fields: string[]): JsonObject {
 
 /** JSON Schema cannot carry zod's refinements. These are the same rules, by the end of the field's path. */
 const REFINEMENTS: Record<string, JsonObject> = {
-  "Spoke.spec": oneOf("eks", "kubeconfig"),
+  "Spoke.spec": oneOf("eks", "kubeconfig", "agent"),
   "SpokeSet.spec": oneOf("eks", "clusterAPI", "argoCD"),
   ".selector": { "x-kubernetes-map-type": "atomic" },
   "DeliveryWindow.spec": {

@@ -2,11 +2,13 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
 import { FUNCTIONS_GROUP } from "../hub/rbac.ts";
+import { AgentPod } from "./agent-pod.ts";
 import { principalOfPolicy } from "./aws/iam.ts";
 import { type IdleOptions, Runner } from "./aws/runner.ts";
 import type { ClusterSpec, LocalCluster } from "./cluster.ts";
 import { type Clusters, startClusters } from "./clusters.ts";
 import { ForwarderPod } from "./forwarder-pod.ts";
+import { freePort } from "./free-port.ts";
 import { FUNCTIONS_USER, installHub, registerSpoke } from "./hub.ts";
 import { makeKubeconfig } from "./kubeconfig.ts";
 import { HUB_SECRET_ARN, type StackContext, synthesize } from "./synthesize.ts";
@@ -16,6 +18,8 @@ export interface SpokeSetup extends ClusterSpec {
   labels?: Record<string, string>;
   /** False starts the cluster and leaves `register` for later. */
   isRegistered?: boolean;
+  /** The functions get no credentials for it, and reach it only through its agent. */
+  hasAgent?: boolean;
 }
 
 export interface FleetOptions {
@@ -44,6 +48,8 @@ export interface LocalFleet {
   spokes: LocalCluster[];
   runner: Runner;
   forwarder: ForwarderPod;
+  /** The agent of each spoke that has one, by the spoke's name. */
+  agents: Map<string, AgentPod>;
   register(spokeName: string, labels?: Record<string, string>): Promise<void>;
   /** Resolves once every change to the hub so far has been forwarded, and the stack has finished acting on it. */
   idle(options?: Omit<IdleOptions, "isSenderCaughtUp">): Promise<void>;
@@ -71,7 +77,9 @@ async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): P
   mkdirSync(logDir, { recursive: true });
 
   onProgress?.("Synthesizing the CDK stack and running it on loopback");
-  const template = synthesize(stack, assemblyDir);
+  const withAgents = setups.filter(({ hasAgent }) => hasAgent);
+  const context = withAgents.length > 0 ? { ...stack, agents: true } : stack;
+  const template = synthesize(context, assemblyDir, context.agents ? await freePort() : undefined);
   const runner = await Runner.start({ template, assemblyDir, logDir, accountConcurrency });
   cleanup.defer(() => runner.stop());
   options.onRunner?.(runner);
@@ -94,13 +102,26 @@ async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): P
   const forwarder = new ForwarderPod({ hub, namespace, dir: join(workDir, "forwarder"), logPath, awsEnvironment });
   cleanup.defer(() => forwarder.stop());
   await forwarder.start();
+  const agents = new Map(
+    withAgents.map(({ name }) => {
+      const pod = new AgentPod({
+        cluster: clusters.get(name),
+        dir: join(workDir, "agents", name),
+        logPath: join(logDir, `${name}.agent.log`),
+      });
+      cleanup.defer(() => pod.stop());
+      return [name, pod];
+    }),
+  );
+  const { agentUrl } = JSON.parse(template.find("AWS::SSM::Parameter").properties.Value);
   const register: LocalFleet["register"] = (name, labels = {}) =>
+    agents.get(name)?.enrol(hub, namespace, agentUrl, labels) ??
     registerSpoke(hub, clusters.get(name), namespace, labels);
   await Promise.all(setups.map(({ name, labels, isRegistered = true }) => isRegistered && register(name, labels)));
   const idle: LocalFleet["idle"] = (more) => runner.idle({ ...more, isSenderCaughtUp: () => forwarder.isCaughtUp() });
   await idle();
   const stop = (): Promise<void> => cleanup.disposeAsync();
-  return { dir, namespace, kubeconfigPath, clusters, hub, spokes, runner, forwarder, register, idle, stop };
+  return { dir, namespace, kubeconfigPath, clusters, hub, spokes, runner, forwarder, agents, register, idle, stop };
 }
 
 export function spokeSetups(spokes: FleetOptions["spokes"]): SpokeSetup[] {

@@ -10,7 +10,7 @@ export const HUB_SECRET_ARN = localArn("secretsmanager", "secret:hub-kubeconfig-
 export type StackContext = Omit<AppContext, "hub">;
 
 /** The same app that `cdk deploy` runs, with a hub that is reached by kubeconfig. A namespace without `urls` gets loopback. */
-export function synthesize(context: StackContext, outdir: string): Template {
+export function synthesize(context: StackContext, outdir: string, webSocketPort?: number): Template {
   const grants = Object.entries(context.namespaces ?? { [DEFAULT_HUB_NAMESPACE]: {} });
   const namespaces = Object.fromEntries(grants.map(([name, grant]) => [name, { urls: LOOPBACK_URLS, ...grant }]));
   const hashgate: AppContext = { ...context, namespaces, hub: { kubeconfigSecretArn: HUB_SECRET_ARN } };
@@ -18,5 +18,5 @@ export function synthesize(context: StackContext, outdir: string): Template {
   const lean = { analyticsReporting: false, stackTraces: false, builtinCloudFormationValidation: false };
   const app = new App({ outdir, context: { hashgate }, ...lean });
   const { artifactId } = stackFromContext(app, { account: ACCOUNT, region: REGION });
-  return new Template(app.synth().getStackArtifact(artifactId).template);
+  return new Template(app.synth().getStackArtifact(artifactId).template, webSocketPort);
 }

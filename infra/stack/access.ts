@@ -27,8 +27,11 @@ interface ForwarderAccess {
 export function createCommandLineAccess(
   scope: Construct,
   options: Options,
-  storage: Storage,
-  functions: Functions & ToolFunctions,
+  {
+    storage,
+    functions,
+    agentUrl,
+  }: { storage: Storage; functions: Functions & ToolFunctions; agentUrl: string | undefined },
 ): CommandLineAccess {
   const { deploymentName, namespaces } = options;
   const { table, bucket } = storage;
@@ -40,6 +43,7 @@ export function createCommandLineAccess(
       tableName: table.tableName,
       bucketName: bucket.bucketName,
       namespaces: Object.keys(namespaces),
+      agentUrl,
     }),
   });
   const { parameterArn } = parameter;

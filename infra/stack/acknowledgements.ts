@@ -35,7 +35,7 @@ export function acknowledgeFindings({ bucket, functions, machines, roles, comman
   acknowledge(
     roles,
     "IAM5",
-    "Bucket keys and execution names are made at run time, Lambda checks its network calls against *, " +
+    "Bucket keys, execution names and the ids of connections are made at run time, Lambda checks its network calls against *, " +
       "CloudWatch describes composite alarms, EKS lists clusters and ECR gives tokens only for *, and any other * is one that the namespaces prop was given.",
   );
 }

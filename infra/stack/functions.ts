@@ -21,6 +21,7 @@ interface Surroundings {
   roles: Roles;
   logGroup: ILogGroup;
   securityGroups: ISecurityGroup[] | undefined;
+  agentUrl: string | undefined;
 }
 
 /** Lambda gives processor time in proportion to memory. These functions may render a Bundle for every spoke in turn. */
@@ -32,8 +33,8 @@ const DEFAULT_MEMORY_MB: Partial<Record<FunctionName, number>> = { deliver: 1024
 const LOOPING: FunctionName[] = ["plan", "step"];
 
 export function createFunctions(scope: Construct, options: Options, surroundings: Surroundings): Functions {
-  const { storage, roles, logGroup, securityGroups } = surroundings;
-  const settings = Stack.of(scope).toJsonString(buildSettings(scope, options, storage));
+  const { storage, roles, logGroup, securityGroups, agentUrl } = surroundings;
+  const settings = Stack.of(scope).toJsonString({ ...buildSettings(scope, options, storage), agentUrl });
   const namespaces = namespacesVariable(options.namespaces);
   const network = { vpc: options.vpc, vpcSubnets: options.vpcSubnets, securityGroups };
   const ownRoles: Partial<Record<FunctionName, Role>> = { deliver: roles.deliverer, view: roles.viewer };

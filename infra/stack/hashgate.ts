@@ -9,6 +9,7 @@ import type { IBucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
 import { createCommandLineAccess, createForwarderAccess } from "./access.ts";
 import { acknowledgeFindings } from "./acknowledgements.ts";
+import { createAgentGateway } from "./agents.ts";
 import { createFunctions } from "./functions.ts";
 import { createLoop } from "./machine.ts";
 import { createAlarms, createDashboard } from "./monitoring.ts";
@@ -62,7 +63,12 @@ export class Hashgate extends Construct {
     const securityGroups = options.securityGroups ?? (vpc && [new SecurityGroup(this, "SecurityGroup", { vpc })]);
     const tools = createToolFunctions(this, options, { logGroup, securityGroups });
     const roles = createRoles(this, options, storage, logGroup, tools);
-    const functions = { ...createFunctions(this, options, { storage, roles, logGroup, securityGroups }), ...tools };
+    const agents = createAgentGateway(this, options, { storage, roles, logGroup });
+    const agentUrl = agents?.url;
+    const functions = {
+      ...createFunctions(this, options, { storage, roles, logGroup, securityGroups, agentUrl }),
+      ...tools,
+    };
     const rolloutMachine = createLoop(this, "RolloutLoop", {
       stateMachineName: `${deploymentName}-rollout`,
       step: functions.step,
@@ -82,16 +88,23 @@ export class Hashgate extends Construct {
     createSchedules(this, options, functions);
     createEcrRule(this, options, intake);
     const webhook = createWebhook(this, options, intake, logGroup);
-    const { namespacePolicies, ...commandLine } = createCommandLineAccess(this, options, storage, functions);
+    const { namespacePolicies, ...commandLine } = createCommandLineAccess(this, options, {
+      storage,
+      functions,
+      agentUrl,
+    });
     const forwarder = createForwarderAccess(this, options, intake.bus);
     const watched = { ...intake, functions, rolloutMachine, auditMachine };
     const alarms = createAlarms(this, options, watched);
     if (options.dashboard) createDashboard(this, options, watched, alarms);
     acknowledgeFindings({
       bucket: storage.bucket,
-      functions: [...Object.values(functions), ...(webhook ? [webhook.receiver] : [])],
+      functions: [
+        ...Object.values(functions),
+        ...[webhook?.receiver, agents?.relay].filter((each) => each !== undefined),
+      ],
       machines: [rolloutMachine, auditMachine],
-      roles: [...Object.values(roles), ...(tools.fetch.role ? [tools.fetch.role] : [])],
+      roles: [...Object.values(roles), ...[tools.fetch.role, agents?.relay.role].filter((each) => each !== undefined)],
       commandLinePolicies: [commandLine, ...Object.values(namespacePolicies)].flatMap((each) => Object.values(each)),
     });
 

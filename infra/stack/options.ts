@@ -41,6 +41,7 @@ export function resolveOptions(props: HashgateProps): Options {
     deliverTimeout: props.deliverTimeout ?? Duration.minutes(2),
     logRetention: props.logRetention ?? RetentionDays.ONE_MONTH,
     dashboard: props.dashboard ?? true,
+    agents: props.agents ?? false,
   };
   checkNamespaces(options.namespaces);
   checkDeploymentName(options.deploymentName);

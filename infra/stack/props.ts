@@ -99,6 +99,11 @@ export interface HashgateProps {
    */
   readonly webhookConcurrency?: number;
   /**
+   * Makes a public WebSocket address, which agents on clusters that the functions cannot reach dial out to.
+   * @default false
+   */
+  readonly agents?: boolean;
+  /**
    * How often to look for new commits and versions, lost events, due retries and dead executions. Whole minutes, an hour at most.
    * @default 5 minutes
    */
@@ -119,7 +124,7 @@ export interface HashgateProps {
    */
   readonly deliverTimeout?: Duration;
   /**
-   * The memory of each function but `fetch`, `render` and `webhook`. Lambda gives processor time in proportion.
+   * The memory of each function but `fetch`, `render`, `webhook` and `relay`. Lambda gives processor time in proportion.
    * @default 1024 for `deliver` and `audit`, 512 for `notify`, and 1769, which is one core, for the others
    */
   readonly memorySizeMb?: number;

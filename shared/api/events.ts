@@ -5,8 +5,19 @@ export const EVENT_SOURCE = "hashgate.forwarder";
 export const EVENT_DETAIL_TYPE = "Hub objects changed";
 export const MAX_IDENTITIES_PER_EVENT = 100;
 
+/** An `Agent` has the name of its Spoke. The relay function sends it when the agent has signed in. */
 const identity = z.object({
-  kind: z.enum(["Bundle", "BundleSet", "Spoke", "SpokeSet", "DeliveryWindow", "SpokeGrant", "ConfigMap", "Secret"]),
+  kind: z.enum([
+    "Bundle",
+    "BundleSet",
+    "Spoke",
+    "SpokeSet",
+    "DeliveryWindow",
+    "SpokeGrant",
+    "ConfigMap",
+    "Secret",
+    "Agent",
+  ]),
   namespace: namespaceName,
   name: objectName,
 });
@@ -20,4 +31,6 @@ export const eventDetail = z.object({
 });
 
 export type HubIdentity = z.infer<typeof identity>;
+/** The kinds of object on the hub. */
+export type HubKind = Exclude<HubIdentity["kind"], "Agent">;
 export type EventDetail = z.infer<typeof eventDetail>;

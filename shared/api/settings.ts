@@ -29,6 +29,8 @@ export const settings = z.object({
   hub: z.union([z.object({ eks: eksCluster }), z.object({ kubeconfigSecretArn: z.string() })]),
   namespaces,
   notificationTopicArn: z.string().optional(),
+  /** The gateway that agents dial. Only with `agents: true`. */
+  agentUrl: z.string().optional(),
 });
 
 export type Settings = z.infer<typeof settings>;

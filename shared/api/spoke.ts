@@ -29,10 +29,17 @@ export const spokeSpec = z
       })
       .optional()
       .describe("Any other cluster. The kubeconfig must embed its credentials."),
+    agent: z
+      .strictObject({ secretName: objectName.describe("A Secret in the Spoke's namespace with the agent's key.") })
+      .optional()
+      .describe("A cluster that the functions cannot reach. An agent on it dials out."),
     values: values.default({}).describe("Values for ${hashgate:spoke.values.KEY}. Not for secrets."),
     paused: z.boolean().default(false).describe("Deliver nothing to this spoke."),
   })
-  .refine(({ eks, kubeconfig }) => Boolean(eks) !== Boolean(kubeconfig), "give exactly one of eks and kubeconfig")
+  .refine(
+    ({ eks, kubeconfig, agent }) => [eks, kubeconfig, agent].filter(Boolean).length === 1,
+    "give exactly one of eks, kubeconfig and agent",
+  )
   .describe("A cluster that Bundles can be delivered to.");
 
 export const spokeStatus = z

@@ -1,5 +1,5 @@
 import type { Settings } from "../api/settings.ts";
-import { AccessRefused, type KubeApi } from "../kubernetes/api.ts";
+import { AccessRefused, type KubeApi, NoResponseError } from "../kubernetes/api.ts";
 import type { SpokeAccess } from "../workflows/ports.ts";
 import { clusterRefusal } from "./grants.ts";
 
@@ -12,9 +12,23 @@ export async function connectSpoke(settings: Settings, namespace: string, access
     if (refusal) throw new AccessRefused(refusal);
     return (await import("./eks.ts")).connectEks(access.eks, access.endpoint, access.accessHash);
   }
+  if ("agent" in access) {
+    if (!settings.agentUrl)
+      throw new AccessRefused("The stack has no gateway for agents. Deploy it with agents: true.");
+    if (!access.agent) throw new NoResponseError("Its agent has not connected yet.");
+    const [{ agentGateway }, { connectThroughAgent }] = await Promise.all([
+      import("./agent-gateway.ts"),
+      import("../tunnel/connect.ts"),
+    ]);
+    return connectThroughAgent(agentGateway(settings.agentUrl), access.agent);
+  }
   const { connect } = await import("../kubernetes/connection.ts");
   const { parseKubeconfig } = await import("../kubernetes/kubeconfig.ts");
   return connect(parseKubeconfig(access.kubeconfig));
+}
+
+export async function disconnectAgent({ agentUrl }: Settings, connectionId: string): Promise<void> {
+  if (agentUrl) await (await import("./agent-gateway.ts")).agentGateway(agentUrl).disconnect(connectionId);
 }
 
 async function connectHub({ hub }: Settings): Promise<KubeApi> {

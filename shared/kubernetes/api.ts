@@ -1,6 +1,8 @@
 import type { Json } from "../json/json.ts";
 
 export const CONNECT_TIMEOUT_MS = 5000;
+export const REQUEST_TIMEOUT_MS = 30_000;
+export const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
 /** By default Node tries a host's next address after 250 ms, which is too short for a cluster on another continent. */
 export const DUAL_STACK = { autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 2000 };
 

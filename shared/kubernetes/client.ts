@@ -2,13 +2,14 @@ import type { TLSSocket } from "node:tls";
 import type { buildConnector, Dispatcher } from "undici";
 // The package's index also loads fetch, WebSocket and caches, which every cold start would pay for.
 import Client from "undici/lib/dispatcher/client.js";
+import { MAX_RESPONSE_BYTES } from "./api.ts";
 
 const OPTIONS = {
   allowH2: true,
   // Each request has one deadline of its own, which covers the wait for the connection too.
   headersTimeout: 0,
   bodyTimeout: 0,
-  maxResponseSize: 128 * 1024 * 1024,
+  maxResponseSize: MAX_RESPONSE_BYTES,
 };
 
 /** A worker serves 25 spokes at once, and a Lambda function has 1,024 file descriptors. */

@@ -1,13 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { gunzipSync } from "node:zlib";
 import type { Dispatcher } from "undici";
 import { errorMessage } from "../api/error-message.ts";
 import { type Json, parseJson, stringifyJson } from "../json/json.ts";
-import { type KubeApi, type KubeRequest, type KubeResponse, NoResponseError } from "./api.ts";
+import {
+  type KubeApi,
+  type KubeRequest,
+  type KubeResponse,
+  MAX_RESPONSE_BYTES,
+  NoResponseError,
+  REQUEST_TIMEOUT_MS,
+} from "./api.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
 import { type Transport, transportFor } from "./transport.ts";
 
 const USER_AGENT = "hashgate/0.1";
-const REQUEST_TIMEOUT_MS = 30_000;
 const MAX_GOAWAY_RETRIES = 3;
 const MAX_THROTTLED_RETRIES = 5;
 const DEFAULT_RETRY_AFTER_MS = 1000;
@@ -16,6 +23,11 @@ interface RawResponse {
   status: number;
   headers: Record<string, string | string[] | undefined>;
   text: string;
+}
+
+function bodyText({ headers }: Omit<RawResponse, "text">, bytes: Buffer): string {
+  const isPacked = headers["content-encoding"] === "gzip";
+  return (isPacked ? gunzipSync(bytes, { maxOutputLength: MAX_RESPONSE_BYTES }) : bytes).toString();
 }
 
 function exchange(transport: Transport, options: Dispatcher.DispatchOptions, timeoutMs: number): Promise<RawResponse> {
@@ -39,7 +51,7 @@ function exchange(transport: Transport, options: Dispatcher.DispatchOptions, tim
       head = { status, headers };
     },
     onResponseData: (_, chunk) => void chunks.push(chunk),
-    onResponseEnd: () => resolve({ ...head, text: Buffer.concat(chunks).toString() }),
+    onResponseEnd: () => resolve(Promise.try(() => ({ ...head, text: bodyText(head, Buffer.concat(chunks)) }))),
     onResponseError: (_, error) => reject(error),
   });
   return promise.finally(() => clearTimeout(timer));
@@ -119,40 +131,57 @@ function separateHeaders(headers: ClusterAccess["headers"] = {}): Record<string,
   return Object.fromEntries(entries);
 }
 
-async function headersFor(access: ClusterAccess, request: KubeRequest): Promise<Record<string, string>> {
-  const token = typeof access.token === "function" ? await access.token() : access.token;
-  const headers: Record<string, string> = {
-    ...separateHeaders(access.headers),
-    "user-agent": USER_AGENT,
-    accept: request.accept ?? "application/json",
-  };
-  if (token) headers.authorization = `Bearer ${token}`;
+function headersFor(request: KubeRequest): Record<string, string> {
+  const headers: Record<string, string> = { "user-agent": USER_AGENT, accept: request.accept ?? "application/json" };
   if (request.asUser) headers["impersonate-user"] = request.asUser;
   if (request.body !== undefined) headers["content-type"] = request.contentType ?? "application/json";
   return headers;
 }
 
-/** A connection that the first request opens: HTTP/2 if the server offers it. @throws AccessRefused */
-export function connect(access: ClusterAccess): KubeApi {
-  const transport = transportFor(access);
-  const { origin, host, pathname } = new URL(access.server);
-  const route = access.proxyUrl ? `${host} through the proxy ${new URL(access.proxyUrl).host}` : host;
+/** Where requests go, and what they say of who sends them. */
+export interface Route {
+  transport: Transport | Promise<Transport>;
+  /** May end in a path. */
+  server: string;
+  /** For messages. */
+  name: string;
+  /** `timeoutMs` is how long the request will be waited for. */
+  headers(timeoutMs: number): Promise<Record<string, string>> | Record<string, string>;
+}
+
+export function apiOver({ transport, server, name, headers }: Route): KubeApi {
+  const { origin, pathname } = new URL(server);
   const prefix = pathname.replace(/\/$/, "");
   return {
     async request(request) {
+      const { timeoutMs = REQUEST_TIMEOUT_MS } = request;
       const query = request.query ? new URLSearchParams(request.query).toString() : "";
       const options = {
         origin,
         method: request.method,
         path: `${prefix}${request.path}${query && "?"}${query}`,
-        headers: await headersFor(access, request),
+        headers: { ...(await headers(timeoutMs)), ...headersFor(request) },
         body: request.body === undefined ? null : stringifyJson(request.body),
       };
-      return send(await transport, options, request.timeoutMs ?? REQUEST_TIMEOUT_MS).catch((cause) => {
-        throw new NoResponseError(`No answer from ${route}: ${cause.message || cause.code}`, { cause });
+      return send(await transport, options, timeoutMs).catch((cause) => {
+        throw new NoResponseError(`No answer from ${name}: ${cause.message || cause.code}`, { cause });
       });
     },
     // A graceful close would wait for a server that hangs.
     close: async () => void (await (await transport).destroy()),
   };
+}
+
+/** A connection that the first request opens: HTTP/2 if the server offers it. @throws AccessRefused */
+export function connect(access: ClusterAccess): KubeApi {
+  const { host } = new URL(access.server);
+  return apiOver({
+    transport: transportFor(access),
+    server: access.server,
+    name: access.proxyUrl ? `${host} through the proxy ${new URL(access.proxyUrl).host}` : host,
+    async headers() {
+      const token = typeof access.token === "function" ? await access.token() : access.token;
+      return { ...separateHeaders(access.headers), ...(token && { authorization: `Bearer ${token}` }) };
+    },
+  });
 }

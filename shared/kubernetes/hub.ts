@@ -1,11 +1,9 @@
-import type { HubIdentity } from "../api/events.ts";
+import type { HubKind } from "../api/events.ts";
 import { API_VERSION, FIELD_MANAGER, FINALIZER, GROUP, type HubName } from "../api/names.ts";
 import type { Json, JsonObject } from "../json/json.ts";
 import { valueAt } from "../json/pointer.ts";
 import type { KubeApi } from "./api.ts";
 import { hasStatus, type LiveObject, list, read, segment, send, sendIfPresent } from "./resources.ts";
-
-export type HubKind = HubIdentity["kind"];
 
 function collection(kind: HubKind, namespace: string): string {
   const root = kind === "ConfigMap" || kind === "Secret" ? "/api/v1" : `/apis/${API_VERSION}`;

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { type AgentKeys, agentKeys } from "../api/agents.ts";
 import type { FollowedValues } from "../render/values.ts";
 import type { Format } from "./format.ts";
 
@@ -39,3 +40,25 @@ export const UPGRADE_FORMAT: Format<{ atMs: number }> = {
   schema: z.object({ atMs: z.number() }),
   migrations: [],
 };
+
+const agentConnectionSchema = z.object({
+  /** API Gateway's. Posting to it is the only way to learn whether it is still open. */
+  id: z.string(),
+  sinceMs: z.number(),
+  /** From the agent's sign-in. No earlier one is accepted after it. */
+  signedMs: z.number(),
+  publicKey: z.string(),
+  installation: z.string(),
+  version: z.int(),
+});
+
+/** An agent's last connection. Only the relay function writes it. */
+export type AgentConnection = z.infer<typeof agentConnectionSchema>;
+
+export const AGENT_CONNECTION_FORMAT: Format<AgentConnection> = {
+  name: "connection of an agent",
+  schema: agentConnectionSchema,
+  migrations: [],
+};
+
+export const AGENT_KEYS_FORMAT: Format<AgentKeys> = { name: "keys of an agent", schema: agentKeys, migrations: [] };

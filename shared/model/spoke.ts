@@ -26,6 +26,16 @@ const labelsSchema = z.record(z.string(), z.string());
 /** The Spoke is that of this name in the owner's namespace. Its credentials stay there, where the team cannot read. */
 const grantedAccessSchema = z.object({ owner: z.string(), serviceAccount });
 
+/** The keys themselves are in the bucket, where no policy for people reaches. */
+const agentAccessSchema = z.object({
+  credentialsKey: z.string(),
+  publicKey: z.string(),
+  /** During an enrolment or a rotation. */
+  nextPublicKey: z.string().optional(),
+  /** The first key was printed, and so is good for one installation. */
+  isPrinted: z.boolean(),
+});
+
 /** What the planner last read from the hub. */
 const spokeConfigSchema = z.object({
   namespace: z.string(),
@@ -38,6 +48,7 @@ const spokeConfigSchema = z.object({
   access: z.union([
     z.object({ eks: eksCluster }),
     z.object({ credentialsKey: z.string() }),
+    z.object({ agent: agentAccessSchema }),
     z.object({ error: accessErrorSchema }),
     z.object({ grant: grantedAccessSchema }),
   ]),
@@ -91,6 +102,18 @@ export const SPOKE_STATE_FORMAT: Format<SpokeState> = {
 /** Undefined for a Spoke of the namespace's own. */
 export function grantOf(spoke: SpokeConfig | undefined): z.infer<typeof grantedAccessSchema> | undefined {
   return spoke && "grant" in spoke.access ? spoke.access.grant : undefined;
+}
+
+export type AgentAccess = z.infer<typeof agentAccessSchema>;
+
+export function agentOf(spoke: SpokeConfig | undefined): AgentAccess | undefined {
+  return spoke && "agent" in spoke.access ? spoke.access.agent : undefined;
+}
+
+/** The public keys with which the Spoke's agent may sign in. */
+export function signInKeys(spoke: SpokeConfig | undefined): string[] {
+  const { publicKey, nextPublicKey } = agentOf(spoke) ?? {};
+  return [publicKey, nextPublicKey].filter((key) => key !== undefined);
 }
 
 /** A hash of all that rendering reads of a Spoke, but its name. */

@@ -1,5 +1,5 @@
 import { activePause } from "../model/holds.ts";
-import { grantOf, type SpokeState } from "../model/spoke.ts";
+import { agentOf, grantOf, type SpokeState } from "../model/spoke.ts";
 import { isoTime } from "./bundle-report.ts";
 
 /** What `spoke list -o json` prints. It holds neither values nor credentials. */
@@ -11,6 +11,8 @@ export interface ListedSpoke extends Pick<SpokeState, "name" | "labels" | "clust
   verifiedAt?: string;
   /** Who ran `hashgate pause`, which `resume` lifts. Absent for `spec.paused` and for an owner's pause. */
   pausedBy?: string;
+  /** Of a Spoke that is reached through an agent: whether that has its own key yet, or is changing to another. */
+  agent?: "enrolling" | "rotating" | "enrolled";
   /** Of a granted Spoke: whose it is, and the account that Bundles act as. */
   grant?: ReturnType<typeof grantOf>;
 }
@@ -18,6 +20,7 @@ export interface ListedSpoke extends Pick<SpokeState, "name" | "labels" | "clust
 export function listedSpoke(spoke: SpokeState): ListedSpoke {
   const { name, labels, clusterUID, isPaused, access, contact, auditedMs } = spoke;
   const [pause, ownerPause] = [spoke.pause, spoke.ownerPause].map((each) => activePause(each, Date.now()));
+  const agent = agentOf(spoke);
   const problem = "error" in access ? access.error : contact?.error;
   return {
     name,
@@ -28,6 +31,7 @@ export function listedSpoke(spoke: SpokeState): ListedSpoke {
     state: problem ? "unreachable" : contact ? "reachable" : "new",
     verifiedAt: auditedMs === undefined ? undefined : isoTime(auditedMs),
     message: spoke.conflict ?? problem?.message,
+    agent: agent && (agent.isPrinted ? "enrolling" : agent.nextPublicKey ? "rotating" : "enrolled"),
     grant: grantOf(spoke),
   };
 }

@@ -73,6 +73,7 @@ export const requestCountsKey = ({ namespace, name }: HubName): RowKey => ({
   partition: `requests#${namespace}`,
   sort: name,
 });
+export const agentKey = ({ namespace, name }: HubName): RowKey => ({ partition: `agents#${namespace}`, sort: name });
 export const FORWARDER_KEY: RowKey = { partition: "forwarder", sort: "heartbeat" };
 
 export const bundlePrefix = ({ namespace, name }: HubName): string => `bundles/${namespace}/${name}/`;
@@ -145,3 +146,6 @@ export function readableKeys(namespace: string): { partitions: string[]; objects
     listed: [`bundles/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],
   };
 }
+
+/** All that the relay function reads, and of that what it writes, as IAM patterns. */
+export const RELAY_PARTITIONS = { read: ["spokes#*", "agents#*"], written: ["agents#*"] };

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { AgentKeys } from "../api/agents.ts";
 import type { HubName } from "../api/names.ts";
 import { MINUTE_MS, SECOND_MS } from "../api/units.ts";
 import { hashJson, hashPieces } from "../json/hash.ts";
@@ -12,6 +13,9 @@ import { INVENTORY_FORMAT, type InventoryEntry } from "../model/inventory.ts";
 import { REQUEST_COUNTS_FORMAT, type RequestCounts, SPOKE_OUTBOX_FORMAT, type SpokeOutbox } from "../model/outbox.ts";
 import type { RevisionRef } from "../model/revision.ts";
 import {
+  AGENT_CONNECTION_FORMAT,
+  AGENT_KEYS_FORMAT,
+  type AgentConnection,
   CLUSTER_FORMAT,
   type ClusterRecord,
   ENDPOINT_FORMAT,
@@ -176,6 +180,10 @@ export class Store extends Blobs {
     );
   }
 
+  agentConnection(spoke: HubName): RowHandle<AgentConnection> {
+    return new RowHandle(this.#table, keys.agentKey(spoke), AGENT_CONNECTION_FORMAT);
+  }
+
   spokeOutbox({ namespace, name }: HubName): RowHandle<SpokeOutbox> {
     return new RowHandle(
       this.#table,
@@ -332,6 +340,10 @@ export class Store extends Blobs {
 
   kubeconfig(key: string): Promise<string> {
     return this.#cached(key, () => this.require(key, KUBECONFIG_FORMAT));
+  }
+
+  agentKeys(key: string): Promise<AgentKeys> {
+    return this.#cached(key, () => this.require(key, AGENT_KEYS_FORMAT));
   }
 
   /** Every batch needs the round, which lists all of its spokes, so a process decodes it once. */

@@ -11,6 +11,7 @@ import type { RowHandle } from "../store/row-handle.ts";
 import { confirmGrant } from "./granted-spokes.ts";
 import type { Ports } from "./ports.ts";
 import { publishSpokeStatus } from "./publish.ts";
+import { loadAccess } from "./spoke-access.ts";
 
 export interface Connection {
   cluster: Cluster;
@@ -99,12 +100,7 @@ async function recordEndpoint(
 async function openCluster(ports: Ports, spoke: SpokeState, known: EndpointRecord | undefined): Promise<ContactResult> {
   const { access } = spoke;
   if ("error" in access) return access;
-  if ("grant" in access) throw new Error("a granted Spoke has no credentials of its own");
-  const endpoint = known?.accessHash === spoke.accessHash ? { server: known.server, ca: known.ca } : undefined;
-  const signIn =
-    "eks" in access
-      ? { ...access, accessHash: spoke.accessHash, endpoint }
-      : { kubeconfig: await ports.store.kubeconfig(access.credentialsKey) };
+  const signIn = await loadAccess(ports, spoke, known);
   let cluster: Cluster | undefined;
   try {
     cluster = new Cluster(await ports.connect(spoke.namespace, signIn));

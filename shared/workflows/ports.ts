@@ -8,6 +8,7 @@ import type { Backend } from "../content/backend.ts";
 import type { KubeApi } from "../kubernetes/api.ts";
 import type { EksDescription } from "../sets/discovery/eks.ts";
 import type { StatusPost } from "../sources/fetch/commit-status.ts";
+import type { AgentAddress } from "../tunnel/connect.ts";
 
 export interface Executions {
   /** The execution's name is `directive.job.run`. Starting one that exists is not an error. */
@@ -34,9 +35,12 @@ export interface Messengers {
   postStatus(namespace: string, status: StatusPost): Promise<{ waitMs?: number }>;
 }
 
-/** `endpoint` is what EKS last said of that cluster, and saves asking again. `accessHash` changes if the cluster is made again. */
 export type SpokeAccess =
-  { eks: EksCluster; accessHash?: string; endpoint?: { server: string; ca: string } } | { kubeconfig: string };
+  /** `endpoint` is what EKS last said of that cluster, and saves asking again. `accessHash` changes if the cluster is made again. */
+  | { eks: EksCluster; accessHash?: string; endpoint?: { server: string; ca: string } }
+  | { kubeconfig: string }
+  /** Undefined if no agent has signed in with one of the Spoke's keys. */
+  | { agent: AgentAddress | undefined };
 
 /** One account and region of EKS. Without a role it is the stack's own account. */
 export type EksPlace = Omit<EksCluster, "name">;
@@ -73,6 +77,7 @@ export interface Ports extends Clock, Backend {
   hub: KubeApi;
   /** The caller closes it. @throws AccessRefused, NoResponseError */
   connect(namespace: string, access: SpokeAccess): Promise<KubeApi>;
+  disconnectAgent(connectionId: string): Promise<void>;
   eks: EksDirectory;
   /** CloudWatch's state, such as ALARM, of those of these alarms that exist. */
   describeAlarms(names: string[]): Promise<Map<string, string>>;

@@ -12,6 +12,8 @@ export const PRICES = {
   bucketPut: 5e-6,
   bucketGet: 0.4e-6,
   logGb: 0.5,
+  gatewayMessage: 1e-6,
+  connectionMinute: 0.25e-6,
   alarm: 0.1,
   metric: 0.3,
 };

@@ -1,4 +1,5 @@
 import { cpus, totalmem } from "node:os";
+import { agents } from "./agents.ts";
 import { bundles } from "./bundles.ts";
 import { charts } from "./charts.ts";
 import { commandLine } from "./command-line.ts";
@@ -26,6 +27,7 @@ const PARTS = {
   charts,
   monorepo,
   discovery,
+  agents,
   console: consoleAtScale,
   commands: commandLine,
   cost,

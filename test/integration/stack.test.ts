@@ -47,6 +47,7 @@ const FULL: AppContext = {
   logRetentionDays: 7,
   dashboard: false,
   webhookConcurrency: 5,
+  agents: true,
 };
 
 function stackOf(hashgate: unknown, env?: Environment) {
@@ -352,4 +353,22 @@ describe("with namespaces that are given in code", () => {
 
 test.each([...FUNCTION_NAMES, ...TOOL_NAMES])("the built %s bundle loads and exports a handler", (name) => {
   expect(createRequire(import.meta.url)(bundlePath(name)).handler).toBeTypeOf("function");
+});
+
+test("has a gateway for agents only when asked, throttles it, and lets its function read no key", () => {
+  plain.resourceCountIs("AWS::ApiGatewayV2::Api", 0);
+  const throttle = { ThrottlingRateLimit: Match.anyValue(), ThrottlingBurstLimit: Match.anyValue() };
+  full.hasResourceProperties("AWS::ApiGatewayV2::Stage", {
+    DefaultRouteSettings: throttle,
+    RouteSettings: { $connect: throttle },
+  });
+  const [, policy] = Object.entries(full.findResources("AWS::IAM::Policy")).find(([id]) => /relay/i.test(id));
+  const actions = policy.Properties.PolicyDocument.Statement.flatMap(({ Action }) => Action);
+  expect(actions.filter((action) => !action.startsWith("logs:")).sort()).toEqual([
+    "dynamodb:GetItem",
+    "dynamodb:PutItem",
+    "events:PutEvents",
+    "execute-api:ManageConnections",
+    "kms:Decrypt",
+  ]);
 });

@@ -199,6 +199,7 @@ export class Invocation {
         const cluster = world.cluster(name);
         return this.#kube(name, (request) => world.askSpoke(name, cluster, request));
       },
+      disconnectAgent: async () => {},
       eks: {
         ownRoleArns: ["planner", "deliverer"],
         refusal: (_, { name }) => (name.startsWith("foreign") ? "it was not given" : undefined),

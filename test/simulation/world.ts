@@ -1,5 +1,5 @@
-import { ChangeFilter, type HubKind, type HubObject } from "../../forwarder/change-filter.ts";
-import type { HubIdentity } from "../../shared/api/events.ts";
+import { ChangeFilter, type HubObject } from "../../forwarder/change-filter.ts";
+import type { HubIdentity, HubKind } from "../../shared/api/events.ts";
 import { MINUTE_MS } from "../../shared/api/units.ts";
 import type { JsonObject } from "../../shared/json/json.ts";
 import type { KubeRequest, KubeResponse } from "../../shared/kubernetes/api.ts";

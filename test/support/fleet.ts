@@ -9,7 +9,7 @@ import type { AwsCall } from "../../infra/local/aws/gateway.ts";
 import { ADMINISTRATOR, principalOfPolicy } from "../../infra/local/aws/iam.ts";
 import type { BusEvent, Invocation } from "../../infra/local/aws/journal.ts";
 import type { Runner } from "../../infra/local/aws/runner.ts";
-import { type FleetOptions, startLocalFleet } from "../../infra/local/fleet.ts";
+import { type FleetOptions, spokeSetups, startLocalFleet } from "../../infra/local/fleet.ts";
 import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { withProof } from "../../shared/aws/caller.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
@@ -63,7 +63,14 @@ export type Fleet = Awaited<ReturnType<typeof startFleet>>;
  */
 export async function startFleet(options: FleetOptions) {
   const history: History = { executions: [], events: [], invocations: [], calls: [], faults: [] };
-  const local = await startLocalFleet({ ...options, onRunner: (runner) => Object.assign(history, record(runner)) });
+  // With this variable, any end-to-end file runs with all of its spokes behind agents.
+  const hasAgent = process.env.HASHGATE_TEST_AGENTS ? true : undefined;
+  const setups = spokeSetups(options.spokes).map((setup) => ({ hasAgent, ...setup }));
+  const local = await startLocalFleet({
+    ...options,
+    spokes: setups,
+    onRunner: (runner) => Object.assign(history, record(runner)),
+  });
   const { runner, clusters, spokes } = local;
   const { template, credentials } = runner;
   const deployment = template.find("AWS::Events::EventBus").name;

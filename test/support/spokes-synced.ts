@@ -13,7 +13,7 @@ export async function spokesSynced({ hub, store, namespace }: Fleet): Promise<vo
   ]);
   const versions = new Map(secrets.map((secret) => [secret.metadata.name, objectVersion(secret)]));
   const wanted = spokes.map((spoke) => {
-    const secretName = spoke.spec.kubeconfig?.secretName;
+    const secretName = (spoke.spec.kubeconfig ?? spoke.spec.agent)?.secretName;
     return [spoke.metadata.name, spokeFingerprint(spoke, secretName && (versions.get(secretName) ?? "absent"))];
   });
   await eventually(async () => {

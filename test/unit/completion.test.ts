@@ -3,7 +3,7 @@ import { runCli } from "../support/cli.ts";
 
 it.each([
   ["hashgate p", "push pause promote"],
-  ["hashgate spoke ", "add list remove help"],
+  ["hashgate spoke ", "add list remove rotate-key help"],
   ["hashgate status shop --wa", "--wait --watch"],
   ["hashgate status -n team-a -o j", "json"],
   ["hashgate completion z", "zsh"],

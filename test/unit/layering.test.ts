@@ -4,14 +4,16 @@ import { expect, it } from "vitest";
 
 /** The folders of `shared/`, lowest first. Each may import only from those before it. */
 const LAYERS =
-  "json api manifest render kubernetes model rollout sets health apply sources store content snapshot report workflows aws".split(
+  "json api manifest render kubernetes tunnel model rollout sets health apply sources store content snapshot report workflows aws".split(
     " ",
   );
 
 /** What a folder must not reach, although the order of the layers would allow it. */
 const BARRED = [
-  ["shared/", /^(cli|forwarder|functions|infra)\//],
+  ["shared/", /^(agent|cli|forwarder|functions|infra)\//],
   ["functions/", /^(cli|forwarder|infra)\//],
+  // An agent lags behind the stack for months, so it knows nothing of hashes or stored formats.
+  ["agent/", /^(cli|functions|infra|shared\/(?!tunnel|api\/(units|error-message)))/],
   ["forwarder/", /^(cli|functions|infra)\//],
   ["infra/stack/", /^infra\/local\//],
   ["shared/rollout/", /^shared\/kubernetes\//],
@@ -20,7 +22,7 @@ const BARRED = [
   ["cli/", /^shared\/workflows\//],
 ] as const;
 
-const imports = globSync("{cli,forwarder,functions,infra,shared}/**/*.{ts,tsx}").flatMap((file) =>
+const imports = globSync("{agent,cli,forwarder,functions,infra,shared}/**/*.{ts,tsx}").flatMap((file) =>
   [...readFileSync(file, "utf8").matchAll(/(?:from |import\()"(\.[^"]+\.tsx?)"/g)].map(([, path]) => [
     file,
     join(dirname(file), path),

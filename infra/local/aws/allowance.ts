@@ -1,12 +1,14 @@
-/** A token bucket with a burst of one second. It may go negative, since a read's cost is known only afterwards. */
+/** A token bucket, by default with a burst of one second. It may go negative, since a read's cost is known only afterwards. */
 export class Allowance {
   perSecond: number;
+  readonly #burst: number | undefined;
   #left: number;
   #atMs = Date.now();
 
-  constructor(perSecond: number) {
+  constructor(perSecond: number, burst?: number) {
     this.perSecond = perSecond;
-    this.#left = perSecond;
+    this.#burst = burst;
+    this.#left = burst ?? perSecond;
   }
 
   get isSpent(): boolean {
@@ -16,7 +18,7 @@ export class Allowance {
 
   spend(amount: number): void {
     const earned = (Math.max(Date.now() - this.#atMs, 0) / 1000) * this.perSecond;
-    this.#left = Math.min(this.#left + earned, this.perSecond) - amount;
+    this.#left = Math.min(this.#left + earned, this.#burst ?? this.perSecond) - amount;
     this.#atMs = Date.now();
   }
 }

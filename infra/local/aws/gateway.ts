@@ -34,6 +34,8 @@ export interface Gateway {
   credentials: Credentials;
   /** By the name that requests are signed for. */
   services: Map<string, Service>;
+  /** Answers a request that came to another of AWS's addresses. */
+  serve(incoming: IncomingMessage, response: ServerResponse): void;
   close(): Promise<void>;
 }
 
@@ -91,6 +93,7 @@ export async function startGateway(observer: Observer): Promise<Gateway> {
   return {
     credentials,
     services,
+    serve: (incoming, response) => server.emit("request", incoming, response),
     async close() {
       server.close().closeAllConnections();
       await once(server, "close");

@@ -29,8 +29,32 @@ const resourcePolicy = z.strictObject({
   ),
 });
 
+const throttle = z.strictObject({ ThrottlingRateLimit: z.number(), ThrottlingBurstLimit: z.int() });
+
 /** Every resource type and property that the runner understands. Anything else stops it. */
 export const resourceSchemas = {
+  "AWS::ApiGatewayV2::Api": z.strictObject({
+    Name: z.string(),
+    ProtocolType: z.literal("WEBSOCKET"),
+    RouteSelectionExpression: inert,
+  }),
+  "AWS::ApiGatewayV2::Integration": z.strictObject({
+    ApiId: inert,
+    IntegrationType: z.literal("AWS_PROXY"),
+    IntegrationUri: z.string(),
+  }),
+  "AWS::ApiGatewayV2::Route": z.strictObject({
+    ApiId: inert,
+    RouteKey: z.enum(["$connect", "$default"]),
+    Target: inert,
+  }),
+  "AWS::ApiGatewayV2::Stage": z.strictObject({
+    ApiId: z.string(),
+    StageName: z.string(),
+    AutoDeploy: z.literal(true),
+    DefaultRouteSettings: throttle,
+    RouteSettings: z.strictObject({ $connect: throttle }),
+  }),
   "AWS::CloudWatch::Alarm": inert,
   "AWS::CloudWatch::Dashboard": inert,
   "AWS::DynamoDB::Table": z.strictObject({
@@ -110,7 +134,7 @@ export const resourceSchemas = {
   "AWS::Lambda::Permission": z.union([
     z.strictObject({
       Action: z.literal("lambda:InvokeFunction"),
-      Principal: z.literal("events.amazonaws.com"),
+      Principal: z.enum(["events.amazonaws.com", "apigateway.amazonaws.com"]),
       FunctionName: z.string(),
       SourceArn: z.string(),
     }),

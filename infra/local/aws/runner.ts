@@ -20,6 +20,7 @@ import { States } from "./states.ts";
 import { type ForeignRole, stsService } from "./sts.ts";
 import type { Template } from "./template.ts";
 import { topicService } from "./topics.ts";
+import { WebSocketApi } from "./web-sockets.ts";
 
 export interface RunnerOptions {
   template: Template;
@@ -58,6 +59,8 @@ export class Runner {
   readonly secrets = new Map<string, string>();
   /** The roles that can be assumed, by ARN. */
   readonly roles = new Map<string, ForeignRole>();
+  /** Only for a template that has one. */
+  webSocketApi: WebSocketApi | undefined;
   readonly #gateway: Gateway;
   readonly #fauxqs = buildApp({ logger: false, defaultRegion: REGION });
   readonly #timers: NodeJS.Timeout[] = [];
@@ -116,6 +119,7 @@ export class Runner {
   async stop(): Promise<void> {
     for (const timer of this.#timers) clearInterval(timer);
     this.queues.stop();
+    await this.webSocketApi?.stop();
     for (const execution of this.states.running) execution.abort();
     await this.lambda.stop();
     await this.#gateway.close();
@@ -137,6 +141,7 @@ export class Runner {
       .set("ssm", parameterService(this.template))
       .set("states", this.states.service)
       .set("sts", stsService(this.roles, this.credentials));
+    this.webSocketApi = await WebSocketApi.start(this.template, this.lambda, this.#gateway);
     await createTables(this.template, this.credentials.environmentFor(ADMINISTRATOR));
     await this.queues.start(this.lambda, (message) => this.journal.record("faults", message));
   }

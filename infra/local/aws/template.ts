@@ -31,10 +31,13 @@ const ARNS: Partial<Record<string, (name: string) => string>> = {
 
 /** A synthesized CloudFormation template, with its references resolved and every property understood. */
 export class Template {
+  readonly webSocketPort: number;
   readonly #raw: RawResources;
   readonly #resources: (Resource<ResourceType> & { type: string })[];
 
-  constructor(json: unknown) {
+  /** `webSocketPort` is where a WebSocket API of the template is to listen. */
+  constructor(json: unknown, webSocketPort = 0) {
+    this.webSocketPort = webSocketPort;
     this.#raw = rawTemplate.parse(json).Resources;
     this.#resources = Object.entries(this.#raw).map(([logicalId, { Type, Properties, Condition }]) => {
       if (!Object.hasOwn(resourceSchemas, Type)) throw new NotModelled(`${Type} (${logicalId})`);
@@ -78,6 +81,7 @@ export class Template {
     if (intrinsic === "Fn::Join") return (second as string[]).join(first);
     if (intrinsic === "Fn::GetAtt" && second === "Arn") return this.#resourceArn(first);
     if (intrinsic === "Fn::GetAtt" && second === "QueueName") return this.#physicalName(first);
+    if (intrinsic === "Fn::GetAtt" && second === "ApiEndpoint") return `ws://127.0.0.1:${this.webSocketPort}`;
     throw new NotModelled(`${intrinsic} ${JSON.stringify(argument)}`);
   }
 

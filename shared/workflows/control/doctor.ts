@@ -59,6 +59,7 @@ async function checkHub({ hub }: Ports, namespace: string): Promise<LinkCheck> {
 
 function identityOf({ access }: SpokeState): string {
   if ("grant" in access) return userName(access.grant.serviceAccount);
+  if ("agent" in access) return "the agent's ServiceAccount";
   return "eks" in access ? (access.eks.roleArn ?? "the functions' role") : "the kubeconfig's user";
 }
 
@@ -73,6 +74,8 @@ function accessEntryRemedy({ name, region, roleArn }: EksCluster, ownRoleArns: s
 function spokeRemedy({ eks }: Ports, spoke: SpokeState, reason: UnreachableReason): string | undefined {
   const { access } = spoke;
   if ("grant" in access) return undefined;
+  if ("agent" in access && reason === "Unreachable")
+    return "Read `kubectl -n hashgate-agent logs deploy/hashgate-agent` on the spoke. If there is none, apply what `hashgate spoke add --agent` prints.";
   const identity = identityOf(spoke);
   const remedies: Partial<Record<UnreachableReason, string>> = {
     Unreachable:
@@ -82,7 +85,7 @@ function spokeRemedy({ eks }: Ports, spoke: SpokeState, reason: UnreachableReaso
         ? accessEntryRemedy(access.eks, eks.ownRoleArns)
         : "Put a current kubeconfig in the Spoke's Secret.",
     Forbidden: `Let ${identity} get the resource namespaces with the name kube-system. A Role in kube-system is enough.`,
-    CredentialsMissing: "Create the Secret, with the kubeconfig under that key.",
+    CredentialsMissing: "Create the Secret, or run `hashgate spoke add` again.",
   };
   return remedies[reason];
 }

@@ -8,6 +8,7 @@ import { planBundle, planUnlessCrashed } from "./plan-bundle.ts";
 import { planGrants } from "./plan-grants.ts";
 import { planSpokes } from "./plan-spoke.ts";
 import { PlannerOutOfTime } from "./planning-attempt.ts";
+import { welcomeAgents } from "./returning-agents.ts";
 import { syncWindowsOver } from "./sync-windows.ts";
 
 /** An object of our own kinds that has to be planned. */
@@ -103,6 +104,8 @@ async function planNamespace(
   if ([...affected.values()].some((others) => others.length > 0)) await syncWindowsOver(ports, namespace);
   const spokes = affectedNames("Spoke");
   await noteFailure("Spoke", spokes, planSpokes(ports, namespace, spokes));
+  const agents = affectedNames("Agent");
+  if (agents.length > 0) await noteFailure("Agent", agents, welcomeAgents(ports, namespace, agents));
   const grants = affectedNames("SpokeGrant");
   if (grants.length > 0) await noteFailure("SpokeGrant", grants, planGrants(ports, namespace));
   const bundles = affectedNames("Bundle");

@@ -1,9 +1,10 @@
 import pMap from "p-map";
-import type { SpokeState } from "../../model/spoke.ts";
+import { agentOf, type SpokeState } from "../../model/spoke.ts";
 import { Failures } from "../failures.ts";
 import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
 import { requeue, requeueForSpokes } from "../reconcile/requeue.ts";
+import { advanceAgentKeys } from "./agents.ts";
 import { planFleetDependants } from "./plan-bundle.ts";
 import { planTeams } from "./plan-grants.ts";
 import { syncSpoke } from "./sync-spoke.ts";
@@ -26,6 +27,8 @@ export async function planSpokes(ports: Ports, namespace: string, names: string[
       synced.map(({ spoke }) => spoke),
     ),
   );
+  const agents = synced.flatMap(({ spoke }) => (spoke && agentOf(spoke) ? spoke : []));
+  await pMap(agents, (spoke) => failures.note(advanceAgentKeys(ports, spoke)), { concurrency: 16 });
   failures.throwFirst();
 }
 

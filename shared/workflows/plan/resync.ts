@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
-import { grantOf, type SpokeState } from "../../model/spoke.ts";
+import { agentOf, grantOf, type SpokeState } from "../../model/spoke.ts";
 import { buildSpokeStatus } from "../../report/spoke-status.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import type { Ports } from "../ports.ts";
@@ -26,6 +26,7 @@ export async function resyncSpokes(ports: Ports, namespace: string, justRead?: S
     const isCurrent =
       spoke?.fingerprint === spokeFingerprint(object, secretVersion) &&
       !spoke.requeueToken &&
+      !agentOf(spoke)?.nextPublicKey &&
       !object.metadata.deletionTimestamp;
     return isCurrent ? [{ spoke, object }] : [];
   });

@@ -1,5 +1,5 @@
 import { MINUTE_MS } from "../../api/units.ts";
-import type { SpokeConfig } from "../../model/spoke.ts";
+import { agentOf, type SpokeConfig } from "../../model/spoke.ts";
 import { credentialsPrefix, credentialsStoredMs } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
 
@@ -7,7 +7,7 @@ import type { Ports } from "../ports.ts";
 const MIN_AGE_MS = 20 * MINUTE_MS;
 
 export function storedCredentialsKey(spoke: SpokeConfig | undefined): string | undefined {
-  return spoke && "credentialsKey" in spoke.access ? spoke.access.credentialsKey : undefined;
+  return spoke && "credentialsKey" in spoke.access ? spoke.access.credentialsKey : agentOf(spoke)?.credentialsKey;
 }
 
 /** Deletes the copies of kubeconfigs that no Spoke uses, which a planner leaves behind if it dies half way. */

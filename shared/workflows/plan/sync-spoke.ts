@@ -3,28 +3,21 @@ import { type HubName, INSTANCE_ANNOTATION } from "../../api/names.ts";
 import { type SpokeSpec, spokeSpec } from "../../api/spoke.ts";
 import { hashJson } from "../../json/hash.ts";
 import { getField, type Json, stringifyJson } from "../../json/json.ts";
-import { AccessRefused } from "../../kubernetes/api.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
-import { parseKubeconfig } from "../../kubernetes/kubeconfig.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
-import { ManifestError } from "../../manifest/error.ts";
-import { decodeText } from "../../manifest/text.ts";
 import { qualifiedName } from "../../model/marks.ts";
-import type { UnreachableReason } from "../../model/reasons.ts";
-import { KUBECONFIG_FORMAT } from "../../model/small-records.ts";
-import { grantOf, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
-import { dataEntries, objectVersion } from "../../sources/hub-inputs.ts";
-import { credentialsKey } from "../../store/keys.ts";
+import { agentOf, grantOf, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
+import { objectVersion } from "../../sources/hub-inputs.ts";
 import { probe } from "../contact.ts";
 import { recallPause, rememberPause } from "../former-pauses.ts";
 import type { Ports } from "../ports.ts";
+import { cutOffIfRevoked } from "./agents.ts";
+import { brokenAccess, storeAccess } from "./store-access.ts";
 import { storedCredentialsKey } from "./stored-credentials.ts";
 
 const MAX_COMPARISONS = 10;
 /** Every step of a rollout reads the rows of all Spokes, values included. */
 const MAX_VALUES_BYTES = 64 * 1024;
-
-type Access = Pick<SpokeConfig, "access" | "accessHash" | "endpointHash">;
 
 export function spokeFingerprint({ metadata, spec }: LiveObject, secretVersion: string | undefined): string {
   return hashJson({
@@ -61,6 +54,7 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
     const copies = [before, config].flatMap((each) => storedCredentialsKey(each) ?? []);
     const unused = copies.filter((key) => key !== storedCredentialsKey(row.last));
     if (unused.length > 0) await ports.store.bucket.remove([...new Set(unused)]);
+    if (agentOf(before)) await cutOffIfRevoked(ports, name, row.last);
     isProbeDue ||= needsProbe(before, config);
   }
   throw new Error(`the Spoke ${qualifiedName(name)} kept changing`);
@@ -87,7 +81,7 @@ async function readSpokeConfig(
   const object = await readFromHub(ports.hub, "Spoke", name);
   if (!object || object.metadata.deletionTimestamp) return before && !grantOf(before) ? "Deleted" : "Unchanged";
   const { spec, error } = parseSpokeSpec(object);
-  const secretName = spec?.kubeconfig?.secretName;
+  const secretName = (spec?.kubeconfig ?? spec?.agent)?.secretName;
   const liveSecret = secretName ? await readFromHub(ports.hub, "Secret", { ...name, name: secretName }) : undefined;
   const secret = secretName ? { name: secretName, version: objectVersion(liveSecret) } : undefined;
   const fingerprint = spokeFingerprint(object, secret?.version);
@@ -115,44 +109,4 @@ function parseSpokeSpec(
   if (!parsed.success) return { error: describeIssues(parsed.error, "spec") };
   const isTooLarge = stringifyJson(parsed.data.values).length > MAX_VALUES_BYTES;
   return isTooLarge ? { error: `spec.values is larger than ${MAX_VALUES_BYTES / 1024} KiB` } : { spec: parsed.data };
-}
-
-/** Keeps the last address, so that a mistake which is soon fixed does not look like a move to another cluster. */
-function brokenAccess(before: SpokeState | undefined, reason: UnreachableReason, message: string): Access {
-  return {
-    access: { error: { reason, message } },
-    accessHash: hashJson(message),
-    endpointHash: before?.endpointHash ?? "",
-  };
-}
-
-/** A kubeconfig is copied to the bucket, so that deliveries and rollbacks work while the hub is down. */
-async function storeAccess(
-  ports: Ports,
-  name: HubName,
-  { eks, kubeconfig }: SpokeSpec,
-  { secret, instance }: { secret?: LiveObject; instance?: string },
-  before: SpokeState | undefined,
-): Promise<Access> {
-  // A cluster that is made again may have the same name and address. Its new instance then has it probed.
-  const hashOf = (value: Json): string => hashJson(instance ? [value, instance] : value);
-  if (eks) return { access: { eks }, accessHash: hashOf(eks), endpointHash: hashOf(eks) };
-  const where = `Secret/${kubeconfig?.secretName}`;
-  if (!secret) return brokenAccess(before, "CredentialsMissing", `${where} does not exist`);
-  const [, bytes] = dataEntries(secret, true).find(([key]) => key === kubeconfig?.key) ?? [];
-  if (!bytes) return brokenAccess(before, "CredentialsMissing", `${where} has no key ${kubeconfig?.key}`);
-  try {
-    const text = decodeText(bytes);
-    const { server, proxyUrl } = parseKubeconfig(text);
-    // Clusters behind different proxies may well have the same private address.
-    const endpoint = proxyUrl ? [server, new URL(proxyUrl).host] : server;
-    const hashes = { accessHash: hashOf(text), endpointHash: hashOf(endpoint) };
-    if (before?.accessHash === hashes.accessHash) return { ...hashes, access: before.access };
-    const key = credentialsKey(name, ports.now(), ports.nonce());
-    await ports.store.put(key, KUBECONFIG_FORMAT, text);
-    return { ...hashes, access: { credentialsKey: key } };
-  } catch (error) {
-    if (!(error instanceof AccessRefused || error instanceof ManifestError)) throw error;
-    return brokenAccess(before, "AccessRefused", `${where}: ${error.message}`);
-  }
 }

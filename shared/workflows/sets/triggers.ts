@@ -4,7 +4,7 @@ import type { HubName } from "../../api/names.ts";
 import { SET_KINDS, type SetKind } from "../../api/sets.ts";
 import { listOnHub, readFromHub } from "../../kubernetes/hub.ts";
 import type { BundleSetState } from "../../model/sets.ts";
-import { idOf, MEMBER_KINDS } from "../../sets/definitions.ts";
+import { idOf, MEMBER_KINDS, type MemberKind } from "../../sets/definitions.ts";
 import { hashOnHub } from "../../sets/member-objects.ts";
 import type { RefPoll } from "../../sources/remote-refs.ts";
 import { Failures } from "../failures.ts";
@@ -24,7 +24,7 @@ async function isAffected({ hub }: Ports, set: BundleSetState, changed: HubIdent
   const members = changed.filter((each) => Object.hasOwn(set.members, idOf(each)));
   if (members.length > MAX_SINGLE_READS) return true;
   const isEdited = async (member: HubIdentity): Promise<boolean> => {
-    const live = await readFromHub(hub, member.kind, member);
+    const live = await readFromHub(hub, member.kind as MemberKind, member);
     return !live || hashOnHub(live) !== set.members[idOf(member)]?.onHub;
   };
   return (await Promise.all(members.map(isEdited))).includes(true);
