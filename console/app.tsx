@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Act } from "../cli/console/act.ts";
+import type { Outcome } from "../cli/console/protocol.ts";
 import { ADDRESS, useAddress } from "./data/address.ts";
 import { concernsOf } from "./data/concerns.ts";
 import { SharedContext, useShared } from "./data/context.ts";
 import { type FleetState, useFleet } from "./data/use-fleet.ts";
-import { span } from "./data/words.ts";
+import { sentence, span } from "./data/words.ts";
 import { ActDialog } from "./parts/act-dialog.tsx";
 import { ActButton, Loading, Notice } from "./parts/frame.tsx";
 import { Icon } from "./parts/state.tsx";
@@ -15,10 +16,12 @@ import { DeliveryView } from "./views/delivery.tsx";
 import { DiffView } from "./views/diff.tsx";
 import { FleetView } from "./views/fleet.tsx";
 import { ImagesView } from "./views/images.tsx";
+import { RecordView } from "./views/record.tsx";
+import { SetsView } from "./views/sets.tsx";
 import { SpokeView } from "./views/spoke.tsx";
 
-/** Longer than the interval between two polls of a hidden tab. */
-const STALE_MS = 30_000;
+/** A few polls of a tab that is looked at. */
+const STALE_MS = 8000;
 const OUTCOME_SHOWN_MS = 8000;
 
 function View({ address: { pathname, searchParams } }: { address: URL }): JSX.Element {
@@ -27,6 +30,8 @@ function View({ address: { pathname, searchParams } }: { address: URL }): JSX.El
   const bundle = bundles.find((each) => each.name === name);
   if (!kind) return <FleetView query={searchParams} />;
   if (kind === "images") return <ImagesView query={searchParams} />;
+  if (kind === "record") return <RecordView query={searchParams} />;
+  if (kind === "sets") return <SetsView />;
   if (kind === "spokes") return <SpokeView name={name} />;
   if (kind === "bundles" && bundle) {
     if (!part) return <BundleView bundle={bundle} />;
@@ -56,7 +61,7 @@ function Freshness({ readMs, problem }: FleetState): JSX.Element | null {
 }
 
 function Banners({ problem }: FleetState): JSX.Element {
-  const { pausedBy, whyReadOnly } = useShared().fleet;
+  const { pause, whyReadOnly } = useShared().fleet;
   return (
     <>
       {problem && (
@@ -67,10 +72,10 @@ function Banners({ problem }: FleetState): JSX.Element {
           </span>
         </p>
       )}
-      {pausedBy && (
+      {pause && (
         <p class="banner held">
           <Icon tone="held" />
-          <span>All deliveries were paused by {pausedBy}.</span>
+          <span>{sentence(pause)}.</span>
           <ActButton act={{ action: "resume", target: { kind: "all" } }}>Resume all</ActButton>
         </p>
       )}
@@ -105,19 +110,26 @@ export function App(): JSX.Element {
   const [state, askNow] = useFleet();
   const { fleet, version, problem } = state;
   const [act, propose] = useState<Act>();
-  const [outcome, setOutcome] = useState<string>();
+  const [outcome, setOutcome] = useState<Outcome>();
   const shared = useMemo(() => fleet && { fleet, version, propose }, [fleet, version]);
   const concerns = useMemo(() => (fleet ? concernsOf(fleet).length : 0), [fleet]);
   useTabTitle(address.pathname.split("/").at(-1) || (fleet?.namespace ?? "Fleet"), concerns);
   useEffect(() => document.addEventListener("keydown", focusSearch), []);
   useEffect(() => {
+    // One that asks something of the user stays until it is dismissed.
+    if (outcome?.hasFailed || outcome?.next) return;
     const timer = setTimeout(() => setOutcome(undefined), OUTCOME_SHOWN_MS);
     return () => clearTimeout(timer);
   }, [outcome]);
 
-  function closeDialog(message?: string): void {
-    propose(undefined);
-    setOutcome(message);
+  // The button that opened the dialog has the focus back, and often goes away with what it was for.
+  useEffect(() => {
+    if (outcome && !act && document.activeElement === document.body)
+      document.querySelector("main")?.focus({ preventScroll: true });
+  });
+
+  function showOutcome(ended: Outcome): void {
+    setOutcome(ended);
     askNow();
   }
 
@@ -136,6 +148,8 @@ export function App(): JSX.Element {
         <nav aria-label="Views">
           {tab("Fleet", ADDRESS.fleet())}
           {tab("Images", ADDRESS.images())}
+          {fleet && fleet.sets.length > 0 && tab("Sets", ADDRESS.sets())}
+          {tab("Record", ADDRESS.record())}
         </nav>
         {fleet && (
           <span class="tag namespace" title="The hub namespace">
@@ -150,9 +164,19 @@ export function App(): JSX.Element {
         {!fleet &&
           (problem ? <Notice title="Could not read the fleet" text={problem} /> : <Loading what="the fleet" />)}
       </main>
-      {act && <ActDialog act={act} onClose={closeDialog} />}
+      {act && <ActDialog act={act} onClose={() => propose(undefined)} onOutcome={showOutcome} />}
       <div class="outcome" role="status">
-        {outcome && <Prose text={outcome} />}
+        {outcome && (
+          <>
+            <span>
+              <Prose text={sentence(outcome.message)} />
+            </span>
+            {outcome.next && <ActButton act={outcome.next}>Resume</ActButton>}
+            <button type="button" aria-label="Dismiss" onClick={() => setOutcome(undefined)}>
+              ×
+            </button>
+          </>
+        )}
       </div>
     </SharedContext.Provider>
   );

@@ -17,6 +17,7 @@ import {
   spokesFrom,
   unpackNamespaces,
 } from "../shared/api/settings.ts";
+import { DAY_MS } from "../shared/api/units.ts";
 import { eksDirectory } from "../shared/aws/eks-directory.ts";
 import { lazyTools } from "../shared/aws/lazy-tools.ts";
 import { awsMessengers } from "../shared/aws/messengers.ts";
@@ -93,6 +94,7 @@ function newRuntime(): Runtime {
 function createPorts({ settings, backend, executions, logger }: Runtime, context: Context, amounts: Amounts): Ports {
   return {
     namespaces: Object.keys(settings.namespaces),
+    historyRetentionMs: settings.historyRetentionDays * DAY_MS,
     spokesFrom: (namespace) => spokesFrom(settings, namespace),
     ...backend,
     executions,

@@ -3,11 +3,12 @@ import { errorMessage } from "../../shared/api/error-message.ts";
 import { type Fleet, type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { control } from "../fleet/functions.ts";
 import { inquire } from "../fleet/inquire.ts";
-import { asSetName } from "../input/set-name.ts";
+import { steer } from "../fleet/outlook.ts";
+import { asSetName, type SetName } from "../input/set-name.ts";
 import { abbreviateList, table } from "../output/layout.ts";
 import { fail, print, tell } from "../output/terminal.ts";
 
-type ApproveOptions = FleetOptions & { revision?: number; wave?: string; commit?: string };
+type ApproveOptions = FleetOptions & { revision?: number; wave?: string; commit?: string; dryRun?: boolean };
 
 interface Waiting {
   bundle: string;
@@ -43,13 +44,20 @@ async function approveCommit(options: ApproveOptions, commit: string, wave: stri
   let code = 0;
   for (const { bundle, revision } of chosen) {
     try {
-      print((await control(options, { action: "approve", bundle, revision, wave })).message);
+      await steer(options, { action: "approve", bundle, revision, wave });
     } catch (error) {
       fail(errorMessage(error));
       code = 2;
     }
   }
   return code;
+}
+
+async function describeSetDeletions(options: ApproveOptions, { kind, name }: SetName): Promise<string> {
+  const sets = await inquire(await openFleet(options), "sets", { name: "" });
+  const names = sets.find((set) => set.kind === kind && set.name === name)?.awaitingDeletion ?? [];
+  if (names.length === 0) throw new Error(`nothing of the ${kind} ${name} is waiting for approval`);
+  return `Nothing was changed. This would delete ${names.join(", ")}`;
 }
 
 export async function run(name: string | undefined, options: ApproveOptions): Promise<number> {
@@ -62,9 +70,11 @@ export async function run(name: string | undefined, options: ApproveOptions): Pr
   const set = asSetName(name);
   if (set && (revision ?? wave) !== undefined)
     throw new Error("A set has no revisions or waves. Leave out --revision and --wave.");
-  const request = set
-    ? ({ action: "approveSet", ...set } as const)
-    : ({ action: "approve", bundle: name, revision, wave } as const);
-  print((await control(options, request)).message);
+  if (!set) return steer(options, { action: "approve", bundle: name, revision, wave });
+  print(
+    options.dryRun
+      ? await describeSetDeletions(options, set)
+      : (await control(options, { action: "approveSet", ...set })).message,
+  );
   return 0;
 }

@@ -6,11 +6,12 @@ import { planRollback, type RollbackRequest } from "../../shared/rollout/rollbac
 import { explainDenial } from "../fleet/denial.ts";
 import { type FleetOptions, openFleet } from "../fleet/deployment.ts";
 import { control } from "../fleet/functions.ts";
+import { printMoves, tryReadMoves } from "../fleet/outlook.ts";
 import { table } from "../output/layout.ts";
 import { restoredSecretsWarning } from "../output/rollback.ts";
 import { counted, print, printJson, warn } from "../output/terminal.ts";
 
-type RollbackOptions = FleetOptions & RollbackRequest & { pin?: boolean; dryRun?: boolean };
+type RollbackOptions = FleetOptions & RollbackRequest & { pin?: boolean; reason?: string; dryRun?: boolean };
 
 function moveRow({ wave, spoke, from, to, changedSpokes, instead }: RollbackMove): (string | number)[] {
   const untouched = `untouched: it has this content already${instead ? `. To take it back: \`${instead}\`` : ""}`;
@@ -38,13 +39,16 @@ async function dryRun(name: string, options: RollbackOptions): Promise<{ message
 }
 
 export async function run(bundle: string, options: RollbackOptions): Promise<number> {
-  const { to, wave, spoke, pin = false } = options;
-  const request = { action: "rollback", bundle, to, wave, spoke, pin } as const;
+  const { to, wave, spoke, reason, pin = false } = options;
+  const request = { action: "rollback", bundle, to, wave, spoke, pin, reason } as const;
+  const waiting = (await tryReadMoves(options, request))?.filter(({ waitsFor }) => waitsFor) ?? [];
   const { message, preview } = await (options.dryRun ? dryRun(bundle, options) : control(options, request));
-  if (options.output === "json") printJson({ name: bundle, dryRun: options.dryRun ?? false, message, ...preview });
+  if (options.output === "json")
+    printJson({ name: bundle, dryRun: options.dryRun ?? false, message, ...preview, waiting });
   else {
     print(message);
     if (preview) printPreview(preview);
+    if (waiting.length > 0) printMoves(waiting);
   }
   return 0;
 }

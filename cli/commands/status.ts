@@ -12,6 +12,7 @@ import { asSetName, type SetName } from "../input/set-name.ts";
 import { bundlesText, bundleText, chosenBundlesText, sourceRefsOf } from "../output/reports.ts";
 import { setsText, setText } from "../output/sets.ts";
 import { isOneStream, print, printJson } from "../output/terminal.ts";
+import { troubleText } from "../output/trouble.ts";
 
 interface StatusOptions extends FleetOptions, SpokeChoice {
   wait?: boolean;
@@ -27,7 +28,14 @@ interface View {
 
 const WATCH_INTERVAL_MS = 2000;
 
-function asJson({ stages: _stages, approval: _approval, history, ...report }: Board): unknown {
+function asJson({
+  stages: _stages,
+  approval: _approval,
+  isInputStalled: _isInputStalled,
+  hubCommits: _hubCommits,
+  history,
+  ...report
+}: Board): unknown {
   return { ...report, sourceRef: sourceRefsOf(history)[report.revision ?? 0] };
 }
 
@@ -37,7 +45,8 @@ async function readOne(fleet: Fleet, name: string, options: StatusOptions): Prom
   if (chosen && !isOnAnySpoke(board)) throw new Error(`${name} goes to none of those spokes.`);
   // `--wait` has just printed the same sentence on stderr.
   const hasVerdict = !(options.wait && isOneStream());
-  const text = bundleText(board, { sourceRefs: sourceRefsOf(board.history), hasVerdict });
+  const overview = bundleText(board, { sourceRefs: sourceRefsOf(board.history), hasVerdict });
+  const text = [overview, troubleText(board)].filter(Boolean).join("\n\n");
   return { data: asJson(board), text, isFine: chosen ? isFineThere(board) : isFine(board) };
 }
 

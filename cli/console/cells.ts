@@ -8,11 +8,16 @@ import type { Cell, Column, Tone } from "./protocol.ts";
 /** Reasons that mean a spoke is waiting its turn, not for a person or a time. */
 const QUEUED = ["WaveNotOpen", "DependencyNotReady"];
 
-export function toneOf({ state, reason, degraded, drift, name }: SpokeReport, awaited: Set<string>): Tone {
-  if (state === "failed" || state === "unreachable" || state === "progressing") return state;
+function findingOf({ degraded, drift }: SpokeReport): Cell["finding"] {
   if (degraded) return "degraded";
-  if (drift.length > 0) return "drifted";
-  if (state === "ready") return "ready";
+  return drift.length > 0 ? "drifted" : undefined;
+}
+
+/** What an audit has found never hides that a spoke fails or is held. */
+function toneOf(delivery: SpokeReport, awaited: Set<string>): Tone {
+  const { state, reason, name } = delivery;
+  if (state === "failed" || state === "unreachable" || state === "progressing") return state;
+  if (state === "ready") return findingOf(delivery) ?? "ready";
   return QUEUED.includes(reason) && !awaited.has(name) ? "queued" : "held";
 }
 
@@ -22,8 +27,10 @@ export function cellsOf({ deliveries, approval }: Board): Map<string, Cell> {
   return new Map(
     deliveries.map((delivery) => {
       const tone = toneOf(delivery, awaited);
-      const reason = tone === "held" && awaited.has(delivery.name) ? "AwaitingApproval" : delivery.reason;
-      return [delivery.name, { tone, reason, revision: delivery.heldRevision }];
+      const reason =
+        delivery.reason === "WaveNotOpen" && awaited.has(delivery.name) ? "AwaitingApproval" : delivery.reason;
+      const finding = findingOf(delivery) === tone ? undefined : findingOf(delivery);
+      return [delivery.name, { tone, reason, revision: delivery.heldRevision, finding }];
     }),
   );
 }
@@ -34,7 +41,7 @@ export function columnFromCells(spokes: ListedSpoke[], byName: Map<string, Cell>
   const bySpoke = spokes.map(({ name }) => {
     const cell = byName.get(name);
     if (!cell) return -1;
-    const key = `${cell.tone} ${cell.reason} ${cell.revision}`;
+    const key = `${cell.tone} ${cell.reason} ${cell.revision} ${cell.finding}`;
     const place = places.get(key) ?? cells.push(cell) - 1;
     places.set(key, place);
     return place;

@@ -5,6 +5,7 @@ import type { Board } from "../../shared/report/board.ts";
 import { type Images, joinedImages } from "../../shared/report/images.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import type { BundlePulse, Pulse } from "../../shared/report/pulse.ts";
+import type { SetReport } from "../../shared/report/sets.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { inquire } from "../fleet/inquire.ts";
 import { cellsOf, columnFromCells, uniformColumn } from "./cells.ts";
@@ -19,10 +20,13 @@ const MAX_WAIT_MS = 3000;
 /** No Bundle's row changes for a new audit time or an unselected Spoke, so Spokes are also polled at this rate. */
 const IDLE_MS_PER_SPOKE = 500;
 const MIN_IDLE_MS = 10_000;
+/** How often a namespace without sets is checked for its first. */
+const FIRST_SET_MS = 60_000;
 
 interface Known {
   pulse: Pulse;
   spokes: ListedSpoke[];
+  sets: SetReport[];
   whyReadOnly?: string;
 }
 
@@ -35,6 +39,7 @@ export class FleetWatch {
   #changes = 0;
   #known: Known | undefined;
   #spokesRead = { cause: "", atMs: 0 };
+  #setsReadMs = 0;
   #readMs: number | undefined;
   #triedMs = 0;
   #problem: string | undefined;
@@ -83,7 +88,7 @@ export class FleetWatch {
   /** Reads again after an action, whose effect a read that began earlier may have missed. */
   async catchUp(): Promise<void> {
     await this.#refreshing;
-    this.#spokesRead.cause = "";
+    [this.#spokesRead.cause, this.#setsReadMs] = ["", 0];
     await this.refresh();
   }
 
@@ -114,8 +119,10 @@ export class FleetWatch {
       inquire(this.fleet, "pulse", { name: "" }),
       before ? before.whyReadOnly : whyReadOnly(this.fleet),
     ]);
-    const known = { pulse, whyReadOnly: rights, spokes: await this.#readSpokes(pulse) };
-    if (known.spokes !== before?.spokes || JSON.stringify(pulse) !== JSON.stringify(before.pulse)) this.#changes++;
+    const [spokes, sets] = await Promise.all([this.#readSpokes(pulse), this.#readSets()]);
+    const known = { pulse, whyReadOnly: rights, spokes, sets };
+    if (spokes !== before?.spokes || JSON.stringify([pulse, sets]) !== JSON.stringify([before.pulse, before.sets]))
+      this.#changes++;
     const names = new Set(pulse.bundles.map(({ name }) => name));
     for (const kept of [this.#boards, this.#images, this.#columns]) {
       for (const name of kept.keys()) if (!names.has(name)) kept.delete(name);
@@ -123,6 +130,14 @@ export class FleetWatch {
     this.#known = known;
     this.#readMs = startMs;
     this.#problem = undefined;
+  }
+
+  async #readSets(): Promise<SetReport[]> {
+    const known = this.#known?.sets;
+    if (known && Date.now() - this.#setsReadMs < (known.length > 0 ? MIN_IDLE_MS : FIRST_SET_MS)) return known;
+    const sets = await inquire(this.fleet, "sets", { name: "" });
+    this.#setsReadMs = Date.now();
+    return sets;
   }
 
   /** Returns the same list if nothing in it has changed. */
@@ -166,9 +181,9 @@ export class FleetWatch {
 
   #data(): FleetData | undefined {
     if (!this.#known) return undefined;
-    const { pulse, spokes, whyReadOnly } = this.#known;
-    const { namespace, deployment } = this.fleet;
+    const { pulse, spokes, sets, whyReadOnly } = this.#known;
+    const { namespace, deployment, owners, isViewer = false } = this.fleet;
     const bundles = pulse.bundles.map((bundle) => ({ ...bundle, column: this.#column(bundle, spokes) }));
-    return { namespace, deployment, whyReadOnly, pausedBy: pulse.pausedBy, bundles, spokes };
+    return { namespace, deployment, whyReadOnly, isViewer, owners, pause: pulse.pause, sets, bundles, spokes };
   }
 }

@@ -1,15 +1,20 @@
+import type { Outlook } from "../../shared/report/moves.ts";
 import type { UnsignedRequest } from "../fleet/functions.ts";
+import type { ComparedMove } from "./changes.ts";
 import type { Plan } from "./protocol.ts";
 
 /** An action from the console, planned against the current state of the fleet. */
-export interface Intent extends Omit<Plan, "seal" | "changes"> {
+export interface Intent extends Pick<Plan, "title" | "sentences" | "warnings" | "command" | "confirm"> {
   /** What the command would send. It names the revision that the plan shows. */
   request: UnsignedRequest;
-  /** The inputs to the plan that the title and command do not show. If they change, the action is refused. */
+  outlook: Outlook;
+  /** The inputs to the plan that the title, the command and the outlook do not show. If they change, the action is refused. */
   basis?: unknown;
-  /** It renders manifests, so it is called only for a plan that is to be shown. */
-  readChanges?(): Promise<Plan["changes"]>;
+  deletions?: Plan["deletions"];
+  compare?(): Promise<ComparedMove[]>;
 }
+
+export const NO_MOVES: Outlook = { moves: [], ends: [] };
 
 /** The action is not possible in the fleet's current state. The message is shown to the user. */
 export class CannotAct extends Error {}

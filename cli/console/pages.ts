@@ -13,9 +13,8 @@ const MAX_STAGE_SPOKES = 96;
 const MAX_PROBLEMS = 30;
 const MAX_NAMES = 6;
 
-function messageOf({ tone, message, degraded, drift }: SpokeReport & { tone: Tone }): string {
-  if (tone === "degraded") return degraded ?? "";
-  return tone === "drifted" ? drift.join("; ") : message;
+function messageOf({ state, message, degraded, drift }: SpokeReport): string {
+  return [state !== "ready" && message, degraded, ...drift].filter(Boolean).join("; ");
 }
 
 function stageView(stage: Stage, members: Shown[]): StageView {
@@ -29,19 +28,25 @@ function stageView(stage: Stage, members: Shown[]): StageView {
     revisions: revisions.sort((a, b) => b.spokes - a.spokes),
     spokes: members
       .slice(0, MAX_STAGE_SPOKES)
-      .map(({ name, tone, reason, revision }) => ({ name, tone, reason, revision })),
+      .map(({ name, tone, reason, revision, finding }) => ({ name, tone, reason, revision, finding })),
+    members: members.map(({ name }) => name),
   };
 }
 
 function problemsOf(deliveries: Shown[]): BundlePage["problems"] {
   const affected = deliveries.filter(
-    (delivery) => delivery.tone !== "ready" && delivery.tone !== "queued" && messageOf(delivery),
+    (delivery) => delivery.tone !== "ready" && (delivery.tone !== "queued" || delivery.finding) && messageOf(delivery),
   );
   const groups = Map.groupBy(affected, (delivery) => `${delivery.tone} ${messageOf(delivery)}`);
   return [...groups.values()].slice(0, MAX_PROBLEMS).map((members) => {
     const [first] = members as [Shown];
     const spokes = members.slice(0, MAX_NAMES).map(({ name }) => name);
-    return { tone: first.tone, message: messageOf(first), count: members.length, spokes };
+    return {
+      tone: first.tone === "queued" ? (first.finding ?? "queued") : first.tone,
+      message: messageOf(first),
+      count: members.length,
+      spokes,
+    };
   });
 }
 
@@ -59,7 +64,9 @@ export async function bundlePage(watch: FleetWatch, name: string): Promise<Bundl
     orphaned,
     approval: approval && { subject: approval.subject, revision: approval.revision, wave: approval.wave },
     stages: board.stages.map((stage) => stageView(stage, byWave.get(stage.name) ?? [])),
-    problems: problemsOf(deliveries.filter(({ tone, reason }) => tone !== "held" || reason !== "WaveNotOpen")),
+    problems: problemsOf(
+      deliveries.filter(({ tone, reason, finding }) => finding || tone !== "held" || reason !== "WaveNotOpen"),
+    ),
   };
 }
 
@@ -69,8 +76,10 @@ async function findDelivery(watch: FleetWatch, bundle: string, spoke: string): P
   const cell = cells.get(spoke);
   if (!delivery || !cell) return undefined;
   const isAwaited = cell.reason === "AwaitingApproval" && delivery.reason === "WaveNotOpen";
-  const message = isAwaited ? `revision ${board.approval?.revision} waits for approval of its wave` : delivery.message;
-  return { ...delivery, message, tone: cell.tone };
+  const isBehindStop = delivery.reason === "WaveNotOpen" && (board.state === "Stalled" || board.state === "Held");
+  const waits = isBehindStop ? `${delivery.message}: ${board.message}` : delivery.message;
+  const message = isAwaited ? `revision ${board.approval?.revision} waits for approval of its wave` : waits;
+  return { ...delivery, message, tone: cell.tone, reason: isAwaited ? "AwaitingApproval" : delivery.reason };
 }
 
 export async function deliveryPage(watch: FleetWatch, name: string, spoke: string): Promise<DeliveryPage> {

@@ -3,44 +3,52 @@ import { shellWord } from "../../shared/api/shell.ts";
 import { kubernetesTime } from "../../shared/api/units.ts";
 import type { BundleState } from "../../shared/model/bundle-state.ts";
 import { activePause } from "../../shared/model/holds.ts";
+import type { SpokeState } from "../../shared/model/spoke.ts";
+import { resumeOutlook } from "../../shared/report/act-outlook.ts";
 import { findBundle } from "../../shared/report/answers.ts";
+import { targetArguments } from "../../shared/report/held-by-pause.ts";
 import { findSpokes } from "../../shared/report/images.ts";
-import { readBundleView } from "../../shared/report/view.ts";
-import { writtenRevision } from "../../shared/report/written-revision.ts";
 import { isSelected } from "../../shared/rollout/releases/waves.ts";
 import type { Fleet } from "../fleet/deployment.ts";
 import { timeMs } from "../input/flags.ts";
 import { abbreviateList } from "../output/layout.ts";
 import { counted } from "../output/terminal.ts";
 import type { ActOf } from "./act.ts";
-import { CannotAct, type Intent } from "./intent.ts";
+import { CannotAct, type Intent, NO_MOVES } from "./intent.ts";
 
 type Target = ActOf<"pause">["target"];
 
-const argumentFor = (target: Target): string => (target.kind === "all" ? "--all" : `${target.kind}/${target.name}`);
-const nameOf = (target: Target): string => (target.kind === "all" ? "all deliveries" : `${target.kind} ${target.name}`);
+function nameOf(target: Target): string {
+  if (target.kind === "all") return "all deliveries";
+  return target.kind === "named" ? counted(target.names.length, "spoke") : `${target.kind} ${target.name}`;
+}
 
-/** The Bundles that the pause affects, and the spoke if only one is paused. */
-async function reachOf(fleet: Fleet, target: Target) {
+/** The Bundles that the pause affects, and the spokes if only some are paused. */
+async function reachOf(fleet: Fleet, target: Target): Promise<{ bundles: BundleState[]; spokes?: SpokeState[] }> {
   if (target.kind === "bundle") return { bundles: [await findBundle(fleet, target.name)] };
   const bundles = await fleet.store.existingBundles(fleet.namespace);
   if (target.kind === "all") return { bundles };
-  const [spoke] = await findSpokes(fleet, target.name);
-  return { spoke, bundles: bundles.filter((bundle) => spoke && isSelected(bundle, spoke.labels)) };
+  const spokes = await (target.kind === "named"
+    ? fleet.store.spokesNamed(fleet.namespace, target.names)
+    : findSpokes(fleet, target.name));
+  return { spokes, bundles: bundles.filter((bundle) => spokes.some(({ labels }) => isSelected(bundle, labels))) };
 }
 
-function readUntil(until: string | undefined): number | undefined {
+function readUntil(until: string): number {
   try {
-    return until ? timeMs(until) : undefined;
+    const untilMs = timeMs(until);
+    if (untilMs <= Date.now()) throw new Error(`${kubernetesTime(untilMs)} is in the past.`);
+    return untilMs;
   } catch (error) {
     throw new CannotAct(errorMessage(error));
   }
 }
 
 export async function pausing(fleet: Fleet, { target, until, reason }: ActOf<"pause">): Promise<Intent> {
-  const untilMs = readUntil(until);
-  const { bundles, spoke } = await reachOf(fleet, target);
+  const untilMs = until ? readUntil(until) : undefined;
+  const { bundles, spokes } = await reachOf(fleet, target);
   const names = abbreviateList(bundles.map(({ name }) => name)) || "no Bundle yet";
+  const where = spokes ? abbreviateList(spokes.map(({ name }) => name)) : "any spoke";
   const flags = Object.entries({ until, reason }).flatMap(([flag, text]) =>
     text ? [`--${flag}`, shellWord(text)] : [],
   );
@@ -48,12 +56,12 @@ export async function pausing(fleet: Fleet, { target, until, reason }: ActOf<"pa
     request: { action: "pause", target, untilMs, reason: reason || undefined },
     title: `Pause ${nameOf(target)}`,
     sentences: [
-      `Nothing more is written to ${spoke?.name ?? "any spoke"} for ${names}. What runs there keeps running.`,
+      `Nothing more is written to ${where} for ${names}. What runs there keeps running.`,
       untilMs ? `The pause ends at ${kubernetesTime(untilMs)}.` : "The pause lasts until someone resumes.",
     ],
     warnings: [],
-    moves: [],
-    command: ["hashgate pause", argumentFor(target), ...flags].join(" "),
+    outlook: NO_MOVES,
+    command: ["hashgate pause", targetArguments(target), ...flags].join(" "),
     confirm: "Pause",
   };
 }
@@ -69,37 +77,24 @@ function unpinning({ name, fingerprint }: BundleState, target: Target): Intent {
       `The console does not read the hub. With its file, \`hashgate diff ${name} --bundle FILE\` shows what would change.`,
     ],
     warnings: ["Unless a fix has been pushed, this undoes the rollback."],
-    moves: [],
-    command: `hashgate resume ${argumentFor(target)}`,
+    outlook: NO_MOVES,
+    command: `hashgate resume ${targetArguments(target)}`,
     confirm: "Unpin",
   };
 }
 
-export async function resuming(fleet: Fleet, { target }: ActOf<"resume">): Promise<Intent> {
-  const { bundles, spoke } = await reachOf(fleet, target);
-  const [only] = target.kind === "bundle" ? bundles : [];
+export async function resuming(fleet: Fleet, request: ActOf<"resume">): Promise<Intent> {
+  const { target } = request;
+  const only = target.kind === "bundle" ? await findBundle(fleet, target.name) : undefined;
   if (only?.pin && !activePause(only.pause, Date.now())) return unpinning(only, target);
-  const moves: Intent["moves"] = [];
-  for (const bundle of bundles) {
-    const { selected } = await readBundleView(fleet, bundle, Date.now);
-    const waiting = selected.filter((each) => each.reason === "Paused" && (!spoke || each.spoke.name === spoke.name));
-    for (const [from, all] of Map.groupBy(waiting, writtenRevision)) {
-      moves.push({ where: bundle.name, from, to: all[0]?.next.revision.number, spokes: all.length });
-    }
-  }
-  const waiting = moves.reduce((sum, { spokes }) => sum + spokes, 0);
+  const outlook = await resumeOutlook(fleet, request);
+  const going = outlook.moves.reduce((sum, { spokes, waitsFor }) => sum + (waitsFor ? 0 : spokes.length), 0);
   return {
-    request: { action: "resume", target },
-    basis: [...new Set(moves.map(({ where, to }) => `${where} ${to}`))],
+    ...{ request, outlook },
     title: `Resume ${nameOf(target)}`,
-    sentences: [
-      waiting > 0
-        ? `${counted(waiting, "paused change")} may go on, as waves, approvals and windows allow.`
-        : "No change is waiting for this pause to end.",
-    ],
+    sentences: [going > 0 ? `${counted(going, "change")} will go on.` : "No spoke changes for now."],
     warnings: [],
-    moves,
-    command: `hashgate resume ${argumentFor(target)}`,
+    command: `hashgate resume ${targetArguments(target)}`,
     confirm: "Resume",
   };
 }

@@ -3,10 +3,13 @@ import type { SpokeReport } from "../../shared/report/bundle-report.ts";
 import type { HeldObject } from "../../shared/report/holding.ts";
 import type { Images } from "../../shared/report/images.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
+import type { Move } from "../../shared/report/moves.ts";
 import type { BundlePulse } from "../../shared/report/pulse.ts";
+import type { SetReport } from "../../shared/report/sets.ts";
 import type { Stage } from "../../shared/report/stages.ts";
 import type { PendingApproval } from "../../shared/rollout/pending-approval.ts";
 import type { Preview } from "../preview/fleet.ts";
+import type { Act } from "./act.ts";
 
 // What the console's server sends to the browser, which imports only these types.
 
@@ -18,6 +21,8 @@ export interface Cell {
   reason: string;
   /** The revision that the spoke has. */
   revision?: number;
+  /** What an audit has found, if `tone` has something else to say. */
+  finding?: "degraded" | "drifted";
 }
 
 /** One Bundle on every spoke. Few cells differ, so each is listed once. */
@@ -37,7 +42,13 @@ export interface FleetData {
   deployment: string;
   /** Absent if the user may act. */
   whyReadOnly?: string;
-  pausedBy?: string;
+  /** Secret values are not compared for this user. */
+  isViewer: boolean;
+  /** For a team: the namespaces that can grant it Spokes. */
+  owners: string[];
+  /** What `pause --all` says. */
+  pause?: string;
+  sets: SetReport[];
   bundles: FleetBundle[];
   spokes: ListedSpoke[];
 }
@@ -60,6 +71,7 @@ export interface StageView extends Stage {
   revisions: { revision: number; spokes: number }[];
   /** The first few, worst first. */
   spokes: (Cell & { name: string })[];
+  members: string[];
 }
 
 export interface BundlePage extends Pick<Board, "history" | "operations" | "warnings" | "orphaned"> {
@@ -88,7 +100,9 @@ export interface SpokePage {
 export interface Plan {
   title: string;
   sentences: string[];
-  moves: { where: string; from?: number; to?: number; spokes: number }[];
+  moves: Move[];
+  /** Objects on some spokes, or without `spokes` on the hub, that the act lets be deleted. */
+  deletions: { ids: string[]; spokes: string[] }[];
   warnings: string[];
   changes: { from?: number; to: number; preview: Preview }[];
   /** The command that does the same. */
@@ -96,4 +110,12 @@ export interface Plan {
   confirm: string;
   /** Sent back with the confirmation. The act is refused if its plan is no longer this one. */
   seal: string;
+}
+
+/** How an act has ended. */
+export interface Outcome {
+  message: string;
+  hasFailed?: boolean;
+  /** The resume without which it does not reach the spokes. */
+  next?: Act;
 }

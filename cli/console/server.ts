@@ -9,6 +9,7 @@ import { errorMessage } from "../../shared/api/error-message.ts";
 import { stringifyJson } from "../../shared/json/json.ts";
 import { NoAnswer } from "../../shared/report/answers.ts";
 import type { Fleet } from "../fleet/deployment.ts";
+import { CommandRefused } from "../fleet/functions.ts";
 import { ACTS, READS } from "./api.ts";
 import { ASSET_TYPES, type Assets, loadAssets } from "./assets.ts";
 import { FleetWatch } from "./fleet-watch.ts";
@@ -30,7 +31,8 @@ interface Site {
   oneTimeCode?: string;
 }
 
-const MAX_BODY_BYTES = 16 * 1024;
+/** A pause may name every spoke. */
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
 class Refusal extends Error {
   readonly status: number;
@@ -83,7 +85,7 @@ function refusalFor(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
   if (error instanceof z.ZodError) return new Refusal(400, describeIssues(error, "request"));
   if (error instanceof SyntaxError) return new Refusal(400, "The request is not JSON.");
-  if (error instanceof CannotAct) return new Refusal(409, error.message);
+  if (error instanceof CannotAct || error instanceof CommandRefused) return new Refusal(409, error.message);
   return new Refusal(error instanceof NoAnswer ? 404 : 502, errorMessage(error));
 }
 

@@ -18,6 +18,8 @@ export interface FleetOptions extends HubOptions {
 export interface Fleet extends Backend {
   namespace: string;
   deployment: string;
+  /** For a team: the namespaces that can grant it Spokes. */
+  owners: string[];
   /** Set once IAM has denied the caller a read of the table or the bucket. */
   isViewer?: boolean;
 }
@@ -64,13 +66,15 @@ export async function readAgentUrl(deployment: string): Promise<string> {
   return agentUrl;
 }
 
-export async function openBackend(deployment: string, namespace: string): Promise<Backend> {
-  const { format, tableName, bucketName, namespaces } = JSON.parse(await readParameter(deployment));
+export async function openBackend(deployment: string, namespace: string): Promise<Backend & Pick<Fleet, "owners">> {
+  const { format, tableName, bucketName, namespaces, spokesFrom = {} } = JSON.parse(await readParameter(deployment));
   if (format !== 1) throw new Error(`The deployment ${deployment} was made by a later hashgate. Upgrade this one.`);
   if (!namespaces.includes(namespace))
     throw new Error(`The namespace ${namespace} is not served. This deployment serves ${namespaces.join(", ")}.`);
   // A command may have a chart rendered, but only the functions keep the result.
-  return backendOf(new Store(dynamoTable(tableName), tellingAbsence(lazyBucket(bucketName))), lazyTools(deployment));
+  const store = new Store(dynamoTable(tableName), tellingAbsence(lazyBucket(bucketName)));
+  const owners: string[] = spokesFrom[namespace] ?? namespaces.slice(0, 1);
+  return { ...backendOf(store, lazyTools(deployment)), owners: owners.filter((owner) => owner !== namespace) };
 }
 
 /** Asks only the kubeconfig, and can do without one: most commands have to work while the hub is down. */

@@ -75,7 +75,10 @@ export async function invokeView<Result>(deployment: string, request: ViewReques
   return parseJson(gunzipSync(Buffer.from(result.gzip, "base64")).toString()) as Result;
 }
 
-/** Throws if the request is refused. */
+/** The function has answered that it did nothing. */
+export class CommandRefused extends Error {}
+
+/** @throws CommandRefused */
 export async function control(
   options: Omit<FleetOptions, "output">,
   request: UnsignedRequest,
@@ -88,6 +91,6 @@ export async function control(
     },
   );
   const result = await invoke<ControlResult>(name, proven);
-  if (result.outcome === "Refused") throw new Error(result.message);
+  if (result.outcome === "Refused") throw new CommandRefused(result.message);
   return result;
 }

@@ -1,4 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { RECORD_KINDS, type RecordKind } from "../../shared/api/record.ts";
+import { DAY_MS } from "../../shared/api/units.ts";
 
 // These repeat a few rules of shared/api, since loading its schemas would slow down every `--help`.
 
@@ -36,15 +38,28 @@ function durationMs(text: string): number {
 }
 
 /** A time in RFC 3339, or a duration from now. A time without its zone could mean two things, and is refused. */
-export function timeMs(text: string): number {
-  const [, days = 0, rest = ""] = /^(?:(\d{1,3})d)?((?:\d+[hms])*)$/.exec(text) ?? [];
-  if (days || rest) return Date.now() + Number(days) * 86_400_000 + (rest ? durationMs(rest) : 0);
-  const [, date] = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)$/.exec(text) ?? [];
+export function timeMs(text: string, direction: 1 | -1 = 1): number {
+  const [, days = 0, rest = ""] = /^(?:(\d{1,4})d)?((?:\d+[hms])*)$/.exec(text) ?? [];
+  if (days || rest) return Date.now() + direction * (Number(days) * DAY_MS + (rest ? durationMs(rest) : 0));
+  const [, date] = /^(\d{4}-\d\d-\d\d)(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.exec(text) ?? [];
   const ms = Date.parse(text);
-  if (date && !Number.isNaN(ms) && new Date(date).toISOString().startsWith(date)) return ms;
+  // A freeze that ends "on the 4th" could end in any zone's night, so only a time in the past may be a bare date.
+  const isExact = date !== text || direction === -1;
+  if (date && isExact && !Number.isNaN(ms) && new Date(date).toISOString().startsWith(date)) return ms;
   throw new InvalidArgumentError(
     "Give a time with its zone, such as 2027-01-04T08:00:00+01:00, or a duration such as 36h or 9d.",
   );
+}
+
+/** A duration counts back from now, and a date begins at midnight in UTC. */
+export const pastTimeMs = (text: string): number => Math.max(timeMs(text, -1), 0);
+
+export function recordKinds(text: string): RecordKind[] {
+  return text.split(",").map((word) => {
+    const kind = RECORD_KINDS.find((each) => each.toLowerCase() === word.trim().toLowerCase());
+    if (!kind) throw new InvalidArgumentError(`Give some of ${RECORD_KINDS.join(", ")}, with commas between them.`);
+    return kind;
+  });
 }
 
 export function shortText(text: string): string {

@@ -61,3 +61,6 @@ export function span(ms: number): string {
 export function ago(time: string): string {
   return `${span(Date.now() - Date.parse(time))} ago`;
 }
+
+/** In UTC, as logs and other people's screens have it. */
+export const clockTime = (time: string): string => `${time.slice(0, 19)}Z`;

@@ -172,7 +172,7 @@ export function bundleText(
   return blocks.filter(Boolean).join("\n\n");
 }
 
-function changesLines({ count, created, changed, removed }: Changes): string[] {
+export function changesLines({ count, created, changed, removed }: Changes): string[] {
   const lines = Object.entries({ created, changed, removed }).flatMap(([verb, ids]) =>
     ids.map((id) => `  ${verb} ${id}`),
   );

@@ -42,7 +42,7 @@ function maskedYamlPair(before: RenderedObject | undefined, after: RenderedObjec
   return [formatYaml(updatedPart(withMasks(before.manifest, places), after)), formatYaml(updatedPart(fresh, after))];
 }
 
-function diffHunks(before: RenderedObject | undefined, after: RenderedObject): string[] {
+export function diffHunks(before: RenderedObject | undefined, after: RenderedObject): string[] {
   const patch = structuredPatch("", "", ...maskedYamlPair(before, after), "", "", {
     context: 3,
     timeout: DIFF_TIMEOUT_MS,

@@ -7,6 +7,8 @@ import {
   objectName,
   onFleet,
   outputOption,
+  pastTimeMs,
+  recordKinds,
   timeoutOption,
   wholeNumber,
 } from "../input/flags.ts";
@@ -58,12 +60,15 @@ export function addObserving(program: Command): void {
     .addHelpText("after", examples("why shop", "why shop --spoke eu-1"));
   onFleet(why).action(lazily(() => import("../commands/why.ts")));
 
-  const history = program
-    .command("history")
-    .description("list a Bundle's revisions and their causes")
-    .argument("<name>", "the Bundle", objectName)
+  const history = withSpokeChoice(program.command("history"))
+    .description("list who did what, or one Bundle's revisions")
+    .argument("[name]", "a Bundle; without it, the namespace's record", objectName)
+    .option("--since <time>", "a date, a time or such as 30d (default: 7d)", pastTimeMs)
+    .option("--until <time>", "the same (default: now)", pastTimeMs)
+    .option("--bundle <name>", "only this Bundle, which may be deleted", objectName)
+    .option("--kind <kinds>", "only these, such as approval,pause", recordKinds)
     .addOption(outputOption())
-    .addHelpText("after", examples("history shop"));
+    .addHelpText("after", examples("history shop", "history -l env=prod --since 30d --kind approval,pause"));
   onFleet(history).action(lazily(() => import("../commands/history.ts")));
 
   const render = program

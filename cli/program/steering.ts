@@ -25,6 +25,7 @@ export function addSteering(program: Command): void {
     .argument("[name]", "the Bundle, bundleset/NAME or spokeset/NAME", bundleOrSet)
     .option("--revision <number>", "only if this is still the newest", wholeNumber)
     .option("--wave <name>", "only if this is the wave that waits")
+    .option("--dry-run", "only say what would follow on the spokes")
     .addOption(
       new Option("--commit <id>", "every Bundle that waits at --wave with this commit")
         .argParser(commitPrefix)
@@ -53,6 +54,7 @@ export function addSteering(program: Command): void {
     .addOption(new Option("--wave <name>", "only this wave").conflicts(["spoke", "pin"]))
     .addOption(new Option("--spoke <name>", "only this spoke").argParser(objectName).conflicts("pin"))
     .option("--pin", "stay there, whatever is pushed, until resume")
+    .option("--reason <text>", "kept in the record", shortText)
     .option("--dry-run", "only say what each wave would go from and to")
     .addOption(outputOption())
     .addHelpText(
@@ -65,14 +67,14 @@ export function addSteering(program: Command): void {
     const command = program
       .command(name)
       .description(description)
-      .argument("[target]", "bundle/NAME or spoke/NAME")
+      .argument("[targets...]", "bundle/NAME, or one or more spoke/NAME")
       .option("-l, --selector <labels>", "the Spokes that have these labels now", joined)
       .option("--all", "the pause of the whole namespace");
     if (name === "pause") {
       command
-        .option("--until <time>", "when it ends: RFC 3339, or a duration such as 36h", timeMs)
+        .option("--until <time>", "when it ends: RFC 3339, or a duration such as 36h", (text) => timeMs(text))
         .option("--reason <text>", "shown wherever the pause is", shortText);
-    }
+    } else command.option("--dry-run", "only say what would follow on the spokes");
     const freeze = `${name} -l env=prod${name === "pause" ? " --until 9d --reason holidays" : ""}`;
     command.addHelpText("after", examples(`${name} bundle/shop`, `${name} spoke/eu-1`, freeze, `${name} --all`));
     onFleet(command).action(lazily(() => import("../commands/pause.ts")));

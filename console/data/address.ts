@@ -5,6 +5,8 @@ const part = encodeURIComponent;
 export const ADDRESS = {
   fleet: (query: Record<string, string> = {}): string => withQuery("/", query),
   images: (query: Record<string, string> = {}): string => withQuery("/images", query),
+  record: (query: Record<string, string> = {}): string => withQuery("/record", query),
+  sets: (): string => "/sets",
   bundle: (name: string): string => `/bundles/${part(name)}`,
   spoke: (name: string): string => `/spokes/${part(name)}`,
   delivery: (bundle: string, spoke: string): string => `/bundles/${part(bundle)}/spokes/${part(spoke)}`,

@@ -1,4 +1,4 @@
-import type { Replies } from "../../cli/console/api.ts";
+import type { Posted, Replies } from "../../cli/console/api.ts";
 
 const TOKEN_KEY = "hashgate-token";
 
@@ -12,6 +12,9 @@ export function keepToken(): void {
   history.replaceState(null, "", url);
 }
 
+/** The server has answered that it did nothing. */
+export class Refused extends Error {}
+
 async function send<Reply>(path: string, body?: object): Promise<Reply> {
   const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN_KEY)}`, "content-type": "application/json" };
   const response = await fetch(`/api/${path}`, {
@@ -21,16 +24,16 @@ async function send<Reply>(path: string, body?: object): Promise<Reply> {
     throw new Error("`hashgate ui` does not answer. Start it again, and open the address that it prints.");
   });
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.message);
+  if (!response.ok) throw response.status < 500 ? new Refused(reply.message) : new Error(reply.message);
   return reply;
 }
 
-export type Read = Exclude<keyof Replies, "plan" | "act">;
+export type Read = Exclude<keyof Replies, Posted>;
 
 export function read<Name extends Read>(name: Name, query: Record<string, string> = {}): Promise<Replies[Name]> {
   return send(`${name}?${new URLSearchParams(query)}`);
 }
 
-export function post<Name extends "plan" | "act">(name: Name, body: object): Promise<Replies[Name]> {
+export function post<Name extends Posted>(name: Name, body: object): Promise<Replies[Name]> {
   return send(name, body);
 }

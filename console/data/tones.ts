@@ -1,4 +1,5 @@
 import type { Cell, FleetBundle, Tone } from "../../cli/console/protocol.ts";
+import type { SetReport } from "../../shared/report/sets.ts";
 import { shortSource } from "../../shared/report/short-source.ts";
 
 /** Worst first. */
@@ -36,11 +37,20 @@ export function bundleState({ state, reason, spokes }: FleetBundle): { tone: Ton
   return { tone, name: TONE_NAMES[tone] };
 }
 
-/** The source's version if the revision has one, and else its number. */
+/** The source's version, or the revision's number if it has none, or if another version would look the same. */
 export function versionOf({ sourceRefs }: FleetBundle, revision: number | undefined, maxChars = 14): string {
   if (revision === undefined) return "nothing yet";
   const source = sourceRefs[revision];
-  return source ? shortSource(source, maxChars) : `rev ${revision}`;
+  const short = source && shortSource(source, maxChars);
+  const isAmbiguous =
+    short !== source &&
+    Object.values(sourceRefs).some((other) => other !== source && shortSource(other, maxChars) === short);
+  return short && !isAmbiguous ? short : `rev ${revision}`;
+}
+
+export function setState({ state, reason }: SetReport): { tone: Tone; name: string } {
+  const tones = { Ready: "ready", Reconciling: "progressing", Held: "held", Stalled: "failed" } as const;
+  return { tone: tones[state], name: HOLD_NAMES[reason] ?? state };
 }
 
 export function cellAt({ column }: FleetBundle, spokeIndex: number): Cell | undefined {

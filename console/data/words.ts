@@ -11,3 +11,7 @@ export function span(ms: number): string {
 }
 
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const someOf = (names: string[], shown = 5): string =>
+  names.slice(0, shown).join(", ") +
+  (names.length > shown ? ` and ${(names.length - shown).toLocaleString("en")} more` : "");

@@ -1,13 +1,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Preview } from "../../cli/preview/fleet.ts";
-import { counted } from "../data/words.ts";
+import { counted, someOf } from "../data/words.ts";
 import { Prose } from "./text.tsx";
 
 type Group = Preview["groups"][number];
 
 const MAX_GROUPS = 20;
-const MAX_NAMES = 5;
 /** A longer diff, or one of many, is drawn only when it is opened. */
 const OPEN_LINES = 80;
 const OPEN_OBJECTS = 12;
@@ -17,7 +16,7 @@ const VERBS = { gained: " gained", lost: " lost", changed: "", failing: " would 
 
 function ObjectChange(props: { change: Group["objects"][number]; isEarly: boolean }): JSX.Element {
   const { id, action, diff } = props.change;
-  const [isOpen, setOpen] = useState(props.isEarly && action === "changed" && diff.length <= OPEN_LINES);
+  const [isOpen, setOpen] = useState(props.isEarly && diff.length > 0 && diff.length <= OPEN_LINES);
   return (
     <details open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
@@ -36,9 +35,6 @@ function ObjectChange(props: { change: Group["objects"][number]; isEarly: boolea
   );
 }
 
-const someOf = (names: string[]): string =>
-  names.slice(0, MAX_NAMES).join(", ") + (names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : "");
-
 export function Changes({ preview }: { preview: Preview }): JSX.Element {
   const { groups, warnings, unchangedSpokes } = preview;
   return (
@@ -53,7 +49,7 @@ export function Changes({ preview }: { preview: Preview }): JSX.Element {
           <h3>
             {counted(spokes.length, "spoke") + VERBS[kind]}{" "}
             <span class="quiet">
-              {waves?.map((wave) => `${wave.name}: ${someOf(wave.spokes)}`).join(" · ") ?? someOf(spokes)}
+              {waves?.map((wave) => `${wave.name}: ${someOf(wave.spokes, 2)}`).join(" · ") ?? someOf(spokes)}
             </span>
           </h3>
           {note && (

@@ -1,7 +1,9 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Act } from "../../cli/console/act.ts";
+import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import { useShared } from "../data/context.ts";
 import type { Reading } from "../data/use-read.ts";
+import { counted } from "../data/words.ts";
 import { Prose } from "./text.tsx";
 
 export function Notice(props: { title: string; text: string; children?: ComponentChildren }): JSX.Element {
@@ -115,6 +117,26 @@ export function ActButton(props: { act: Act; isPrimary?: boolean; children: Comp
     >
       {props.children}
     </button>
+  );
+}
+
+/** One act for many spokes. It resumes those that `pause` has paused, and pauses the others. */
+export function PauseButtons({ spokes, what }: { spokes: ListedSpoke[]; what: string }): JSX.Element {
+  const [paused, others] = [true, false].map((isPaused) =>
+    spokes.filter(({ pausedBy }) => Boolean(pausedBy) === isPaused).map(({ name }) => name),
+  ) as [string[], string[]];
+  const label = (names: string[]): string => (names.length === spokes.length ? what : counted(names.length, "spoke"));
+  return (
+    <>
+      {others.length > 0 && (
+        <ActButton act={{ action: "pause", target: { kind: "named", names: others } }}>Pause {label(others)}</ActButton>
+      )}
+      {paused.length > 0 && (
+        <ActButton act={{ action: "resume", target: { kind: "named", names: paused } }}>
+          Resume {label(paused)}
+        </ActButton>
+      )}
+    </>
   );
 }
 

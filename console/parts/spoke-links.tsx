@@ -2,11 +2,13 @@ import type { JSX } from "preact";
 import { ADDRESS } from "../data/address.ts";
 
 const MAX_SHOWN = 6;
+/** Fewer are shown if their names are long. */
+const ROOM_CHARS = 72;
 
 /** With a Bundle, each leads to its delivery. */
 export function SpokeLinks(props: { names: string[]; count?: number; bundle?: string }): JSX.Element {
   const { names, bundle, count = names.length } = props;
-  const shown = names.slice(0, MAX_SHOWN);
+  const shown = names.slice(0, Math.min(MAX_SHOWN, Math.max(2, Math.floor(ROOM_CHARS / (names[0]?.length ?? 1)))));
   return (
     <span class="spoke-links">
       {shown.map((name) => (

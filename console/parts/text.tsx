@@ -37,7 +37,7 @@ export function Revision({ bundle, number }: { bundle?: FleetBundle; number?: nu
       {source && (
         <>
           {" "}
-          <span class="source">{shortSource(source, 28)}</span>
+          <span class="source">{shortSource(source, 32)}</span>
         </>
       )}
     </span>

@@ -7,6 +7,8 @@ import { cellName } from "../data/tones.ts";
 import { useRead } from "../data/use-read.ts";
 import { counted } from "../data/words.ts";
 import { ActButton, Loaded, Notice, PageHead, Section } from "../parts/frame.tsx";
+import { LastAudited } from "../parts/last-audited.tsx";
+import { Pods } from "../parts/pods.tsx";
 import { Badge } from "../parts/state.tsx";
 import { Prose, Revision, When } from "../parts/text.tsx";
 
@@ -53,9 +55,9 @@ function ObjectRow({
   );
 }
 
-function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }): JSX.Element {
+function Facts({ bundle, delivery, drift }: { bundle: FleetBundle; delivery: Delivery; drift: string[] }): JSX.Element {
   const { targetRevision, heldRevision, partlyWrittenRevision } = delivery;
-  const { wave, attempts, nextTryAt, lastWrite, verifiedAt, degraded, drift, notes } = delivery;
+  const { wave, attempts, nextTryAt, lastWrite, degraded, notes } = delivery;
   const fact = (name: string, value: ComponentChildren) =>
     value ? (
       <>
@@ -99,7 +101,7 @@ function Facts({ bundle, delivery }: { bundle: FleetBundle; delivery: Delivery }
           </>
         ),
       )}
-      {fact("Last audited", verifiedAt ? <When at={verifiedAt} /> : "never")}
+      {fact("Last audited", <LastAudited spoke={delivery.name} />)}
       {fact("Degraded", degraded && lines([degraded]))}
       {fact("Drift", lines(drift))}
       {fact("Notes", lines(notes))}
@@ -156,7 +158,21 @@ export function DeliveryView({ bundle, spoke }: { bundle: FleetBundle; spoke: st
       <Loaded reading={reading} what="the delivery">
         {(page) => (
           <>
-            {page.delivery && <Facts bundle={bundle} delivery={page.delivery} />}
+            {page.delivery && (
+              <Facts
+                bundle={bundle}
+                delivery={page.delivery}
+                drift={page.objects.flatMap(({ drift }) => drift ?? [])}
+              />
+            )}
+            {page.objects.some(({ images }) => images.length > 0) && (
+              <Pods
+                key={`${name} ${spoke}`}
+                bundle={name}
+                spoke={spoke}
+                isFailing={page.delivery?.tone === "failed" || !!page.delivery?.degraded}
+              />
+            )}
             <Objects {...page} />
           </>
         )}

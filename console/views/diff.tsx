@@ -9,8 +9,12 @@ import { Loaded, Notice, PageHead } from "../parts/frame.tsx";
 
 export function DiffView({ bundle, query }: { bundle: FleetBundle; query: URLSearchParams }): JSX.Element {
   const { name, revision = 1, sourceRefs } = bundle;
-  const to = Number(query.get("to") ?? revision);
-  const from = Number(query.get("from") ?? Math.max(1, to - 1));
+  const { isViewer } = useShared().fleet;
+  const asked = (key: string): number | undefined =>
+    /^[1-9]\d{0,9}$/.test(query.get(key) ?? "") ? Number(query.get(key)) : undefined;
+  const to = asked("to") ?? revision;
+  const from = asked("from") ?? Math.max(1, to - 1);
+  const unreadable = ["from", "to"].filter((key) => query.has(key) && !asked(key));
   const history = useRead("bundle", { bundle: name }, useShared().version).value?.history;
   const numbers = history?.map((entry) => entry.revision) ?? [...new Set([from, to])];
   // Revisions do not change, so this is read once.
@@ -39,10 +43,23 @@ export function DiffView({ bundle, query }: { bundle: FleetBundle; query: URLSea
         {picker("From", from, (number) => ADDRESS.diff(name, number, to))}
         {picker("To", to, (number) => ADDRESS.diff(name, from, number))}
       </PageHead>
+      {unreadable.length > 0 && (
+        <p class="warning">
+          The address has no revision's number for "{unreadable.join('" and "')}", so this compares {from} with {to}.
+        </p>
+      )}
       <Loaded reading={reading} what="both revisions">
         {(preview) => (
           <>
-            {!preview.hasChanges && <Notice title="No difference" text="Both give every spoke the same manifests." />}
+            {!preview.hasChanges &&
+              (isViewer && from !== to ? (
+                <Notice
+                  title="No difference that you may see"
+                  text="Secret values are not compared under a viewer's policy, and may differ."
+                />
+              ) : (
+                <Notice title="No difference" text="Both give every spoke the same manifests." />
+              ))}
             <Changes preview={preview} />
           </>
         )}

@@ -3,10 +3,10 @@ import { useMemo, useState } from "preact/hooks";
 import { ADDRESS, replaceAddress } from "../data/address.ts";
 import { concernsOf } from "../data/concerns.ts";
 import { useShared } from "../data/context.ts";
-import { countTones, search, withTone } from "../data/search.ts";
+import { countTones, search } from "../data/search.ts";
 import { TONE_NAMES, TONES } from "../data/tones.ts";
 import { counted } from "../data/words.ts";
-import { ActButton, Notice, PageHead, SearchBox, Section } from "../parts/frame.tsx";
+import { ActButton, Notice, PageHead, PauseButtons, SearchBox, Section } from "../parts/frame.tsx";
 import { Badge, Icon } from "../parts/state.tsx";
 import { Prose } from "../parts/text.tsx";
 import { Matrix } from "./matrix.tsx";
@@ -59,8 +59,8 @@ function Deliveries({ query }: { query: URLSearchParams }): JSX.Element {
   const [q, state, group] = [query.get("q") ?? "", query.get("state") ?? "", query.get("group") ?? ""];
   const set = (change: Record<string, string>): void => replaceAddress(ADDRESS.fleet({ q, state, group, ...change }));
   const searched = useMemo(() => search(fleet, q), [fleet, q]);
-  const counts = useMemo(() => countTones(searched), [searched]);
-  const found = useMemo(() => (state ? withTone(searched, state) : searched), [searched, state]);
+  const counts = useMemo(() => countTones(searched, true), [searched]);
+  const found = useMemo(() => (state ? search(fleet, q, state) : searched), [searched, state]);
   const keys = useMemo(() => [...new Set(fleet.spokes.flatMap(({ labels }) => Object.keys(labels)))].sort(), [fleet]);
   return (
     <Section title="What runs where">
@@ -79,6 +79,12 @@ function Deliveries({ query }: { query: URLSearchParams }): JSX.Element {
             </button>
           ))}
         </div>
+        {found.spokes.length < fleet.spokes.length && (
+          <PauseButtons
+            spokes={found.spokes.flatMap((index) => fleet.spokes[index] ?? [])}
+            what={`these ${counted(found.spokes.length, "spoke")}`.replace("these 1 ", "this ")}
+          />
+        )}
         <label class="choice">
           Group by
           <select value={group} onChange={({ currentTarget }) => set({ group: currentTarget.value })}>
@@ -103,29 +109,28 @@ function Deliveries({ query }: { query: URLSearchParams }): JSX.Element {
 }
 
 export function FleetView({ query }: { query: URLSearchParams }): JSX.Element {
-  const { bundles, spokes, pausedBy, namespace } = useShared().fleet;
+  const { bundles, spokes, sets, pause, namespace, deployment, owners } = useShared().fleet;
+  const flags = `-n ${namespace}${deployment === "hashgate" ? "" : ` --deployment ${deployment}`}`;
+  const getSpokes =
+    owners.length > 0
+      ? `Ask whoever runs the hub namespace ${owners.join(" or ")} for a SpokeGrant with \`bundleNamespace: ${namespace}\`.`
+      : `Register a cluster with \`hashgate spoke add NAME --kubeconfig FILE ${flags}\`.`;
   const size = (
     <span class="quiet">{`${counted(bundles.length, "Bundle")} on ${counted(spokes.length, "spoke")}`}</span>
   );
   return (
     <>
       <PageHead trail={[]} title="Fleet" badges={size}>
-        {!pausedBy && <ActButton act={{ action: "pause", target: { kind: "all" } }}>Pause all</ActButton>}
+        {!pause && <ActButton act={{ action: "pause", target: { kind: "all" } }}>Pause all</ActButton>}
       </PageHead>
-      {spokes.length === 0 && (
-        <Notice
-          title={`${namespace} has no Spokes`}
-          text="Register a cluster with `hashgate spoke add NAME --kubeconfig FILE`."
-        />
-      )}
-      {bundles.length === 0 ? (
+      {spokes.length === 0 && <Notice title={`${namespace} has no Spokes`} text={getSpokes} />}
+      {bundles.length === 0 && (
         <Notice
           title={`${namespace} has no Bundles`}
-          text="Deliver a folder of manifests with `hashgate push NAME -f FOLDER`."
+          text={`Deliver a folder of manifests with \`hashgate push NAME -f FOLDER --all ${flags}\`.`}
         />
-      ) : (
-        <Concerns />
       )}
+      {bundles.length + sets.length > 0 && <Concerns />}
       {spokes.length > 0 && <Deliveries query={query} />}
     </>
   );

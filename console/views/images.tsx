@@ -3,6 +3,7 @@ import { imageRows } from "../../shared/report/image-rows.ts";
 import type { Images } from "../../shared/report/images.ts";
 import { ADDRESS, replaceAddress } from "../data/address.ts";
 import { useShared } from "../data/context.ts";
+import { isVersion, labelTest, revisionIn, termsOf } from "../data/search.ts";
 import { useRead } from "../data/use-read.ts";
 import { Loaded, Notice, PageHead, SearchBox, Table } from "../parts/frame.tsx";
 import { SpokeLinks } from "../parts/spoke-links.tsx";
@@ -11,15 +12,29 @@ import { Revision } from "../parts/text.tsx";
 const MAX_ROWS = 300;
 
 function Uses({ images, text }: { images: Images; text: string }): JSX.Element {
-  const { bundles } = useShared().fleet;
-  const words = text.toLowerCase().split(/\s+/);
+  const { bundles, spokes } = useShared().fleet;
+  const labels = new Map(spokes.map((spoke) => [spoke.name, spoke.labels]));
   const uses = imageRows(images);
-  const found = uses.filter(({ use: { image, bundle }, state }) =>
-    words.every((word) => `${image} ${bundle} ${state}`.toLowerCase().includes(word)),
-  );
+  /** The spokes of a row that meet the term. */
+  function meeting({ use, state }: (typeof uses)[number], names: string[], term: string): string[] {
+    const [word, test, number] = [term.toLowerCase(), labelTest(term), revisionIn(term)];
+    if (test) return names.filter((name) => test(labels.get(name) ?? {}));
+    if (number) return use.revision === number ? names : [];
+    const bundle = bundles.find(({ name }) => name === use.bundle);
+    const isOfRow =
+      `${use.image} ${use.bundle} ${state}`.toLowerCase().includes(word) ||
+      (bundle && isVersion(bundle, use.revision, word));
+    return isOfRow ? names : names.filter((name) => name.includes(word));
+  }
+  const found = uses.flatMap((row) => {
+    const names = termsOf(text).reduce((rest, term) => meeting(row, rest, term), row.use.spokes);
+    return names.length > 0 ? { ...row, use: { ...row.use, spokes: names } } : [];
+  });
   if (uses.length === 0) return <Notice title="No images" text="Nothing that has been delivered names an image." />;
   if (found.length === 0)
-    return <Notice title="Nothing matches" text="Search for part of an image's or a Bundle's name." />;
+    return (
+      <Notice title="Nothing matches" text="Search for part of a name or a version, or for a label as `key=value`." />
+    );
   return (
     <>
       <Table columns={["Image", "Bundle", "Revision", "State", "Spokes"]}>
@@ -56,7 +71,7 @@ export function ImagesView({ query }: { query: URLSearchParams }): JSX.Element {
         title="Images"
         message="What was last written to each spoke, and what is pending. An image that was set by hand shows as drift."
       >
-        <SearchBox value={text} hint="Image or Bundle" onInput={(q) => replaceAddress(ADDRESS.images({ q }))} />
+        <SearchBox value={text} hint="Image, name or env=prod" onInput={(q) => replaceAddress(ADDRESS.images({ q }))} />
       </PageHead>
       <Loaded reading={reading} what="every Bundle's images">
         {(images) => <Uses images={images} text={text} />}

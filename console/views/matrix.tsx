@@ -51,6 +51,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
   const { fleet } = useShared();
   const rows = useMemo(() => rowsOf(fleet, found.spokes, groupKey), [found, groupKey]);
   const bundles = useMemo(() => columnsOf(found.bundles), [found]);
+  const longestName = useMemo(() => fleet.spokes.reduce((most, { name }) => Math.max(most, name.length), 0), [fleet]);
   const scroller = useRef<HTMLDivElement>(null);
   const [topRow, setTopRow] = useState(0);
   const [cursor, setCursor] = useState({ row: 0, column: 0, isMoved: false });
@@ -64,7 +65,10 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
   };
 
   useLayoutEffect(() => {
-    if (cursor.isMoved) scroller.current?.querySelector<HTMLElement>("tbody [tabindex='0']")?.focus();
+    const cell = cursor.isMoved ? scroller.current?.querySelector<HTMLElement>("tbody [tabindex='0']") : undefined;
+    cell?.focus({ preventScroll: true });
+    // Focusing alone leaves a cell that is partly in sight where it is.
+    cell?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [cursor]);
 
   function move(event: KeyboardEvent): void {
@@ -116,7 +120,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
               </td>
             );
           }
-          const label = `${bundle.name} on ${name}: ${cellName(cell)}, has ${versionOf(bundle, cell.revision, 60)}`;
+          const label = `${bundle.name} on ${name}: ${cellName(cell)}${cell.finding ? ` and ${cell.finding}` : ""}, has ${versionOf(bundle, cell.revision, 60)}`;
           return (
             <td key={bundle.name}>
               <a
@@ -129,6 +133,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
                 <Icon tone={cell.tone} />
                 <span class="version">{versionOf(bundle, cell.revision)}</span>
                 {cell.tone !== "ready" && <span class="why">{cellName(cell)}</span>}
+                {cell.finding && <Icon tone={cell.finding} />}
               </a>
             </td>
           );
@@ -143,6 +148,7 @@ export function Matrix({ found, groupKey }: { found: Found; groupKey: string }):
       <div
         ref={scroller}
         class="matrix panel"
+        style={{ "--longest-name": longestName }}
         onScroll={({ currentTarget }) => setTopRow(Math.floor(currentTarget.scrollTop / ROW_PX))}
       >
         <table aria-label="Bundles by spoke" aria-rowcount={rows.length + 1} style={{ "--columns": bundles.length }}>

@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import type { BundlePage, FleetBundle, StageView, Tone } from "../../cli/console/protocol.ts";
 import { ADDRESS } from "../data/address.ts";
+import { useShared } from "../data/context.ts";
 import { cellName, TONE_NAMES, TONES, versionOf } from "../data/tones.ts";
 import { span } from "../data/words.ts";
-import { ActButton } from "../parts/frame.tsx";
+import { ActButton, PauseButtons } from "../parts/frame.tsx";
 import { Badge, Icon, ToneBar } from "../parts/state.tsx";
 import { Prose, Revision, useNow, When } from "../parts/text.tsx";
 
@@ -35,6 +36,9 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
   const { bundle, stage, isAlone, isAwaited } = props;
   const { name, incoming, revisions, counts, spokes, fallback, promotable } = stage;
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  const names = new Set(stage.members);
+  const members = useShared().fleet.spokes.filter((spoke) => names.has(spoke.name));
+  const paused = members.filter(({ pause }) => pause);
   const [commonest] = revisions;
   const [newest] = promotable;
   const gates = [stage.approval && "approval", stage.soak && `soak ${stage.soak}`].filter(Boolean);
@@ -69,6 +73,15 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
             <dd>{gates.join(", ")}</dd>
           </>
         )}
+        {paused[0] && (
+          <>
+            <dt>Paused</dt>
+            <dd>
+              {paused.length} of {members.length}: {paused[0].pause?.replace("the Spoke was paused ", "")}
+              {paused.some(({ pause }) => pause !== paused[0]?.pause) && ", and otherwise"}
+            </dd>
+          </>
+        )}
         {stage.heldUntil && (
           <>
             <dt>Opens</dt>
@@ -100,6 +113,7 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
             </a>
           );
         })}
+        {total > spokes.length && <span class="quiet">and {(total - spokes.length).toLocaleString("en")} more</span>}
       </div>
       {stage.soaking && <Soak {...stage.soaking} />}
       {stage.message && (
@@ -123,6 +137,7 @@ function Stage(props: { bundle: FleetBundle; stage: StageView; isAlone: boolean;
             Roll back to rev {fallback}
           </ActButton>
         )}
+        <PauseButtons spokes={members} what="its spokes" />
       </footer>
     </li>
   );

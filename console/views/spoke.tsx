@@ -3,11 +3,13 @@ import { imageRows } from "../../shared/report/image-rows.ts";
 import type { ListedSpoke } from "../../shared/report/listed-spoke.ts";
 import { ADDRESS } from "../data/address.ts";
 import { useShared } from "../data/context.ts";
-import { cellAt, cellName } from "../data/tones.ts";
+import { cellAt, cellName, TONES } from "../data/tones.ts";
 import { useRead } from "../data/use-read.ts";
+import { sentence } from "../data/words.ts";
 import { ActButton, Loaded, Notice, PageHead, Section, Table } from "../parts/frame.tsx";
+import { LastAudited } from "../parts/last-audited.tsx";
 import { Badge } from "../parts/state.tsx";
-import { Prose, Revision, When } from "../parts/text.tsx";
+import { Prose, Revision } from "../parts/text.tsx";
 
 const CONTACT = {
   reachable: { tone: "ready", name: "Reachable" },
@@ -15,13 +17,21 @@ const CONTACT = {
   new: { tone: "queued", name: "Not contacted yet" },
 } as const;
 
+const AGENT = {
+  enrolling: "It is reached through an agent, which has not enrolled yet.",
+  rotating: "It is reached through an agent, which has yet to take its new key.",
+  enrolled: "It is reached through an agent.",
+};
+
 function SpokeBundles({ name, index }: { name: string; index: number }): JSX.Element {
   const { fleet, version } = useShared();
   const reading = useRead("spoke", { spoke: name }, version);
-  const selecting = fleet.bundles.flatMap((bundle) => {
-    const cell = cellAt(bundle, index);
-    return cell ? { bundle, cell } : [];
-  });
+  const selecting = fleet.bundles
+    .flatMap((bundle) => {
+      const cell = cellAt(bundle, index);
+      return cell ? { bundle, cell } : [];
+    })
+    .sort((a, b) => TONES.indexOf(a.cell.tone) - TONES.indexOf(b.cell.tone));
   const rows = reading.value ? imageRows(reading.value.images) : [];
   const orphaned = fleet.bundles.filter((bundle) =>
     rows.some(({ use }) => use.isOrphaned && use.bundle === bundle.name),
@@ -75,7 +85,7 @@ function SpokeBundles({ name, index }: { name: string; index: number }): JSX.Ele
   );
 }
 
-function Facts({ labels, verifiedAt, grant }: ListedSpoke): JSX.Element {
+function Facts({ name, labels, pause, agent, grant }: ListedSpoke): JSX.Element {
   return (
     <dl class="facts panel">
       <dt>Labels</dt>
@@ -88,7 +98,21 @@ function Facts({ labels, verifiedAt, grant }: ListedSpoke): JSX.Element {
         ))}
       </dd>
       <dt>Last audited</dt>
-      <dd>{verifiedAt ? <When at={verifiedAt} /> : "never"}</dd>
+      <dd>
+        <LastAudited spoke={name} />
+      </dd>
+      {pause && (
+        <>
+          <dt>Paused</dt>
+          <dd>{sentence(pause)}</dd>
+        </>
+      )}
+      {agent && (
+        <>
+          <dt>Agent</dt>
+          <dd>{AGENT[agent]}</dd>
+        </>
+      )}
       {grant && (
         <>
           <dt>Granted by</dt>

@@ -43,6 +43,9 @@ export function createCommandLineAccess(
       tableName: table.tableName,
       bucketName: bucket.bucketName,
       namespaces: Object.keys(namespaces),
+      spokesFrom: Object.fromEntries(
+        Object.entries(namespaces).flatMap(([name, { spokesFrom }]) => (spokesFrom ? [[name, spokesFrom]] : [])),
+      ),
       agentUrl,
     }),
   });

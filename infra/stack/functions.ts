@@ -71,7 +71,7 @@ export function createFunctions(scope: Construct, options: Options, surroundings
 
 function buildSettings(
   scope: Construct,
-  { deploymentName, hub, notificationTopic }: Options,
+  { deploymentName, hub, notificationTopic, historyRetention }: Options,
   storage: Storage,
 ): Omit<Settings, "namespaces"> {
   return {
@@ -85,5 +85,6 @@ function buildSettings(
         ? { eks: { ...hub.eks, region: hub.eks.region ?? Stack.of(scope).region } }
         : { kubeconfigSecretArn: hub.kubeconfigSecret.secretArn },
     notificationTopicArn: notificationTopic?.topicArn,
+    historyRetentionDays: historyRetention.toDays({ integral: false }),
   };
 }

@@ -37,6 +37,7 @@ export function resolveOptions(props: HashgateProps): Options {
     ),
     sweepInterval: props.sweepInterval ?? Duration.minutes(5),
     auditInterval: props.auditInterval ?? Duration.hours(1),
+    historyRetention: props.historyRetention ?? Duration.days(400),
     batchConcurrency: props.batchConcurrency ?? 6,
     deliverTimeout: props.deliverTimeout ?? Duration.minutes(2),
     logRetention: props.logRetention ?? RetentionDays.ONE_MONTH,
@@ -64,6 +65,7 @@ function checkLimits(options: Options): void {
   checkRange("batchConcurrency", batchConcurrency, 1, 40);
   if (options.memorySizeMb !== undefined) checkRange("memorySizeMb", options.memorySizeMb, 128, 10_240);
   checkRange("sweepInterval in minutes", options.sweepInterval.toMinutes({ integral: false }), 1, 60);
+  checkRange("historyRetention in days", options.historyRetention.toDays({ integral: false }), 1, 7300);
   checkRange("auditInterval in minutes", options.auditInterval.toMinutes({ integral: false }), 1, 525_600);
   // deliver starts no spoke in its last 45 seconds, so a shorter timeout would deliver nothing.
   checkRange("deliverTimeout in seconds", options.deliverTimeout.toSeconds({ integral: false }), 60, 900);

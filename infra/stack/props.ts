@@ -114,6 +114,11 @@ export interface HashgateProps {
    */
   readonly auditInterval?: Duration;
   /**
+   * How long the record of revisions, approvals, pauses and the like is kept. Whole days.
+   * @default 400 days
+   */
+  readonly historyRetention?: Duration;
+  /**
    * How many batches of spokes one rollout or audit works on at once, from 1 to 40.
    * @default 6, which fits an account whose Lambda concurrency is 10
    */

@@ -33,6 +33,8 @@ export const ON_IMMUTABLE_CHANGE_ANNOTATION = `${GROUP}/on-immutable-change`;
 export const PLAIN_CHUNK_LABEL = `${GROUP}/plain`;
 export const SOURCE_REF_ANNOTATION = `${GROUP}/source-ref`;
 /** The repository that has the commit of that annotation. */
+export const COMMIT_AUTHOR_ANNOTATION = `${GROUP}/commit-author`;
+export const COMMIT_SUBJECT_ANNOTATION = `${GROUP}/commit-subject`;
 export const REPOSITORY_ANNOTATION = `${GROUP}/repository`;
 export const FINALIZER = `${GROUP}/delete-from-spokes`;
 

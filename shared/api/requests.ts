@@ -59,6 +59,7 @@ export interface RollbackPreview {
 const pausable = z.union([
   z.strictObject({ kind: z.enum(["bundle", "spoke"]), name: objectName }),
   z.strictObject({ kind: z.literal("spokes"), selector: labelSelector }),
+  z.strictObject({ kind: z.literal("named"), names: z.array(objectName).min(1) }),
   z.strictObject({ kind: z.literal("all") }),
 ]);
 
@@ -91,6 +92,7 @@ export const controlRequest = z.discriminatedUnion("action", [
     wave: waveName.optional(),
     spoke: objectName.optional(),
     pin: z.boolean().optional(),
+    reason: z.string().max(200).optional(),
   }),
   z.object({
     action: z.literal("promote"),
@@ -101,6 +103,7 @@ export const controlRequest = z.discriminatedUnion("action", [
   }),
   z.object({ action: z.literal("audit"), ...asked, bundle: objectName.optional() }),
   z.object({ action: z.literal("dryRun"), ...asked, bundle: objectName, batch: z.base64() }),
+  z.object({ action: z.literal("pods"), ...asked, bundle: objectName, spoke: objectName }),
   z.object({ action: z.literal("doctor"), ...asked, spoke: objectName.optional() }),
 ]);
 
@@ -116,6 +119,20 @@ export interface LinkCheck {
   remedy?: string;
 }
 
+export interface PodReport {
+  name: string;
+  /** The id of the Bundle's object that it belongs to. */
+  workload: string;
+  /** As kubectl's STATUS column has it. */
+  state: string;
+  isFine: boolean;
+  restarts: number;
+  /** The containers that last ended with an error. */
+  exits: { container: string; exitCode: number; reason?: string }[];
+  /** The reasons of its warning Events. */
+  warnings: string[];
+}
+
 export type ControlResult =
   | {
       outcome: "Done";
@@ -125,5 +142,6 @@ export type ControlResult =
       checks?: LinkCheck[];
       preview?: RollbackPreview;
       findings?: DryRunFinding[];
+      pods?: PodReport[];
     }
   | { outcome: "Refused"; message: string };

@@ -29,6 +29,7 @@ export const settings = z.object({
   hub: z.union([z.object({ eks: eksCluster }), z.object({ kubeconfigSecretArn: z.string() })]),
   namespaces,
   notificationTopicArn: z.string().optional(),
+  historyRetentionDays: z.number(),
   /** The gateway that agents dial. Only with `agents: true`. */
   agentUrl: z.string().optional(),
 });

@@ -126,7 +126,13 @@ const definitionPlaces = z.object({
 });
 
 /** What it finds there. */
+/** Who wrote a commit, and the first line of its message. */
+export const commitNote = z.object({ commit: z.string(), author: z.string(), subject: z.string() });
+
+export type CommitNote = z.infer<typeof commitNote>;
+
 export const definitionFiles = z.object({
+  note: commitNote.optional(),
   /** The files that define Bundles and DeliveryWindows, as a packed tree in base64. */
   archive: z.string(),
   folders: z.array(z.string()),
@@ -186,7 +192,8 @@ export interface FetchFailure {
 }
 
 /** `archive` has the files that the source uses, as a packed tree in base64. */
-export type Downloaded = { isUnchanged: true } | (({ archive: string } | FetchFailure) & { used?: UsedParts });
+export type Downloaded =
+  { isUnchanged: true } | (({ archive: string } | FetchFailure) & { used?: UsedParts; note?: CommitNote });
 
 export interface Tools {
   /** An error in the chart or overlay is returned, not thrown. @throws if the function could not run */

@@ -3,6 +3,7 @@ import * as z from "zod";
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
 
 /** As Kubernetes writes times: to the second. */
 export const kubernetesTime = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");

@@ -65,7 +65,7 @@ export async function loadSetFacts(
   const settled = defined.filter(([id]) => isSettled(id)).map(([, { metadata }]) => metadata.name);
   return {
     ...{ definitions, onHub, members, heldDeletions },
-    origin: { set: { namespace, name }, git: spec.git, commit },
+    origin: { set: { namespace, name }, git: spec.git, commit, note: files.note },
     otherSets: new Set(sets.map(({ metadata }) => metadata.name).filter((other) => other !== name)),
     untouched: same.union(new Set(settled)),
   };

@@ -99,14 +99,16 @@ export async function fetchFiles(
     const request = { namespace: name.namespace, remote: { source, credentials }, resolved: answer, selection };
     const result = await downloadUnlessHanging(backend, { ...request, usedBefore: lastTree && last?.used });
     if ("error" in result)
-      return { download: { id, used: result.used, error: result.error, isInvalid: result.isInvalid } };
+      return {
+        download: { id, used: result.used, note: result.note, error: result.error, isInvalid: result.isInvalid },
+      };
     if ("isUnchanged" in result) return { download: { ...last, id }, tree: lastTree };
     const downloaded = opened(result.archive);
     const earlier = floatingDependencies(downloaded).length > 0 ? await treesOf(store, history[0]) : [];
     const { tree, warning } = keepingDependencies(downloaded, earlier);
     const key = blobKey(name, "files", lastRevision + 1, treeDigest(tree));
     await store.put(key, FILES_FORMAT, warning ? packTree(tree).toString("base64") : result.archive);
-    return { download: { id, selectionId, used: result.used, key, warning }, tree };
+    return { download: { id, selectionId, used: result.used, note: result.note, key, warning }, tree };
   }
 
   // While a host is down, what was downloaded stays, for when it is back.

@@ -13,6 +13,7 @@ import { bundleStateFromV1 } from "./migrations/from-v1.ts";
 import { operationSchema } from "./operations.ts";
 import { EMPTY_OUTBOX, outboxSchema, unsentPart } from "./outbox.ts";
 import { stallReasonSchema } from "./reasons.ts";
+import { newEntriesSchema } from "./record.ts";
 import { scopedRollbackSchema, waveRecordSchema } from "./releases.ts";
 import { remoteStateSchema } from "./remotes.ts";
 import { assignmentSchema, revisionSchema, signatureSchema } from "./revision.ts";
@@ -159,6 +160,7 @@ const loop = {
   /** A hash of the bucket keys that were in use at the last garbage collection. */
   collectedHash: z.string().optional(),
   outbox: outboxSchema,
+  newEntries: newEntriesSchema,
   /** What is copied to the hub. */
   status: bundleStatus,
 };

@@ -2,7 +2,12 @@ import * as z from "zod";
 import type { Resolved } from "../api/tools.ts";
 
 /** A commit that a Bundle's content comes from. `push --source-ref` does not say of which repository. */
-export const commitRefSchema = z.object({ commit: z.string(), repository: z.string().optional() });
+export const commitRefSchema = z.object({
+  commit: z.string(),
+  repository: z.string().optional(),
+  author: z.string().optional(),
+  subject: z.string().optional(),
+});
 
 export type CommitRef = z.infer<typeof commitRefSchema>;
 

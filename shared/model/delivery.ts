@@ -4,6 +4,7 @@ import { inventorySummarySchema } from "./inventory.ts";
 import { deliveryFromV1 } from "./migrations/from-v1.ts";
 import { deliveryFromV2 } from "./migrations/from-v2.ts";
 import { errorReasonSchema, waitReasonSchema } from "./reasons.ts";
+import { newEntriesSchema } from "./record.ts";
 import { assignmentSchema } from "./revision.ts";
 import { sentSchema } from "./sent.ts";
 import { sequenceSchema } from "./sequence.ts";
@@ -157,11 +158,14 @@ const deliverySchema = z.object({
       backfillId: z.string().optional(),
       /** An object is moving to or from another Bundle. */
       isHandover: z.boolean().optional(),
+      /** An audit has found drift that is to be corrected. */
+      isCorrection: z.boolean().optional(),
     })
     .optional(),
   /** The spoke left the selector and keeps its objects. */
   isOrphaned: z.boolean(),
   handovers: z.array(handoverSchema),
+  newEntries: newEntriesSchema,
   lastWrite: z
     .object({ atMs: z.number(), revision: z.int(), cause: z.string(), count: z.int(), first: z.array(writeSchema) })
     .optional(),

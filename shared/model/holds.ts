@@ -3,6 +3,7 @@ import { windowRule } from "../api/delivery-window.ts";
 import { labelSelector } from "../api/selector.ts";
 import type { Format } from "./format.ts";
 import { unchanged } from "./migrations/from-v2.ts";
+import { newEntriesSchema } from "./record.ts";
 import { signatureSchema } from "./revision.ts";
 
 export const pauseSchema = signatureSchema.extend({
@@ -27,6 +28,7 @@ const holdsSchema = z.object({
   windows: z.array(windowSchema),
   /** Written with a change to the windows, and cleared once the namespace's Bundles are requeued. */
   requeueToken: z.string().optional(),
+  newEntries: newEntriesSchema,
 });
 
 export type Pause = z.infer<typeof pauseSchema>;

@@ -17,7 +17,7 @@ const noticeSchema = z.object({
 });
 
 /** What a Git host is to show beside a commit. Only the latest state is sent. */
-const commitStatusSchema = commitRefSchema.extend({
+const commitStatusSchema = commitRefSchema.pick({ commit: true, repository: true }).extend({
   /** Names the Bundle and the wave. */
   context: z.string(),
   state: z.enum(["Running", "Waiting", "Success", "Failure", "Superseded"]),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { remoteSource } from "../api/sources.ts";
-import { usedParts } from "../api/tools.ts";
+import { commitNote, usedParts } from "../api/tools.ts";
 
 const downloadSchema = z.object({
   /** A hash of the pin and of all that decides which files are used. */
@@ -8,6 +8,8 @@ const downloadSchema = z.object({
   /** A hash of the same without the pin. */
   selectionId: z.string().optional(),
   used: usedParts.optional(),
+  /** Of the commit that the files were downloaded from. */
+  note: commitNote.optional(),
   /** Where the files are in the bucket. Absent if there is an error. */
   key: z.string().optional(),
   error: z.string().optional(),

@@ -70,6 +70,8 @@ export const revisionSchema = revisionRefSchema.extend({
 export type RevisionRef = z.infer<typeof revisionRefSchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;
 export type Signature = z.infer<typeof signatureSchema>;
+/** A rollback may say why it was made. */
+export type SignatureWithReason = Signature & { reason?: string };
 export type Approval = z.infer<typeof approvalSchema>;
 export type Changes = z.infer<typeof changesSchema>;
 export type Revision = z.infer<typeof revisionSchema>;

@@ -6,6 +6,7 @@ import { type DefinitionFiles, definitionFiles } from "../api/tools.ts";
 import { stallSchema } from "./bundle-state.ts";
 import type { Format } from "./format.ts";
 import { EMPTY_OUTBOX, outboxSchema } from "./outbox.ts";
+import { newEntriesSchema } from "./record.ts";
 import { remoteStateSchema } from "./remotes.ts";
 import { signatureSchema } from "./revision.ts";
 
@@ -26,6 +27,7 @@ const setStateSchema = z.object({
   problemCount: z.int(),
   warnings: z.array(z.string()),
   heldDeletions: heldDeletionsSchema.optional(),
+  newEntries: newEntriesSchema,
   receivers: notifications.optional(),
   outbox: outboxSchema,
 });

@@ -8,6 +8,7 @@ import { pauseSchema, windowSchema } from "./holds.ts";
 import { spokeStateFromV1 } from "./migrations/from-v1.ts";
 import { unchanged } from "./migrations/from-v2.ts";
 import { unreachableReasonSchema } from "./reasons.ts";
+import { newEntriesSchema } from "./record.ts";
 
 const accessErrorSchema = z.object({ reason: unreachableReasonSchema, message: z.string() });
 
@@ -67,6 +68,7 @@ const spokeStateSchema = spokeConfigSchema.extend({
    * If a function dies in between, the sweep finds the token and requeues them.
    */
   requeueToken: z.string().optional(),
+  newEntries: newEntriesSchema,
   /** Its labels before that change, so that Bundles which no longer select it are requeued too. */
   formerLabels: labelsSchema.optional(),
   /** From `hashgate pause`. */

@@ -39,7 +39,7 @@ export function shownObjects({ isViewer }: Scope, objects: RenderedObject[]): Re
   return isViewer ? maskedForViewer(objects) : objects;
 }
 
-export type Subject = Pick<ViewRequest, "name" | "spoke" | "revision">;
+export type Subject = Pick<ViewRequest, "name" | "spoke" | "revision" | "selector" | "sinceMs" | "untilMs">;
 
 /** The Bundle, Spoke or revision does not exist. Its message goes to the user. */
 export class NoAnswer extends Error {}

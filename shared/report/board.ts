@@ -1,3 +1,4 @@
+import type { CommitRef } from "../model/commits.ts";
 import { type PendingApproval, pendingApproval } from "../rollout/pending-approval.ts";
 import { findBundle, readReport, type Scope, type Subject } from "./answers.ts";
 import {
@@ -15,6 +16,9 @@ export interface Board extends BundleReport {
   history: RevisionReport[];
   operations: OperationReport[];
   approval?: PendingApproval;
+  /** The hub's content is broken, and has made no revision. */
+  isInputStalled: boolean;
+  hubCommits: CommitRef[];
 }
 
 export async function readBoard(scope: Scope, { name }: Subject): Promise<Board> {
@@ -26,5 +30,7 @@ export async function readBoard(scope: Scope, { name }: Subject): Promise<Board>
     history: bundle.history.map(revisionReport),
     operations: bundle.operations.map(operationReport),
     approval: pendingApproval(view.decision),
+    isInputStalled: bundle.stall !== undefined,
+    hubCommits: bundle.commits,
   };
 }

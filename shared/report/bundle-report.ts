@@ -70,7 +70,7 @@ export interface BundleReport extends BundleSummary {
   isBusy: boolean;
 }
 
-export interface RevisionReport extends Pick<Revision, "outcome" | "cause" | "sourceRef" | "changes"> {
+export interface RevisionReport extends Pick<Revision, "outcome" | "cause" | "sourceRef" | "commits" | "changes"> {
   /** Only for a revision that has passed some waves, and not all. */
   passedWaves?: string[];
   revision: number;
@@ -180,6 +180,7 @@ export function revisionReport({
   outcome,
   cause,
   sourceRef,
+  commits,
   changes,
   approvals,
   passed,
@@ -190,7 +191,17 @@ export function revisionReport({
     at: isoTime(approval.atMs),
     wave: approvedWave(approval),
   }));
-  return { revision: number, at: isoTime(atMs), outcome, cause, sourceRef, changes, approvals: signed, passedWaves };
+  return {
+    revision: number,
+    at: isoTime(atMs),
+    outcome,
+    cause,
+    sourceRef,
+    commits,
+    changes,
+    approvals: signed,
+    passedWaves,
+  };
 }
 
 export function operationReport({ atMs, ...operation }: Operation): OperationReport {

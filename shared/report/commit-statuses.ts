@@ -82,9 +82,10 @@ export function wantedStatuses(view: BundleView, bundle: BundleState): WantedSta
     .slice(0, FOLLOWED_REVISIONS)
     .filter(isFollowed)
     .flatMap((revision) =>
-      (revision.commits ?? []).flatMap((commit) =>
+      (revision.commits ?? []).flatMap(({ commit, repository }) =>
         [undefined, ...waves].map((wave) => ({
-          ...commit,
+          commit,
+          repository,
           ...verdictOn(view, bundle, revision, wave),
           context: wave ? `${context}/${wave.name}` : context,
         })),
@@ -94,11 +95,11 @@ export function wantedStatuses(view: BundleView, bundle: BundleState): WantedSta
   const withRevision = new Set(bundle.history.flatMap(({ commits = [] }) => commits.map(({ commit }) => commit)));
   const ofOthers = bundle.commits
     .filter(({ commit }) => !withRevision.has(commit))
-    .map((commit): WantedStatus => {
+    .map(({ commit, repository }): WantedStatus => {
       // A later stall has another cause than a commit that was found to change nothing.
-      const settled = known.find((status) => status.commit === commit.commit && status.state === "Success");
+      const settled = known.find((status) => status.commit === commit && status.state === "Success");
       const { state, description } = settled ?? withoutRevision(bundle);
-      return { ...commit, state, description, context };
+      return { commit, repository, state, description, context };
     });
   return withoutDigestsInMessages([...ofRevisions, ...ofOthers]);
 }

@@ -12,7 +12,7 @@ import { isAdmitted } from "../rollout/spokes/assess.ts";
 import { isRevisionChange } from "../rollout/spokes/causes.ts";
 import { describePause, STATE_WHILE_HELD } from "./holds.ts";
 import type { Shown } from "./shown.ts";
-import { approveCommand, CHANGE_NAMES, type ShownDelivery } from "./spoke-summary.ts";
+import { approveCommand, CHANGE_NAMES, type ShownDelivery, type ShownSpoke } from "./spoke-summary.ts";
 import { describeStop } from "./wave-summary.ts";
 
 /** A Bundle's state in one line. `Held` means that it waits on purpose, for a person or a time, and then none of its conditions is true. */
@@ -76,6 +76,16 @@ function promotionHeadline({ decision, selected }: Shown, status: WaveStatus): H
   );
 }
 
+/** Undefined unless a pause or a window keeps a rollback from some of these spokes. */
+export function describeHeldRollback(spokes: ShownSpoke[]): string | undefined {
+  const held = spokes.filter(({ change, hold, state }) => change?.cause === "Rollback" && hold && state === "waiting");
+  const [first] = held;
+  return (
+    first &&
+    `the rollback to revision ${first.target?.revision.number} has not reached ${someNames(held)}, since ${first.message}`
+  );
+}
+
 /** The newest revision may be held for weeks, and that must not hide a rotation, an edit or a rollback behind it. */
 function behindHold({ selected }: Shown, hold: Headline, progressing: Headline): Headline {
   const changing = selected.filter(
@@ -83,7 +93,10 @@ function behindHold({ selected }: Shown, hold: Headline, progressing: Headline):
   );
   if (changing.some(({ state }) => state === "progressing")) return progressing;
   const ofRollback = spokesHeadline(changing.filter(({ change }) => change?.cause === "Rollback"));
-  return ofRollback?.reason === "SpokesFailed" || ofRollback?.reason === "AwaitingApproval" ? ofRollback : hold;
+  if (ofRollback?.reason === "SpokesFailed" || ofRollback?.reason === "AwaitingApproval") return ofRollback;
+  const message = describeHeldRollback(changing);
+  if (!message || !ofRollback) return hold;
+  return hold.state === "Stalled" ? { ...hold, message: `${message}; ${hold.message}` } : { ...ofRollback, message };
 }
 
 /** What is wrong comes first, then promotions, and then the newest revision. */

@@ -3,6 +3,7 @@ import { type BundleState, isGone } from "../model/bundle-state.ts";
 import { activePause } from "../model/holds.ts";
 import type { Scope } from "./answers.ts";
 import { type BundleSummary, bundleSummary, isFine } from "./bundle-report.ts";
+import { describePause } from "./holds.ts";
 
 /** All spokes that the selector matches are ready with this revision. */
 export interface Uniform {
@@ -26,8 +27,8 @@ export interface BundlePulse extends BundleSummary {
 
 /** The stored status of each of a namespace's Bundles. It costs one row for each, whatever the size of the fleet. */
 export interface Pulse {
-  /** Who ran `pause --all`. */
-  pausedBy?: string;
+  /** Who ran `pause --all`, until when and why. */
+  pause?: string;
   bundles: BundlePulse[];
 }
 
@@ -60,5 +61,8 @@ function bundlePulse(bundle: BundleState, siblings: BundleState[]): BundlePulse 
 export async function readPulse({ store, namespace }: Scope): Promise<Pulse> {
   const [rows, holds] = await Promise.all([store.bundles(namespace), store.holds(namespace).read()]);
   const pause = activePause(holds?.pause, Date.now());
-  return { pausedBy: pause?.by, bundles: rows.filter((row) => !isGone(row)).map((row) => bundlePulse(row, rows)) };
+  return {
+    pause: pause && describePause({ ...pause, of: "Namespace" }),
+    bundles: rows.filter((row) => !isGone(row)).map((row) => bundlePulse(row, rows)),
+  };
 }

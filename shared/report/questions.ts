@@ -4,6 +4,7 @@ import { readHolding } from "./holding.ts";
 import { findSpokes, readImages } from "./images.ts";
 import { type ListedSpoke, listedSpoke } from "./listed-spoke.ts";
 import { readPulse } from "./pulse.ts";
+import { readRecord } from "./record.ts";
 import { readSets } from "./sets.ts";
 
 // Everything that the commands and the console ask. No answer holds a secret value, so a viewer may have any of them.
@@ -22,6 +23,7 @@ const READERS = {
   holding: readHolding,
   images: readImages,
   sets: readSets,
+  record: readRecord,
 };
 
 export type Question = keyof typeof READERS | aboutOneBundle.Question;
@@ -30,7 +32,14 @@ export type Answer<Q extends Question> = Q extends keyof typeof READERS
   : aboutOneBundle.Answer<Q & aboutOneBundle.Question>;
 
 /** The questions that need no Bundle's name. */
-export const FLEET_WIDE: readonly string[] = ["summaries", "pulse", "spokes", "images", "sets"] satisfies Question[];
+export const FLEET_WIDE: readonly string[] = [
+  "summaries",
+  "pulse",
+  "spokes",
+  "images",
+  "sets",
+  "record",
+] satisfies Question[];
 
 const hasReader = (question: Question): question is keyof typeof READERS => question in READERS;
 

@@ -7,6 +7,7 @@ import type { Gate } from "../rollout/scheduler/gates.ts";
 import type { WaveStatus } from "../rollout/scheduler/schedule.ts";
 import { holdOn } from "../rollout/spokes/assess.ts";
 import { isoTime } from "./bundle-report.ts";
+import { describeHeldRollback } from "./headline.ts";
 import type { ShownSpoke } from "./spoke-summary.ts";
 import type { BundleView } from "./view.ts";
 import { describeStop, isStopped } from "./wave-summary.ts";
@@ -46,10 +47,18 @@ function ofMembers(members: ShownSpoke[], otherwise: StageState["state"]): Stage
   if (members.some(({ state }) => state === "progressing")) return { state: "Rolling" };
   const failed = members.find(({ state }) => state === "failed");
   if (failed) return { state: "Failing", message: `${failed.spoke.name}: ${failed.message}` };
+  const pruning = members.find(({ reason }) => reason === "AwaitingApproval");
+  if (pruning) return { state: "AwaitingApproval", message: `${pruning.spoke.name}: ${pruning.message}` };
   const held = members.find((member) => member.state === "waiting" && holdOn(member));
   if (!held || otherwise === "Queued") return { state: otherwise };
   const heldUntil = held.hold?.untilMs === undefined ? undefined : isoTime(held.hold.untilMs);
   return { state: "Held", message: `${held.spoke.name}: ${held.message}`, heldUntil };
+}
+
+/** A rollback that a pause holds has not happened yet. */
+function pausedRollback(members: ShownSpoke[]): Pick<StageState, "message"> | undefined {
+  const message = describeHeldRollback(members);
+  return message === undefined ? undefined : { message };
 }
 
 function stageOf(decision: Decision, wave: Wave, members: ShownSpoke[]): Stage {
@@ -63,6 +72,7 @@ function stageOf(decision: Decision, wave: Wave, members: ShownSpoke[]): Stage {
   return {
     ...{ name, soak, approval, revision },
     ...(status ? ofStatus(bundle.name, status) : ofMembers(members, isBehind ? "Queued" : "Passed")),
+    ...(status?.state === "RolledBack" && pausedRollback(members)),
     incoming: status || isBehind ? incoming : undefined,
     promotable: bundle.history.filter((each) => !promotionRefusal(decision, each, wave)).map(({ number }) => number),
     fallback: "to" in rollback ? rollback.to.number : undefined,

@@ -1,5 +1,5 @@
 import type { BundleState } from "../model/bundle-state.ts";
-import type { Assignment, Revision, RevisionRef, Signature } from "../model/revision.ts";
+import type { Assignment, Revision, RevisionRef, SignatureWithReason } from "../model/revision.ts";
 import { highest, promotedTo, releasedTo, spokeRollback } from "./releases/assignments.ts";
 import { findRevision, hasPassed } from "./releases/revisions.ts";
 import { fallbackRevision, lastGoodRevision, withRollback } from "./releases/rollback.ts";
@@ -101,7 +101,7 @@ export function planRollback(scheduled: Schedule, request: RollbackRequest): Rol
 export function withPlannedRollback(
   bundle: BundleState,
   { to, scope }: RollbackPlan,
-  signature: Signature,
+  signature: SignatureWithReason,
 ): BundleState {
   if (scope) return withScopedRollback(bundle, { ...scope, to }, signature);
   return to.hash === bundle.history[0]?.hash ? bundle : withRollback(bundle, to, signature);

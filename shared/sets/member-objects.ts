@@ -1,12 +1,15 @@
 import {
   API_VERSION,
   BUNDLE_SET_LABEL,
+  COMMIT_AUTHOR_ANNOTATION,
+  COMMIT_SUBJECT_ANNOTATION,
   FILE_ANNOTATION,
   type HubName,
   REPOSITORY_ANNOTATION,
   SOURCE_REF_ANNOTATION,
 } from "../api/names.ts";
 import type { GitSource } from "../api/sources.ts";
+import type { CommitNote } from "../api/tools.ts";
 import { hashJson } from "../json/hash.ts";
 import { getField, type JsonObject } from "../json/json.ts";
 import type { LiveObject } from "../kubernetes/resources.ts";
@@ -20,6 +23,8 @@ export interface Origin {
   set: HubName;
   git: GitSource;
   commit: string;
+  /** It may be that of an earlier commit, which had the same files. */
+  note?: CommitNote;
 }
 
 export const setOf = ({ metadata }: LiveObject): string | undefined => metadata.labels?.[BUNDLE_SET_LABEL];
@@ -36,18 +41,22 @@ export function hashOnHub({ metadata: { uid, labels, deletionTimestamp }, spec }
 }
 
 function asObject(
-  { set, git, commit }: Origin,
+  { set, git, commit, note }: Origin,
   { kind, name, file, labels, annotations, spec }: Definition,
   live: LiveObject | undefined,
 ): JsonObject {
   const { managedFields: _managedFields, ...kept } = live?.metadata ?? {};
   const marks = { [FILE_ANNOTATION]: file, [REPOSITORY_ANNOTATION]: git.url, [SOURCE_REF_ANNOTATION]: commit };
+  const about = note?.commit === commit && {
+    [COMMIT_AUTHOR_ANNOTATION]: note.author,
+    [COMMIT_SUBJECT_ANNOTATION]: note.subject,
+  };
   const metadata = {
     ...kept,
     name,
     namespace: set.namespace,
     labels: { ...labels, [BUNDLE_SET_LABEL]: set.name },
-    annotations: { ...annotations, ...marks },
+    annotations: { ...annotations, ...marks, ...about },
   };
   return { apiVersion: API_VERSION, kind, metadata, spec };
 }

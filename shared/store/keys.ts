@@ -73,6 +73,7 @@ export const requestCountsKey = ({ namespace, name }: HubName): RowKey => ({
   partition: `requests#${namespace}`,
   sort: name,
 });
+export const recordPartition = (namespace: string): string => `record#${namespace}`;
 export const agentKey = ({ namespace, name }: HubName): RowKey => ({ partition: `agents#${namespace}`, sort: name });
 export const FORWARDER_KEY: RowKey = { partition: "forwarder", sort: "heartbeat" };
 
@@ -141,6 +142,7 @@ export function readableKeys(namespace: string): { partitions: string[]; objects
       `deliveries#${namespace}#*`,
       `sets#${namespace}#*`,
       holdsKey(namespace).partition,
+      recordPartition(namespace),
     ],
     objects: [`bundles/${namespace}/*`, `apis/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],
     listed: [`bundles/${namespace}/*`, formerSpokeKey(namespace, "*"), audits],

@@ -8,8 +8,13 @@ const MAX_WRITE_ATTEMPTS = 20;
 /** Returns the new value, `null` to delete the row, or `undefined` to leave it. It is called again after a conflict. */
 type Change<T> = (current: T | undefined) => T | null | undefined;
 
-/** Returns the value that is then written. */
-type BeforeWrite<T> = (last: T | undefined, next: T) => Promise<T>;
+export interface WriteHooks<T> {
+  /** Before a row is overwritten or deleted. */
+  beforeReplacing?(last: T): Promise<void>;
+  /** Returns the value that is then written. */
+  prepare?(last: T | undefined, next: T): Promise<T>;
+  afterWrite?(written: T): Promise<void>;
+}
 
 /** By stamp. A worker reads its Bundle's row once for each spoke, and checking a row costs more than reading it. */
 const lastDecoded = new LRUCache<string, { body: string; value: unknown }>({ max: 64 });
@@ -28,12 +33,12 @@ export class RowHandle<T> {
   readonly #table: Table;
   readonly #key: RowKey;
   readonly #format: Format<T>;
-  readonly #beforeWrite: BeforeWrite<T> | undefined;
+  readonly #hooks: WriteHooks<T>;
   #hasRead = false;
   #seen: { value: T; stamp: string } | undefined;
 
-  constructor(table: Table, key: RowKey, format: Format<T>, beforeWrite?: BeforeWrite<T>) {
-    this.#beforeWrite = beforeWrite;
+  constructor(table: Table, key: RowKey, format: Format<T>, hooks: WriteHooks<T> = {}) {
+    this.#hooks = hooks;
     this.#table = table;
     this.#key = key;
     this.#format = format;
@@ -68,13 +73,16 @@ export class RowHandle<T> {
 
   async #write(changed: T | null): Promise<boolean> {
     const expected = this.#seen?.stamp;
-    const value = changed !== null && this.#beforeWrite ? await this.#beforeWrite(this.last, changed) : changed;
+    const { beforeReplacing, prepare, afterWrite } = this.#hooks;
+    if (beforeReplacing && this.last !== undefined) await beforeReplacing(this.last);
+    const value = changed !== null && prepare ? await prepare(this.last, changed) : changed;
     const stamp = randomUUID();
     const isWritten =
       value === null
         ? expected === undefined || (await this.#table.remove(this.#key, expected))
         : await this.#table.put({ key: this.#key, stamp, body: encode(this.#format, value) }, expected);
     if (isWritten) this.#seen = value === null ? undefined : { value, stamp };
+    if (isWritten && afterWrite && value !== null) await afterWrite(value);
     return isWritten;
   }
 }

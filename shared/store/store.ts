@@ -38,6 +38,7 @@ import { buildIndexes } from "./indexes-from-v1.ts";
 import { joinedReads } from "./joined-reads.ts";
 import * as keys from "./keys.ts";
 import { TableWithLargeRows } from "./large-rows.ts";
+import { RecordRows } from "./record.ts";
 import { decodeRow, RowHandle } from "./row-handle.ts";
 import { SetRows } from "./sets.ts";
 import { type Bucket, type Row, type RowKey, type Table, withoutWrites } from "./storage.ts";
@@ -59,6 +60,7 @@ export class Store extends Blobs {
   readonly directory: Directory;
   readonly claimIndex: ClaimIndex;
   readonly sets: SetRows;
+  readonly record: RecordRows;
   readonly #table: Table;
   readonly #readJoined: Table["getMany"];
   readonly #upgrades = new Map<string, Promise<number>>();
@@ -80,7 +82,8 @@ export class Store extends Blobs {
     super(bucket);
     this.#table = new TableWithLargeRows(table, bucket);
     this.#readJoined = joinedReads(this.#table);
-    this.sets = new SetRows(this.#table);
+    this.record = new RecordRows(this.#table);
+    this.sets = new SetRows(this.#table, this.record);
     this.directory = new Directory(this.#table);
     this.claimIndex = new ClaimIndex(this.#table, this.#readJoined, this);
   }
@@ -115,11 +118,12 @@ export class Store extends Blobs {
   }
 
   bundle(bundle: HubName): RowHandle<BundleState> {
-    return new RowHandle(this.#table, keys.bundleKey(bundle), BUNDLE_STATE_FORMAT, async (last, next) => {
+    const hooks = this.record.hooks<BundleState>(bundle.namespace, async (last, next) => {
       const versioned = withVersion(last, next);
       await Promise.all([this.directory.announce(last, versioned), this.claimIndex.announce(last, versioned)]);
       return versioned;
     });
+    return new RowHandle(this.#table, keys.bundleKey(bundle), BUNDLE_STATE_FORMAT, hooks);
   }
 
   endpoint(spoke: HubName): RowHandle<EndpointRecord> {
@@ -127,7 +131,7 @@ export class Store extends Blobs {
   }
 
   spoke(spoke: HubName): RowHandle<SpokeState> {
-    return new RowHandle(this.#table, keys.spokeKey(spoke), SPOKE_STATE_FORMAT, async (last, next) => {
+    const hooks = this.record.hooks<SpokeState>(spoke.namespace, async (last, next) => {
       if (last && spokeHash(last) !== spokeHash(next)) {
         const { labels, values, capabilities } = last;
         const key = keys.formerSpokeKey(spoke.namespace, spokeHash(last));
@@ -135,6 +139,7 @@ export class Store extends Blobs {
       }
       return next;
     });
+    return new RowHandle(this.#table, keys.spokeKey(spoke), SPOKE_STATE_FORMAT, hooks);
   }
 
   /** The Spoke as it was when it had this `spokeHash`. */
@@ -145,11 +150,16 @@ export class Store extends Blobs {
   }
 
   delivery(bundle: HubName, spoke: string): RowHandle<Delivery> {
-    return new RowHandle(this.#table, keys.deliveryKey(bundle, spoke), DELIVERY_FORMAT);
+    return new RowHandle(
+      this.#table,
+      keys.deliveryKey(bundle, spoke),
+      DELIVERY_FORMAT,
+      this.record.hooks(bundle.namespace),
+    );
   }
 
   holds(namespace: string): RowHandle<Holds> {
-    return new RowHandle(this.#table, keys.holdsKey(namespace), HOLDS_FORMAT);
+    return new RowHandle(this.#table, keys.holdsKey(namespace), HOLDS_FORMAT, this.record.hooks(namespace));
   }
 
   formerPause(spoke: HubName): RowHandle<FormerPause> {

@@ -69,6 +69,8 @@ export type LogFields = Record<string, string | number | boolean | undefined>;
 export interface Ports extends Clock, Backend {
   /** The hub namespaces that the deployment serves. */
   namespaces: string[];
+  /** How long the record keeps an entry. */
+  historyRetentionMs: number;
   /** The hub namespaces whose SpokeGrants this one takes. */
   spokesFrom(namespace: string): string[];
   executions: Executions;

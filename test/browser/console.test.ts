@@ -9,7 +9,12 @@ import { configMap, secret, useStage } from "../support/stage.ts";
 // One story on the demo's live fleet: each test goes on from where the one before left it.
 
 describe.skipIf(!CHROMIUM)("the console", () => {
-  const stage = useStage({ spokes: SCENE_SPOKES, isLive: true, keepsBundles: true });
+  const stage = useStage({
+    spokes: SCENE_SPOKES,
+    isLive: true,
+    keepsBundles: true,
+    stack: { namespaces: { hashgate: {}, team: {} } },
+  });
   const { hub, until, rest } = stage;
   const PLANTED = "pl4nted-s3cret";
   const MARKUP = '<img src=x onerror="document.title=1">';
@@ -78,6 +83,10 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     await lists(rowNames(), ["prod-eu-1", "prod-us-1"]);
     await page.getByRole("searchbox").fill("v1.2");
     await lists(rowNames(), ["dev-1", "staging-1"]);
+    for (const text of ["v1.0.0 shop", "shop env==prod", "shop rev 1"]) {
+      await page.getByRole("searchbox").fill(text);
+      await lists(rowNames(), ["prod-eu-1", "prod-us-1"]);
+    }
     await page.getByRole("searchbox").fill("no-such-thing");
     await page.getByRole("link", { name: "Show everything" }).click();
     await page.getByRole("button", { name: /^Drifted/ }).click();
@@ -93,6 +102,7 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     for (const key of ["ArrowDown", "ArrowRight", "ArrowUp", "Enter"]) await page.keyboard.press(key);
     await shows(page.locator(".objects summary").first(), /Deployment.*search\s+Failed[\s\S]*search:2\.4\.0-broken/);
     expect(page.url()).toBe(`${served.origin}/bundles/search/spokes/dev-1`);
+    await shows(page.getByLabel("Pods"), /search-\S+\s+(CrashLoopBackOff|Error)\s+\d+\s+\w+: 1/);
   });
 
   it("shows waves as a pipeline, a soak's time left, the history and the diff of any two revisions", async () => {
@@ -116,6 +126,8 @@ describe.skipIf(!CHROMIUM)("the console", () => {
       expect.stringMatching(/web:1\.0\.0[\s\S]*prod-eu-1[\s\S]*prod-us-1/),
       expect.stringMatching(/web:1\.2\.0[\s\S]*dev-1[\s\S]*staging-1/),
     ]);
+    await page.getByRole("searchbox").fill("prod-eu v1.0.0 shop/web");
+    await lists(page.locator("tbody .spoke-links"), ["prod-eu-1"]);
   });
 
   it("fits a narrow window in the dark", async () => {
@@ -215,7 +227,7 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     await stage.put("backups", [configMap("backups", { address })], { defaultNamespace: "backups" });
     await until("backups", "Paused");
     await button(resume).click();
-    await shows(dialog(), "may go on");
+    await shows(dialog(), "will go on");
     await confirm("Resume", `resume ${target}`);
     await until("backups", "UpToDate");
   });
@@ -235,13 +247,199 @@ describe.skipIf(!CHROMIUM)("the console", () => {
     await shows(page.locator(".objects"), MARKUP);
     await go("/bundles/note/diff");
     await shows(page.locator(".changes"), `${MARKUP}2`);
+    await stage.deliver(
+      "note",
+      [
+        secret("own", { key: `${PLANTED}3` }),
+        configMap("note", { password: "${hashgate:values.password}", markup: `${MARKUP}2` }),
+      ],
+      { valuesFrom: [{ secret: { name: "db" } }] },
+    );
+    const viewer = await serve("viewer");
+    const tab = await open(viewer.url);
+    onTestFinished(() => tab.close().then(viewer.stop));
+    await tab.goto(`${viewer.origin}/bundles/note/diff`);
+    await shows(tab.locator(".notice"), "Secret values are not compared");
     await go("/bundles/note");
-    await button("Restore").click();
+    await button("Restore").last().click();
     await shows(dialog(), `${MARKUP}1`);
     expect(await page.locator("main img, dialog img").count()).toBe(0);
     const sent = (await Promise.all(replies)).join();
     expect(sent).toContain("***");
     for (const value of [PLANTED, btoa(PLANTED).slice(0, 16)]) expect(sent).not.toContain(value);
+  });
+
+  describe("at the moments that matter", () => {
+    const PROD = ["prod-eu-1", "prod-us-1"];
+    const waves = [
+      { name: "early", spokeSelector: { matchExpressions: [{ key: "env", operator: "NotIn", values: ["prod"] }] } },
+      { name: "prod", approval: true },
+    ];
+    const parts = (count: number, v: string) =>
+      Array.from({ length: count }, (_, index) => configMap(`part-${index}`, { v }));
+    const push = (objects: object[], spec = {}) => stage.put("parts", objects, { rollout: { waves }, ...spec });
+    const valueOn = async (spoke: string) => (await stage.spoke(spoke).get("configmaps/part-0"))?.data.v;
+    const outcome = () => page.locator(".outcome");
+
+    it("shows a first approval's content and a dry run, and refuses it once another spoke has joined the wave", async () => {
+      await push(parts(10, "one"));
+      await until("parts", "AwaitingApproval");
+      await go("/bundles/parts");
+      await button("Review and approve").click();
+      await shows(dialog(), /2 spokes accepted every changed object[\s\S]*nothing yet[\s\S]*\+ {2}v: one/);
+      await hub.patch("spokes/staging-1", { metadata: { labels: { env: "prod" } } });
+      onTestFinished(() => hub.patch("spokes/staging-1", { metadata: { labels: { env: "staging" } } }).then(rest));
+      await push(parts(10, "two"));
+      await until("parts", "AwaitingApproval", { revision: 2 });
+      await button("Approve revision 1").click();
+      await shows(dialog().getByRole("alert"), /Nothing was done.*staging-1 would now be changed too/);
+      expect(await valueOn("prod-eu-1")).toBeUndefined();
+    });
+
+    it("shows the outcome of an act whose dialog was closed while it was sent, or whose reply was lost", async () => {
+      await go("/bundles/parts");
+      const [arrived, closed] = [Promise.withResolvers(), Promise.withResolvers()];
+      await page.route("**/api/act", (route) => arrived.resolve() ?? closed.promise.then(() => route.continue()), {
+        times: 1,
+      });
+      await button("Review and approve").click();
+      await button("Approve revision 2").click();
+      await arrived.promise;
+      await button("Close", dialog()).click();
+      closed.resolve();
+      await shows(outcome(), "Approved wave prod of parts, revision 2");
+      await until("parts", "UpToDate");
+      await eventually(async () => expect(await page.evaluate(() => document.activeElement.tagName)).toBe("MAIN"));
+
+      await page.route("**/api/act", (route) => route.abort(), { times: 1 });
+      await button("Pause").click();
+      await button("Pause", dialog()).click();
+      await shows(dialog().getByRole("alert"), "It is not known whether this was done");
+    });
+
+    it("freezes a wave in one act, says that this holds a rollback, and offers the resume", async () => {
+      await push(parts(10, "three"));
+      await until("parts", "AwaitingApproval");
+      const dryRun = await stage.fleet.cli("approve parts --dry-run".split(" "), { as: "readOnly" });
+      expect(dryRun.stdout).toMatch(/Nothing was changed[\s\S]*parts +prod +prod-eu-1, prod-us-1 +2 +3 +goes/);
+      await stage.control("approve", { bundle: "parts" });
+      await until("parts", "UpToDate");
+      await go("/bundles/parts");
+      await button("Restore").last().click();
+      await shows(
+        page.getByLabel("What follows"),
+        /Goes\s+early[\s\S]*Waits\s+prod[\s\S]*wave prod waits for approval/,
+      );
+      await page.keyboard.press("Escape");
+      await button("Pause its spokes", wave("prod")).click();
+      await page.getByLabel("Reason").fill("the sale");
+      await page.getByLabel("Until").fill("2020-01-01");
+      await shows(dialog().getByRole("alert"), "is in the past");
+      expect(await dialog().innerText()).not.toContain("The pause ends");
+      await page.getByLabel("Until").fill("tomorrow");
+      await page.keyboard.press("Enter");
+      await shows(wave("prod"), /Paused\s+2 of 2.* until .*\(the sale\)/);
+
+      await button("Roll back to rev 2", wave("prod")).click();
+      await shows(dialog(), /No spoke changes for now[\s\S]*A pause holds it on prod-eu-1, prod-us-1/);
+      await confirm("Roll back to revision 2", "rollback parts --to 2 --wave prod");
+      await shows(outcome(), "A pause holds it");
+      await shows(page.locator(".page-head"), "the rollback to revision 2 has not reached prod-eu-1");
+      expect(await valueOn("prod-eu-1")).toBe("three");
+      await button("Resume", outcome()).click();
+      await confirm("Resume", "resume spoke/prod-eu-1 spoke/prod-us-1");
+      await eventually(async () => expect(await Promise.all(PROD.map(valueOn))).toEqual(["two", "two"]));
+    });
+
+    it("names every drifted field, beside the wait of a spoke that is held, and keeps the time of the audit current", async () => {
+      await go("/bundles/parts/spokes/prod-eu-1");
+      for (const index of [0, 1, 2, 3, 4])
+        await stage.spoke("prod-eu-1").patch(`configmaps/part-${index}`, { data: { v: "mine" } });
+      const startMs = Date.now();
+      await stage.fleet.cli(["audit"]);
+      await eventually(async () =>
+        expect((await page.locator(".facts").innerText()).match(/by-hand/g)).toHaveLength(5),
+      );
+      await shows(page.locator(".page-head"), "Rolled back");
+      await go("/spokes/dev-1");
+      expect(Date.parse(await page.locator(".facts time").getAttribute("datetime"))).toBeGreaterThan(startMs);
+      await go("/?q=parts&state=drifted");
+      await page.getByLabel("parts on prod-eu-1: Rolled back and drifted").waitFor();
+    });
+
+    it("names each object of a deletion that waits, and does not call its wave passed", async () => {
+      await stage.deliver(
+        "many",
+        parts(10, "1").map((part) => ({ ...part, metadata: { name: `many-${part.metadata.name}` } })),
+      );
+      await stage.put("many", [configMap("many-part-0", { v: "1" }), configMap("many-part-1", { v: "1" })]);
+      await until("many", "AwaitingApproval");
+      await go("/bundles/many");
+      await shows(page.locator(".stage header"), "Needs approval");
+      await button("Review the deletions").click();
+      await lists(
+        dialog().locator(".deletions li"),
+        [2, 3, 4, 5, 6, 7, 8, 9].map((index) => `ConfigMap/default/many-part-${index}`),
+      );
+      await page.goBack();
+      await dialog().waitFor({ state: "detached" });
+    });
+
+    it("needs a person for a paused Bundle that fails, and for a selector that matches nothing", async () => {
+      await stage.put("typo", [configMap("typo")], { spokeSelector: { matchLabels: { env: "prdo" } } });
+      await stage.put("refused", [configMap("refused", { "not a key": "" })]);
+      await until("refused", "SpokesFailed");
+      await stage.control("pause", { target: { kind: "bundle", name: "refused" } });
+      await until("refused", "Paused");
+      await go("/");
+      await shows(page.getByLabel("Needs a person"), /Failing\s+refused[\s\S]*No spokes\s+typo/);
+    });
+
+    it("has the record, with what was done to a Bundle that is gone, as the command has it", async () => {
+      for (const name of ["parts", "many", "typo", "refused"]) await hub.discard(`bundles/${name}`);
+      await rest();
+      await go("/record?q=env%3Dprod+parts&kind=Approval");
+      await lists(page.locator("tbody .wide"), [
+        expect.stringContaining("wave prod of revision 3"),
+        expect.stringContaining("wave prod of revision 2"),
+      ]);
+      const { data } = await stage.json(
+        "history -l env=prod --since 30d --kind approval,pause --bundle parts".split(" "),
+      );
+      expect(data.entries.slice(0, 3)).toMatchObject([
+        { kind: "Pause", spokes: PROD, reason: "the sale", by: expect.stringContaining("operator") },
+        { kind: "Approval", bundle: "parts", revision: 3, by: "user/test" },
+        { kind: "Approval", bundle: "parts", revision: 2 },
+      ]);
+    });
+
+    it("gives a team with nothing yet advice that works as it is typed", async () => {
+      const team = await serve("team-operator", "-n", "team");
+      const tab = await open(team.url);
+      onTestFinished(() => tab.close().then(team.stop));
+      await shows(tab.locator(".notice").first(), "hub namespace hashgate for a SpokeGrant");
+      const [, ...args] = (await tab.locator(".notice code").last().innerText())
+        .replace("NAME", "first")
+        .replace("FOLDER", "-")
+        .split(" ");
+      expect(await stage.fleet.cli(args, { stdin: JSON.stringify(configMap("first")) })).toMatchObject({ code: 0 });
+      await shows(tab.getByLabel("Needs a person"), /No spokes\s+first/);
+    });
+
+    it("says what is wrong with an address, follows the arrow keys in a narrow window, and is not live while the fleet hangs", async () => {
+      await go("/bundles/shop/diff?from=abc");
+      await shows(page.locator(".warning").first(), 'no revision\'s number for "from"');
+      const small = await open(served.url, { viewport: { width: 375, height: 700 } });
+      onTestFinished(() => small.close());
+      await small.getByLabel(/^shop on dev-1/).waitFor();
+      await small.locator("tbody th a").first().focus();
+      for (const _ of [1, 2, 3]) await small.keyboard.press("ArrowRight");
+      await eventually(async () =>
+        expect(await small.evaluate(() => document.activeElement.getBoundingClientRect().right)).toBeLessThan(375),
+      );
+      await small.route("**/api/fleet*", () => {});
+      await eventually(async () => expect(await small.locator(".freshness").innerText()).toContain("Stale"), 25_000);
+    });
   });
 
   it("reads only the Bundles' own rows while nothing changes", async () => {
@@ -256,9 +454,9 @@ describe.skipIf(!CHROMIUM)("the console", () => {
       for (const each of polls) expect(each).toMatchObject({ version: first.version, isReading: false });
       return since.calls().filter(({ caller, operation }) => caller.includes("operator") && /Query/.test(operation));
     });
-    // One for each poll, and at most one look at the two partitions of Spokes. One Bundle's deliveries take four.
+    // One for each poll, and at most one look at the two partitions of Spokes and the two of sets. One Bundle's deliveries take four.
     expect(queries.length).toBeGreaterThan(0);
-    expect(queries.length).toBeLessThanOrEqual(2 + 2);
+    expect(queries.length).toBeLessThanOrEqual(2 + 2 + 2);
   });
 
   it.each([

@@ -114,6 +114,47 @@ it("writes nothing anywhere for a commit to the README", async () => {
   expect((await stage.json(["status", "bundleset/platform"])).data.commit).toBe(head());
 });
 
+it("names the commit, its author and what changed, in the record and for a Bundle that is rolled back or stalled", async () => {
+  const commit = (files: object, subject: string): string => {
+    repository.commit(files);
+    repository.git(
+      "commit",
+      "--quiet",
+      "--amend",
+      "--author",
+      "Release Bot <bot@example.test>",
+      "-m",
+      `${subject}\n\nMore.`,
+    );
+    return `commit ${head().slice(0, 7)} by Release Bot: ${subject}`;
+  };
+  const sources = [{ inline: JSON.stringify(configMap("inline")) }];
+  const made = commit(
+    { "apps/plain/a.yaml": configMap("plain", { v: "2" }), "bundles/inline.yaml": bundleFile("inline", { sources }) },
+    "Raise it",
+  );
+  await poll();
+  for (const bundle of ["plain", "inline"]) expect((await cli("history", "--bundle", bundle)).stdout).toContain(made);
+
+  await cli("rollback", "plain", "--wave", "dev", "--reason", "too high");
+  await stage.rest();
+  const { stdout } = await cli("status", "plain");
+  expect(stdout).toMatch(
+    /Rolled back from revision 2, made at \d{4}-.*Z.*Raise it\s+changed ConfigMap\S+plain\s+At \d{4}-.*\(too\s+high\)/s,
+  );
+  expect(stdout).toMatch(/\nNext: .*`hashgate diff plain --from 1 --to 2`\n$/);
+
+  const broke = commit({ "apps/plain/a.yaml": "kind: [" }, "Tidy up");
+  await poll();
+  expect((await cli("status", "plain")).stdout).toContain(broke);
+  commit(
+    { "apps/plain/a.yaml": configMap("plain", { v: "${hashgate:spoke.name}" }), "bundles/inline.yaml": null },
+    "Undo",
+  );
+  await poll();
+  await eventually(async () => expect(await hub.get("bundles/inline")).toBeUndefined());
+});
+
 it("shows what a merge then does, and makes one revision of a chart's version and its values", async () => {
   repository.git("checkout", "-q", "-b", "upgrade");
   repository.commit({ ...addon("2.0.0"), "apps/old": null, "apps/new/a.yaml": configMap("new", { v: "1" }) });

@@ -156,6 +156,7 @@ export class Invocation {
     const world = this.world;
     const { clock, dice, machines } = world;
     return {
+      historyRetentionMs: 400 * 86_400_000,
       get namespaces() {
         return world.namespaces;
       },

@@ -26,6 +26,12 @@ export function bundlePause(bundle: BundleState, holds: Holds, nowMs: number): P
   return bundle.comeback && { of: "Comeback" };
 }
 
+/** What pauses every delivery to the spoke, if anything does. */
+export function spokePause(spoke: SpokeState, nowMs: number): PauseInForce | undefined {
+  const pause = byCommand("Owner", spoke.ownerPause, nowMs) ?? byCommand("Spoke", spoke.pause, nowMs);
+  return pause ?? (spoke.isPaused ? { of: "SpokeSpec" } : undefined);
+}
+
 /** What pauses one delivery, if anything does. */
 export function deliveryPause(
   bundle: BundleState,
@@ -33,6 +39,5 @@ export function deliveryPause(
   holds: Holds,
   nowMs: number,
 ): PauseInForce | undefined {
-  const pause = byCommand("Owner", spoke.ownerPause, nowMs) ?? byCommand("Spoke", spoke.pause, nowMs);
-  return pause ?? (spoke.isPaused ? { of: "SpokeSpec" } : bundlePause(bundle, holds, nowMs));
+  return spokePause(spoke, nowMs) ?? bundlePause(bundle, holds, nowMs);
 }

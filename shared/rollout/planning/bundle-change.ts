@@ -3,6 +3,7 @@ import type { SafetySettings } from "../../api/policy-edit.ts";
 import { hashJson } from "../../json/hash.ts";
 import { type BundleState, type Stall, type Withheld, withAbsence } from "../../model/bundle-state.ts";
 import { withRecord } from "../releases/assignments.ts";
+import { withEntry } from "../releases/entries.ts";
 import { withRotationBegun } from "../releases/operations.ts";
 import { withoutPromotion, withWavesOfPolicy } from "../releases/promotions.ts";
 import { type NewRevision, withRevision } from "../releases/revisions.ts";
@@ -135,7 +136,22 @@ function withContent(bundle: BundleState, content: ContentChange): BundleState {
   }
   const { revision, mayDropObjects, keptIds = bundle.keptIds } = content;
   const base = mayDropObjects ? withDrop(bundle) : bundle;
-  return withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
+  const revised = withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
+  return withEntry(revised, {
+    kind: "Revision",
+    atMs: revision.atMs,
+    revision: revision.number,
+    message: describeRevision(revision),
+  });
+}
+
+function describeRevision({ number, cause, changes }: NewRevision): string {
+  const { count = 0, created = [], changed = [], removed = [] } = changes ?? {};
+  const named = Object.entries({ created, changed, removed }).flatMap(([verb, ids]) =>
+    ids.map((id) => `${verb} ${id}`),
+  );
+  const more = count > named.length ? [`${count - named.length} more`] : [];
+  return `Revision ${number}: ${cause}${count > 0 ? ` (${[...named, ...more].join(", ")})` : ""}`;
 }
 
 /** Whether planning the same inputs may give another result once the Spokes have changed. */

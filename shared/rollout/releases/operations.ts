@@ -1,5 +1,6 @@
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { Operation } from "../../model/operations.ts";
+import { withEntry } from "./entries.ts";
 
 // The entries of a Bundle's history that are no revisions.
 
@@ -37,7 +38,8 @@ export function withOperationOutcome(
 /** Records that followed values have changed. An earlier rotation that has not reached every spoke never will. */
 export function withRotationBegun(bundle: BundleState, atMs: number): BundleState {
   const cause = `Rotation of ${bundle.followed?.changed.join(", ")}`;
-  return withOperation(withOperationOutcome(bundle, { kind: "Rotation" }, "Superseded"), {
+  const entered = withEntry(bundle, { kind: "Rotation", atMs, message: cause });
+  return withOperation(withOperationOutcome(entered, { kind: "Rotation" }, "Superseded"), {
     kind: "Rotation",
     atMs,
     cause,

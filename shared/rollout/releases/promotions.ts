@@ -3,6 +3,7 @@ import type { BundleState } from "../../model/bundle-state.ts";
 import type { WaveRecord } from "../../model/releases.ts";
 import { type Assignment, type Revision, revisionRef, rolloutOf, type Signature } from "../../model/revision.ts";
 import { highest, promotedTo, recordOf, releasedTo, withRecord } from "./assignments.ts";
+import { withEntry } from "./entries.ts";
 import { withOperation, withOperationOutcome } from "./operations.ts";
 import { hasPassed, stableRevision, withRevisionEdited } from "./revisions.ts";
 import { type Wave, waveFlag, wavesOf } from "./waves.ts";
@@ -44,7 +45,9 @@ export function withManualPromotion(
 ): BundleState {
   const subject = { kind: "Promotion", wave: wave.name } as const;
   const cause = `Promotion of revision ${revision.number} to wave ${wave.name} by ${by}`;
-  const superseded = withOperationOutcome(before, subject, "Superseded");
+  const message = `Promoted revision ${revision.number} to wave ${wave.name}`;
+  const entered = withEntry(before, { ...subject, atMs, by, revision: revision.number, message });
+  const superseded = withOperationOutcome(entered, subject, "Superseded");
   const recorded = withOperation(superseded, { ...subject, atMs, cause, revision: revision.number });
   // The new serial ends the rollbacks of the wave and of its spokes.
   const serial = before.lastSerial + 1;

@@ -1,6 +1,13 @@
 import type { BundleState } from "../../model/bundle-state.ts";
-import { type Revision, type RevisionRef, revisionRef, rolloutOf, type Signature } from "../../model/revision.ts";
+import {
+  type Revision,
+  type RevisionRef,
+  revisionRef,
+  rolloutOf,
+  type SignatureWithReason,
+} from "../../model/revision.ts";
 import { releasedTo, withRecord } from "./assignments.ts";
+import { withEntry } from "./entries.ts";
 import { withoutPromotion } from "./promotions.ts";
 import { hasPassed, withRevision, withRevisionEdited } from "./revisions.ts";
 import { type Wave, wavesOf } from "./waves.ts";
@@ -42,7 +49,7 @@ export function activeRollback({ history: [newest], hubContentHash, isDormant }:
 export function withRollback(
   before: BundleState,
   to: Revision,
-  { by, atMs }: Signature,
+  { by, atMs, reason }: SignatureWithReason,
   failure?: string,
 ): BundleState {
   const unpromoted = wavesOf(before).reduce((rest, wave) => withoutPromotion(rest, wave, "RolledBack"), before);
@@ -50,19 +57,23 @@ export function withRollback(
     outcome: "RolledBack",
     passed: passed === "All" ? [] : passed,
   }));
-  const bundle = withRevision(
+  const revised = withRevision(
     { ...rejected, isDormant: false },
     {
       ...revisionRef(to),
       number: before.lastRevision + 1,
       atMs,
-      cause: `Rollback to revision ${to.number} by ${by}${failure ? `, after ${failure}` : ""}`,
+      cause: `Rollback to revision ${to.number} by ${by}${failure ? `, after ${failure}` : ""}${reason ? ` (${reason})` : ""}`,
       sourceRef: to.sourceRef,
       secretVersions: to.secretVersions,
       rollback: { to: to.number, by, failure },
       approvals: [],
     },
   );
+  const bundle = withEntry(revised, {
+    ...{ kind: "Rollback", atMs, revision: to.number, by: failure ? undefined : by, reason: failure ?? reason },
+    message: `Rolled back from revision ${before.lastRevision} to ${to.number}, as revision ${revised.lastRevision}`,
+  });
   if (!before.history.some(({ hash, passed }) => hash === to.hash && passed === "All")) return bundle;
   const proven = withRevisionEdited(bundle, bundle.lastRevision, () => ({ passed: "All" }));
   const released = rolloutOf(proven.history[0] as Revision);

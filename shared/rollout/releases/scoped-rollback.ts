@@ -1,7 +1,8 @@
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { ScopedRollback } from "../../model/releases.ts";
-import { type Assignment, type RevisionRef, revisionRef, type Signature } from "../../model/revision.ts";
+import { type Assignment, type RevisionRef, revisionRef, type SignatureWithReason } from "../../model/revision.ts";
 import { recordOf, releasedTo, withRecord } from "./assignments.ts";
+import { withEntry } from "./entries.ts";
 import { withOperation } from "./operations.ts";
 import { withoutPromotion } from "./promotions.ts";
 import { hasPassed, withRevisionEdited } from "./revisions.ts";
@@ -30,20 +31,24 @@ function withRevisionRejected(bundle: BundleState, wave: Wave, from: RevisionRef
 export function withScopedRollback(
   before: BundleState,
   { wave, spoke, from, to }: RollbackScope & { from: RevisionRef; to: RevisionRef },
-  { by, atMs }: Signature,
+  { by, atMs, reason }: SignatureWithReason,
   failure?: string,
 ): BundleState {
   const serial = before.lastSerial + 1;
   const revision: Assignment = { ...revisionRef(to), serial, via: "Rollback" };
   const rollback: ScopedRollback = { revision, from: from.number, newest: before.lastRevision, by, failure };
   const what = `${spoke ? `spoke ${spoke}` : `wave ${wave.name}`} from revision ${from.number} to ${to.number}`;
+  const recorded = withEntry(before, {
+    ...{ kind: "Rollback", atMs, revision: to.number, wave: wave.name, spoke, message: `Rolled back ${what}` },
+    ...{ by: failure ? undefined : by, reason: failure ?? reason },
+  });
   const bundle = withOperation(
-    { ...before, lastSerial: serial },
+    { ...recorded, lastSerial: serial },
     {
       kind: "Rollback",
       ...(spoke ? { spoke } : { wave: wave.name }),
       atMs,
-      cause: `Rollback of ${what} by ${by}${failure ? `, after ${failure}` : ""}`,
+      cause: `Rollback of ${what} by ${by}${failure ? `, after ${failure}` : ""}${reason ? ` (${reason})` : ""}`,
       revision: to.number,
     },
   );

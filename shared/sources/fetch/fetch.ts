@@ -21,7 +21,7 @@ import { SECOND_MS } from "../../api/units.ts";
 import { ManifestError } from "../../manifest/error.ts";
 import type { FetchDependency } from "../../manifest/tree/chart.ts";
 import { collectDefinitionFiles } from "../../manifest/tree/definition-files.ts";
-import { type Folder, followingLinks } from "../../manifest/tree/links.ts";
+import { followingLinks } from "../../manifest/tree/links.ts";
 import { givesSameFiles } from "../../manifest/tree/same-files.ts";
 import { type Files, packWithinLimit } from "../../manifest/tree/tree.ts";
 import { filesForAnySpoke, usedFiles } from "../../manifest/tree/used-files.ts";
@@ -112,17 +112,17 @@ export async function resolveMerged(
   }
 }
 
-/** Gives the work the top folder of a Git source's commit. */
+/** Gives the work a Git source's commit, and closes it. */
 async function inCommit<T>(
   reach: Reach,
   { remote: { source, credentials }, resolved }: Pick<DownloadRequest, "remote" | "resolved">,
-  work: (top: Folder, http: Http) => Promise<T>,
+  work: (commit: Commit, http: Http) => Promise<T>,
 ): Promise<T | FetchFailure> {
   let commit: Commit | undefined;
   try {
     const http = Http.within(DOWNLOAD_MS, reach, credentials);
     commit = new Commit(new GitConnection(http, remoteFields(source).url, credentials), resolved.pin);
-    return await work(commit.top, http);
+    return await work(commit, http);
   } catch (error) {
     return asFailure(error);
   } finally {
@@ -138,11 +138,14 @@ export async function download(reach: Reach, request: Request<"download">): Prom
     return { archive: packWithinLimit(tree, selection.path || ".").toString("base64") };
   };
   if ("git" in source) {
-    return inCommit(reach, request, async (top, http): Promise<Downloaded> => {
+    return inCommit(reach, request, async (commit, http): Promise<Downloaded> => {
+      const { top } = commit;
       if (usedBefore && (await hasSameParts(top, usedBefore))) return { isUnchanged: true };
       const { files, used } = trackingUse(top);
       const result = await pack(files, http).catch(asFailure);
-      return "error" in result && !result.isInvalid ? result : { ...result, used: await used() };
+      return "error" in result && !result.isInvalid
+        ? result
+        : { ...result, used: await used(), note: await commit.note() };
     });
   }
   try {
@@ -157,12 +160,15 @@ export function downloadDefinitions(
   reach: Reach,
   request: Request<"definitions">,
 ): Promise<DefinitionFiles | FetchFailure> {
-  return inCommit(reach, request, (top) => collectDefinitionFiles(followingLinks(top), request.places));
+  return inCommit(reach, request, async (commit) => ({
+    ...(await collectDefinitionFiles(followingLinks(commit.top), request.places)),
+    note: await commit.note(),
+  }));
 }
 
 /** Files are fetched only where the trees differ, since the difference may be in a file that the source leaves out. */
 export function compareDownloads(reach: Reach, request: Request<"compare">): Promise<boolean[] | FetchFailure> {
-  return inCommit(reach, request, (top, http) => {
+  return inCommit(reach, request, ({ top }, http) => {
     const isSame = async (earlier: EarlierDownload): Promise<boolean> =>
       (await hasSameParts(top, earlier.used)) ||
       givesSameFiles(followingLinks(top), earlier, dependenciesOf(http, request.remote)).catch((error: unknown) => {

@@ -127,7 +127,14 @@ async function recordFindings(
       key: await ports.store.putInventory(bundle, lastRevision, entries),
       summary: summarizeInventory(entries),
     };
-    const recheck = cause === undefined ? undefined : { id: ports.nonce(), cause };
+    const recheck =
+      cause === undefined
+        ? undefined
+        : {
+            id: ports.nonce(),
+            cause,
+            isCorrection: entries.some(({ isCorrectionDue }) => isCorrectionDue) || undefined,
+          };
     await lease.release(({ contents, ...current }) => ({
       ...current,
       contents:

@@ -72,6 +72,8 @@ async function readDeliveries(
   const read = async ({ bundle, rowFor }: AuditedRows): Promise<AuditedDelivery[]> => {
     try {
       const row = rowFor(spoke.name);
+      // A worker that died at the wrong moment has left an entry that is not in the record yet. Any write copies it.
+      await row.update((current) => (current?.newEntries ? current : undefined));
       const [delivery, inventory] = [row.last, inventoryRef(row.last)];
       if (!delivery || !inventory || delivery.isOrphaned) return [];
       return [{ bundle, spoke, row, delivery, entries: await ports.store.inventory(inventory.key) }];

@@ -1,5 +1,6 @@
 import { errorMessage } from "../../api/error-message.ts";
 import type { RequestFor } from "../../api/requests.ts";
+import { EVERY_SPOKE, withEntries } from "../../model/record.ts";
 import type { Signature } from "../../model/revision.ts";
 import type { Ports } from "../ports.ts";
 import { SetRow, untilCurrent } from "../sets/set-row.ts";
@@ -18,7 +19,9 @@ export async function approveSet(
     const set = await row.read();
     if (!set) throw new RefusedError(`there is no ${kind} ${name} in ${namespace}`);
     if (!set.heldDeletions) throw new RefusedError(`nothing of the ${kind} ${name} is waiting for approval`);
-    await row.update({ ...set, heldDeletions: { ...set.heldDeletions, approval } });
+    const message = `Approved that the ${kind} ${name} deletes ${set.heldDeletions.names.join(", ")}`.slice(0, 2000);
+    const entry = { kind: "Approval", ...approval, message, reach: EVERY_SPOKE } as const;
+    await row.update(withEntries({ ...set, heldDeletions: { ...set.heldDeletions, approval } }, entry));
   });
   const approved = `approved deleting ${handle.last?.heldDeletions?.names.join(", ")}`;
   try {

@@ -8,10 +8,11 @@ import { type CommandResult, RefusedError, requireBundle } from "./command.ts";
 import { doctor } from "./doctor.ts";
 import { dryRun } from "./dry-run.ts";
 import { setPause } from "./pause.ts";
+import { readPods } from "./pods.ts";
 import { promote } from "./promote.ts";
 import { rollBack } from "./rollback.ts";
 
-/** The `control` function, which serves the commands. All but `doctor` need only the table, and so work with the hub down. */
+/** The `control` function, which serves the commands. All but `doctor` work with the hub down. */
 export async function handleControl(ports: Ports, request: ControlRequest): Promise<ControlResult> {
   try {
     const result = await carryOut(ports, request);
@@ -32,10 +33,10 @@ async function carryOut(ports: Ports, request: ControlRequest): Promise<CommandR
       const { untilMs, reason } = request;
       if (untilMs !== undefined && untilMs <= ports.now())
         throw new RefusedError(`${kubernetesTime(untilMs)} is in the past`);
-      return { message: await setPause(ports, request, { ...signature, untilMs, reason }) };
+      return { message: await setPause(ports, request, signature, { ...signature, untilMs, reason }) };
     }
     case "resume":
-      return { message: await setPause(ports, request, undefined) };
+      return { message: await setPause(ports, request, signature, undefined) };
     case "approve":
       return approve(ports, request, signature);
     case "approveSet":
@@ -49,6 +50,8 @@ async function carryOut(ports: Ports, request: ControlRequest): Promise<CommandR
       return { message: "the audit has started", auditId: await startAudit(ports, namespace, request) };
     case "dryRun":
       return { message: "the dry run was made", findings: await dryRun(ports, request) };
+    case "pods":
+      return readPods(ports, request);
     case "doctor":
       return { message: "the links were checked", checks: await doctor(ports, namespace, request.spoke) };
   }

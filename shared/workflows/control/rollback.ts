@@ -3,6 +3,7 @@ import type { RequestFor } from "../../api/requests.ts";
 import type { Signature } from "../../model/revision.ts";
 import { previewRollback } from "../../report/rollback-preview.ts";
 import { readBundleView } from "../../report/view.ts";
+import { withEntry } from "../../rollout/releases/entries.ts";
 import { planRollback, withPlannedRollback } from "../../rollout/rollback-plan.ts";
 import type { Ports } from "../ports.ts";
 import { type CommandResult, changeBundle, RefusedError, requireBundle } from "./command.ts";
@@ -31,10 +32,15 @@ export async function rollBack(
     ports.log("warn", "the rollback could not be previewed", { error: errorMessage(error) });
     return undefined;
   });
-  await changeBundle(ports, bundle, (current) => ({
-    ...withPlannedRollback(current, plan, signature),
-    pin: request.pin ? signature : current.pin,
-  }));
+  await changeBundle(ports, bundle, (current) => {
+    const rolledBack = withPlannedRollback(current, plan, { ...signature, reason: request.reason });
+    if (!request.pin) return rolledBack;
+    const message = `Pinned to the content of revision ${to.number}`;
+    return withEntry(
+      { ...rolledBack, pin: signature },
+      { kind: "Pause", ...signature, reason: request.reason, message },
+    );
+  });
 
   if (scope) {
     const where = scope.spoke ? `spoke ${scope.spoke}` : `wave ${scope.wave.name}`;

@@ -1,3 +1,5 @@
+import type { RecordKind } from "../../api/record.ts";
+import { firstNames } from "../../api/some-names.ts";
 import { combineErrors } from "../../apply/attempt/errors.ts";
 import { summarizeInventory } from "../../apply/attempt/inventory.ts";
 import type { ApplyResult } from "../../apply/attempt/request.ts";
@@ -12,6 +14,7 @@ import {
   type Write,
   waitFor,
 } from "../../model/delivery.ts";
+import { type RecordEntry, withEntries } from "../../model/record.ts";
 import { scopedRollbacks } from "../../rollout/releases/assignments.ts";
 import { findRevision } from "../../rollout/releases/revisions.ts";
 import { timedWait, waitTimeout, withBackoff } from "../../rollout/spokes/backoff.ts";
@@ -84,6 +87,23 @@ function inventoryRefOf(
   };
 }
 
+function entryFor(
+  { order: { bundle, spoke } }: VisitRequest,
+  kind: RecordKind,
+  atMs: number,
+  message: string,
+): RecordEntry {
+  return { kind, atMs, message, bundle: bundle.name, reach: { spoke: spoke.name, labels: spoke.labels } };
+}
+
+function corrections(request: VisitRequest, { applied }: VisitReport, nowMs: number): RecordEntry[] {
+  const ids = applied?.result.writes.map(({ id }) => id).sort() ?? [];
+  const isCorrection = request.delivery.recheck?.isCorrection && ids.length > 0;
+  return isCorrection
+    ? [entryFor(request, "Correction", nowMs, `Drift was corrected by writing ${firstNames(ids)}`)]
+    : [];
+}
+
 /** The row while writes are under way. */
 export function recordProgress(
   current: Delivery,
@@ -92,8 +112,12 @@ export function recordProgress(
   stored: StoredInventory,
 ): Delivery {
   const inventory = inventoryRefOf(request, progress, stored);
+  const beginsRemoval = request.order.task === "remove" && !["Removing", "Removed"].includes(current.contents.state);
+  const removal = beginsRemoval
+    ? [entryFor(request, "Deletion", current.lease?.sinceMs ?? 0, "The deletion of its objects began")]
+    : [];
   return {
-    ...withChange(current, request, true),
+    ...withEntries(withChange(current, request, true), ...removal),
     contents: { state: request.order.task === "remove" ? "Removing" : "Applying", inventory },
     sequence: progress.sequence,
     wait: waitFor(request.delivery, intentOf(request)),
@@ -123,7 +147,10 @@ export function recordVisit(
   const lastError =
     error && withBackoff(error, before, { intent: intentOf(request), settingsHash, nowMs: facts.nowMs });
   const next: Delivery = {
-    ...withChange(current, request, error?.kind !== "Unreachable"),
+    ...withEntries(
+      withChange(current, request, error?.kind !== "Unreachable"),
+      ...corrections(request, report, facts.nowMs),
+    ),
     ...(report.applied && facts.stored && resultFields(request, report.applied, facts.stored, facts.nowMs)),
     ...report.checked,
   };

@@ -1,4 +1,9 @@
-import { REPOSITORY_ANNOTATION, SOURCE_REF_ANNOTATION } from "../../api/names.ts";
+import {
+  COMMIT_AUTHOR_ANNOTATION,
+  COMMIT_SUBJECT_ANNOTATION,
+  REPOSITORY_ANNOTATION,
+  SOURCE_REF_ANNOTATION,
+} from "../../api/names.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { type CommitRef, commitIn } from "../../model/commits.ts";
@@ -26,10 +31,19 @@ export function commitsRead(
   const ofSources = (remotes ?? []).flatMap(({ source, answer }) =>
     "git" in source && "label" in answer ? { commit: commitIn(answer.label), repository: source.git.url } : [],
   );
+  const [author, subject] = [COMMIT_AUTHOR_ANNOTATION, COMMIT_SUBJECT_ANNOTATION].map((key) =>
+    metadata.annotations?.[key]?.slice(0, 120),
+  );
+  const notes = [
+    ...(remotes ?? []).map(({ download }) => download?.note),
+    { commit: commitIn(sourceRef), author, subject },
+  ];
   const known = [...ofSources, { commit: commitIn(sourceRef), repository }].filter(
     (each): each is CommitRef & typeof each => each.commit !== undefined,
   );
-  return [...Map.groupBy(known, ({ commit }) => commit).values()].flatMap((same) => same.slice(0, 1));
+  return [...Map.groupBy(known, ({ commit }) => commit).values()].flatMap((same) =>
+    same.slice(0, 1).map((ref) => ({ ...notes.find((note) => note?.commit === ref.commit), ...ref })),
+  );
 }
 
 /** Those that a new revision is made for. Content that was stalled or withheld has not had its revision yet. */

@@ -15,6 +15,7 @@ import { applyChange, type BundleChange, dependsOnFleet, isRealChange } from "..
 import { findLostIntervention } from "../../rollout/planning/comeback.ts";
 import { ridingOutOutage } from "../../rollout/planning/host-outages.ts";
 import { hasPlanningFailed, planningStall, planningVerdict } from "../../rollout/planning/planning.ts";
+import { withHubEdit } from "../../rollout/releases/entries.ts";
 import { ABSENT, type HubBundle, readHubBundle } from "../../sources/hub-inputs.ts";
 import { withPollRecorded } from "../../sources/poll-record.ts";
 import { readSources, type Sources } from "../../sources/read-sources.ts";
@@ -216,7 +217,7 @@ class BundleSync {
       // A reconcile since the read may have published the status that made the row look out of date.
       const isNewDoubt = "hub" in change && change.hub.comeback?.doubt && !stored.comeback?.doubt;
       if (isNewDoubt && current.reconciledMs !== stored.reconciledMs) return undefined;
-      const changed = applyChange(current, change);
+      const changed = withHubEdit(current, applyChange(current, change), this.#ports.now());
       const planning = hasPlanningFailed(changed) ? current.planning : undefined;
       const next = { ...changed, planning, fingerprint: hub.fingerprint };
       if (isRealChange(current, next)) return withRequeue(next, this.#ports.now());

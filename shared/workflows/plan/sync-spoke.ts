@@ -6,6 +6,7 @@ import { getField, type Json, stringifyJson } from "../../json/json.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { qualifiedName } from "../../model/marks.ts";
+import { withEntries } from "../../model/record.ts";
 import { agentOf, grantOf, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { probe } from "../contact.ts";
@@ -47,8 +48,10 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
       if (current?.fingerprint !== before?.fingerprint || current?.accessHash !== before?.accessHash) return undefined;
       if (!config) return hashJson([current?.pause]) === hashJson([before?.pause]) ? null : undefined;
       // What a granted Spoke of this name recorded is about another cluster.
-      if (isNew) return { ...withConfig(undefined, config, ports.nonce()), pause };
-      return withConfig(current, config, ports.nonce());
+      const next = isNew
+        ? { ...withConfig(undefined, config, ports.nonce()), pause }
+        : withConfig(current, config, ports.nonce());
+      return withSpecPauseRecorded(current, next, ports.now());
     });
     // Delete the copy of the kubeconfig that lost: the old one if our write succeeded, the new one if another planner's did.
     const copies = [before, config].flatMap((each) => storedCredentialsKey(each) ?? []);
@@ -58,6 +61,13 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
     isProbeDue ||= needsProbe(before, config);
   }
   throw new Error(`the Spoke ${qualifiedName(name)} kept changing`);
+}
+
+function withSpecPauseRecorded(before: SpokeState | undefined, spoke: SpokeState, atMs: number): SpokeState {
+  const { name, labels, isPaused } = spoke;
+  if (isPaused === (before?.isPaused ?? false)) return spoke;
+  const message = `The Spoke's spec.paused was ${isPaused ? "set" : "taken off"}`;
+  return withEntries(spoke, { kind: isPaused ? "Pause" : "Resume", atMs, message, reach: { spoke: name, labels } });
 }
 
 function withConfig(current: SpokeState | undefined, config: SpokeConfig, requeueToken: string): SpokeState {

@@ -8,9 +8,11 @@ import { getField, stringifyJson } from "../../json/json.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
 import { ApiStatusError, type LiveObject } from "../../kubernetes/resources.ts";
 import { NO_HOLDS, type StoredWindow } from "../../model/holds.ts";
+import { withEntries } from "../../model/record.ts";
 import { teamsOf } from "../granted-spokes.ts";
 import type { Ports } from "../ports.ts";
 import { raiseRequeueCounters, reconcile, requeueTeams } from "../reconcile/requeue.ts";
+import { windowEntries } from "./window-entries.ts";
 
 const MAX_COMPARISONS = 10;
 /** A worker reads all the windows for each spoke, so their size is limited. */
@@ -85,7 +87,12 @@ export async function syncWindows(ports: Ports, namespace: string): Promise<void
     const windows = await readWindows(ports, namespace);
     if (hashJson(windows) === before) break;
     await row.update((holds = NO_HOLDS) =>
-      hashJson(holds.windows) === before ? { ...holds, windows, requeueToken: ports.nonce() } : undefined,
+      hashJson(holds.windows) === before
+        ? withEntries(
+            { ...holds, windows, requeueToken: ports.nonce() },
+            ...windowEntries(holds.windows, windows, ports.now()),
+          )
+        : undefined,
     );
   }
   const token = row.last?.requeueToken;

@@ -21,7 +21,7 @@ export interface RepositoryReading {
   at?: SetCommit;
 }
 
-export const filesHashOf = (files: DefinitionFiles): string => hashJson(files).slice(-24);
+export const filesHashOf = ({ note: _note, ...files }: DefinitionFiles): string => hashJson(files).slice(-24);
 
 /** Reads a BundleSet's definitions. Without `poll`, the host is asked only about a ref that is new to the set. */
 export async function readRepository(

@@ -4,6 +4,7 @@ import { fromAnywhere } from "../fair-order.ts";
 import { collectCredentials } from "../plan/stored-credentials.ts";
 import type { Ports } from "../ports.ts";
 import { Sweep } from "./sweep.ts";
+import { tidyRecord } from "./tidy-record.ts";
 
 /** The `sweep` function, which the two schedules call. */
 export async function handleSweep(ports: Ports, { task }: { task: "sweep" | "audit" }): Promise<void> {
@@ -12,5 +13,6 @@ export async function handleSweep(ports: Ports, { task }: { task: "sweep" | "aud
   const namespaces = fromAnywhere(ports.namespaces, ports.nonce());
   for (const namespace of namespaces) await failures.note(startAudit(ports, namespace));
   for (const namespace of namespaces) await failures.note(collectCredentials(ports, namespace));
+  for (const namespace of namespaces) await failures.note(tidyRecord(ports, namespace));
   failures.throwAs("not every audit could be started");
 }

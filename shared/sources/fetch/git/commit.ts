@@ -1,4 +1,5 @@
 import * as git from "isomorphic-git";
+import type { CommitNote } from "../../../api/tools.ts";
 import { ManifestError } from "../../../manifest/error.ts";
 import { type Entry, type Folder, followingLinks } from "../../../manifest/tree/links.ts";
 import { pathIn, relativeTo } from "../../../manifest/tree/tree.ts";
@@ -21,6 +22,11 @@ export class Commit {
     const open = (oid: string): Folder => this.#open(connection, oid, "", 0);
     const merge = readMergePin(pin);
     this.top = merge ? mergedFolder("", open(merge.base), open(merge.ours), open(merge.theirs)) : open(pin);
+  }
+
+  /** It costs no request once a file has been read. */
+  async note(): Promise<CommitNote | undefined> {
+    return (await this.#opened[0]?.header())?.note;
   }
 
   close(): void {
@@ -77,7 +83,7 @@ export class Commit {
       };
     };
 
-    const top = folder(root, () => objects.topTree());
+    const top = folder(root, async () => (await objects.header()).tree);
     return top;
   }
 }

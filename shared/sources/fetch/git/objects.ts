@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import * as git from "isomorphic-git";
 import { LRUCache } from "lru-cache";
+import type { CommitNote } from "../../../api/tools.ts";
 import { MIB } from "../../../manifest/limits.ts";
 import { scratchFolder } from "../../scratch.ts";
 import type { GitConnection } from "./connection.ts";
@@ -20,7 +21,8 @@ const trees = new LRUCache<string, git.TreeEntry[]>({
   sizeCalculation: ({ length }) => (length + 1) * TREE_ENTRY_BYTES,
 });
 const blobs = new LRUCache<string, Buffer>({ maxSize: 32 * MIB, sizeCalculation: ({ length }) => length + 200 });
-const topTrees = new LRUCache<string, string>({ max: 1000 });
+const headers = new LRUCache<string, { tree: string; note: CommitNote }>({ max: 1000 });
+const MAX_NOTE_CHARS = 120;
 
 /** The objects of one commit. Each is fetched when it is first read, together with those that are wanted by then. */
 export class CommitObjects {
@@ -39,13 +41,18 @@ export class CommitObjects {
     this.#commit = commit;
   }
 
-  async topTree(): Promise<string> {
-    const known = topTrees.get(this.#key(this.#commit));
+  async header(): Promise<{ tree: string; note: CommitNote }> {
+    const known = headers.get(this.#key(this.#commit));
     if (known) return known;
     await this.#ensure(this.#commit, () => this.#fetch([this.#commit], "tree:0"));
-    const { commit } = await git.readCommit({ ...this.#repository, oid: this.#commit });
-    topTrees.set(this.#key(this.#commit), commit.tree);
-    return commit.tree;
+    const { oid, commit } = await git.readCommit({ ...this.#repository, oid: this.#commit });
+    const line = (text: string): string => (text.trim().split("\n")[0] ?? "").slice(0, MAX_NOTE_CHARS).toWellFormed();
+    const header = {
+      tree: commit.tree,
+      note: { commit: oid, author: line(commit.author.name), subject: line(commit.message) },
+    };
+    headers.set(this.#key(this.#commit), header);
+    return header;
   }
 
   /** With `isDeep`, the trees below it are fetched in the same request. */
