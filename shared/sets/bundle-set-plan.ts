@@ -64,19 +64,24 @@ class SetPlanner {
 
   plan(): SetPlan {
     const { definitions, onHub, heldDeletions } = this.#facts;
-    const { valid, faults } = definitions;
+    const { faults } = definitions;
+    const valid = new Map([...definitions.valid].filter(([id, definition]) => !this.#hasLostItsFile(id, definition)));
     for (const definition of valid.values()) this.#planDefined(definition);
     for (const { file, message } of faults) this.#problems.push({ subject: file, message });
 
     const owned = [...onHub].filter(([id, live]) => this.#isOwned(id, live) && !live.metadata.deletionTimestamp);
-    const faultOf = this.#faultsById(owned);
+    const faultOf = this.#faultsById(owned, valid);
     for (const [id, fault] of faultOf) this.#planFaulty(id, fault);
 
     const gone = owned.filter(([id]) => !valid.has(id) && !faultOf.has(id));
-    const mayBeHidden = faults.some(({ ids }) => ids === "Any");
+    // A file that the set knows is taken to define what it did.
+    const knownFiles = new Set(owned.map(([, live]) => fileOf(live)));
+    const mayBeHidden = faults.some(({ file, mayDefineAny }) => mayDefineAny && !knownFiles.has(file));
+    const isBundle = ([, live]: [string, LiveObject]): boolean => live.kind === "Bundle";
+    const losesEveryBundle = gone.some(isBundle) && gone.filter(isBundle).length === owned.filter(isBundle).length;
     const { allowed, held } = judgeDeletions(
       mayBeHidden ? [] : gone.map(([id]) => id),
-      { total: owned.length, isEmptied: valid.size + faultOf.size === 0 },
+      { total: owned.length, isEmptied: losesEveryBundle || valid.size + faultOf.size === 0 },
       heldDeletions,
     );
     for (const [id, live] of gone) {
@@ -84,6 +89,13 @@ class SetPlanner {
       this.#steps.push(allowed.has(id) ? { ...about, action: "Delete" } : { ...about, action: "Keep", record: {} });
     }
     return { steps: this.#steps, problems: this.#problems, heldDeletions: held };
+  }
+
+  /** The file that gave a folder's Bundle its selector and its gates cannot be read, and the defaults alone could send it everywhere. */
+  #hasLostItsFile(id: string, { isFolderOnly }: Definition): boolean {
+    const live = this.#facts.onHub.get(id);
+    const former = `${live && fileOf(live)}/`;
+    return isFolderOnly === true && this.#facts.definitions.faults.some(({ file }) => former.startsWith(`${file}/`));
   }
 
   /** Taking the label off is an edit like any other. Changing it to another set's name hands the object over. */
@@ -139,12 +151,12 @@ class SetPlanner {
   }
 
   /** What each invalid file seems to define, and what it did define while it was valid. */
-  #faultsById(owned: [string, LiveObject][]): Map<string, Fault> {
-    const { valid, faults } = this.#facts.definitions;
+  #faultsById(owned: [string, LiveObject][], valid: Definitions["valid"]): Map<string, Fault> {
+    const { faults } = this.#facts.definitions;
     const byFile = Map.groupBy(owned, ([, live]) => fileOf(live));
     const entries = faults.flatMap((fault) => {
       const formerIds = (byFile.get(fault.file) ?? []).map(([id]) => id);
-      return [...(fault.ids === "Any" ? [] : fault.ids), ...formerIds].map((id): [string, Fault] => [id, fault]);
+      return [...fault.ids, ...formerIds].map((id): [string, Fault] => [id, fault]);
     });
     return new Map(entries.filter(([id]) => !valid.has(id)).reverse());
   }

@@ -29,6 +29,8 @@ export interface Definition {
   name: string;
   /** The file, or the folder, that it comes from. */
   file: string;
+  /** No file says anything about it, so it has only the set's defaults. */
+  isFolderOnly?: true;
   labels: Record<string, string>;
   annotations: Record<string, string>;
   /** With the set's defaults. Sources in the set's own repository are as they were written. */
@@ -40,8 +42,10 @@ export interface Fault {
   file: string;
   /** Begins with the file's name. */
   message: string;
-  /** What it seems meant to define, as "Kind/name". `Any` if it cannot be looked into. */
-  ids: string[] | "Any";
+  /** What it seems meant to define, as "Kind/name". */
+  ids: string[];
+  /** Nothing can be told from it, so any object may have moved there. */
+  mayDefineAny?: boolean;
 }
 
 export interface Definitions {
@@ -111,7 +115,8 @@ class DefinitionReader {
   }
 
   read({ archive, folders, unreadable }: DefinitionFiles): Definitions {
-    for (const { path, error } of unreadable) this.#faults.push({ file: path, message: error, ids: "Any" });
+    for (const { path, error } of unreadable)
+      this.#faults.push({ file: path, message: error, ids: [], mayDefineAny: true });
     for (const [file, bytes] of unpackTree(Buffer.from(archive, "base64"), "the definitions"))
       this.#readFile(file, bytes);
     this.#addFolders(folders);
@@ -134,7 +139,8 @@ class DefinitionReader {
       for (const document of documents) this.#readDocument(file, document);
     } catch (error) {
       if (!(error instanceof ManifestError)) throw error;
-      this.#faults.push({ file, message: error.message, ids: idsInText(bytes) });
+      const ids = idsInText(bytes);
+      this.#faults.push({ file, message: error.message, ids, mayDefineAny: ids.length === 0 });
     }
   }
 
@@ -154,13 +160,19 @@ class DefinitionReader {
     const isOfOtherGroup = !String(getField(value, "apiVersion") ?? GROUP).startsWith(GROUP) && kind !== "Bundle";
     const isOtherKind = isOfOtherGroup || (kind !== "DeliveryWindow" && /^(Spoke|BundleSet)/.test(String(kind)));
     const id = idOf({ kind: kind === "DeliveryWindow" ? kind : "Bundle", name: String(name) });
-    this.#faults.push({ file, message: parsed, ids: typeof name === "string" && !isOtherKind ? [id] : [] });
+    const mayDefineAny = String(kind).endsWith("List") || (typeof name !== "string" && !isOtherKind);
+    this.#faults.push({ file, message: parsed, ids: mayDefineAny || isOtherKind ? [] : [id], mayDefineAny });
   }
 
   /** A file of the same name says the rest about a folder's Bundle. While that file is invalid, the folder alone is not enough. */
   #addFolders(folders: string[]): void {
     const inFiles = Map.groupBy(this.#found, idOf);
-    const doubtful = new Set(this.#faults.flatMap(({ ids }) => (ids === "Any" ? [] : ids)));
+    const folderNames = new Set(folders.map((path) => posix.basename(path)));
+    for (const { file, ids, mayDefineAny } of this.#faults) {
+      const name = posix.basename(file).replace(/\.(ya?ml|json).*/, "");
+      if (mayDefineAny && folderNames.has(name)) ids.push(idOf({ kind: "Bundle", name }));
+    }
+    const doubtful = new Set(this.#faults.flatMap(({ ids }) => ids));
     for (const [name, paths] of Map.groupBy(folders, (path) => posix.basename(path))) {
       const id = idOf({ kind: "Bundle", name });
       const [inFile] = inFiles.get(id) ?? [];
@@ -169,7 +181,15 @@ class DefinitionReader {
       const [first = "", ...others] = paths;
       if (inFile) inFile.spec = { ...inFile.spec, ...sourcesAt(first) };
       for (const path of inFile ? others : paths)
-        this.#found.push({ kind: "Bundle", name, file: path, labels: {}, annotations: {}, spec: sourcesAt(path) });
+        this.#found.push({
+          kind: "Bundle",
+          name,
+          file: path,
+          isFolderOnly: true,
+          labels: {},
+          annotations: {},
+          spec: sourcesAt(path),
+        });
     }
   }
 

@@ -161,9 +161,13 @@ export function planSpokeSet(facts: SpokeSetFacts): SpokeSetPlan {
   const owned = [...onHub.values()].filter((live) => spokeSetOf(live) === set.name && !live.metadata.deletionTimestamp);
   const others = owned.filter(({ metadata }) => !wanted.has(metadata.name));
   const gone = listing.failures.length > 0 ? [] : others.filter(isGone).map(({ metadata }) => `Spoke/${metadata.name}`);
+  const places = new Set(listing.clusters.map(({ foundAt }) => foundAt));
   const { allowed, held } = judgeDeletions(
     gone,
-    { total: owned.length, isEmptied: listing.clusters.length === 0 },
+    {
+      total: owned.length,
+      isEmptied: gone.length === owned.length && !owned.some((live) => places.has(foundAtOf(live) ?? "")),
+    },
     facts.heldDeletions,
   );
   for (const live of others) {

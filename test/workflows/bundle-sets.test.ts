@@ -167,6 +167,30 @@ describe("an invalid file", () => {
     expect(writes).toEqual([]);
   });
 
+  it.each([
+    ["web.yaml", "\t:"],
+    ["limits.yaml", "\t:"],
+    ["limits.yaml", "kind: Bundle\nmetadata:\nname: web\n"],
+  ])("such as %s with %j keeps its folder's Bundle from going out with the defaults alone", async (file, text) => {
+    const fleet = await fleetWith({
+      ...apps("a", "web"),
+      [`bundles/${file}`]: bundleFile("web", { spokeSelector: { matchLabels: { env: "dev" } } }),
+    });
+    await fleet.commit({ [`bundles/${file}`]: text });
+    expect(fleet.values("web")).toEqual(["1", undefined]);
+    expect(fleet.status("web").state).toBe("Stalled");
+  });
+
+  it.each([
+    ["has lost its name", "kind: Bundle\nmetadata:\nname: shop\n"],
+    ["is a List", { apiVersion: "v1", kind: "List", items: [shop] }],
+    ["is not text", Buffer.from([0xc3, 0x28])],
+  ])("that is new and %s may be where a Bundle has moved, so none is deleted", async (_, content) => {
+    const fleet = await fleetWith({ ...SHOP, ...apps("a") }, DELETING);
+    await fleet.commit({ "bundles/shop.yaml": null, "bundles/store.yaml": content });
+    expect([fleet.values("shop"), fleet.setStatus().state]).toEqual([["1", "1"], "Stalled"]);
+  });
+
   it("keeps a new folder from going out with the defaults alone", async () => {
     const fleet = await fleetWith(apps("a"));
     await fleet.commit({ ...app("web"), "bundles/web.yaml": "metadata: {name: web}\nspec: {spokeSelector: {" });
@@ -375,3 +399,47 @@ it.each([1, 2, 3, 4, 5, 6, 7, 8])(
     expect(fleet.setStatus()).toMatchObject({ state: "Ready", bundles: 3 });
   },
 );
+
+describe("on doubt", () => {
+  const freeze = (name: string) => ({
+    ...bundleFile(name, {
+      type: "Deny",
+      spokeSelector: { matchLabels: { env: "none" } },
+      from: "2020-01-01T00:00:00Z",
+      until: "2099-01-01T00:00:00Z",
+    }),
+    kind: "DeliveryWindow",
+  });
+
+  it("asks before it deletes every Bundle, whatever else the repository has", async () => {
+    const fleet = await fleetWith({ ...apps("a", "b"), "bundles/freeze.yaml": freeze("freeze") }, DELETING);
+    await fleet.commit({ apps: null, ...SHOP });
+    expect([fleet.names("Bundle"), fleet.setStatus().reason]).toEqual([["a", "b", "shop"], "AwaitingApproval"]);
+  });
+
+  it("keeps a freeze whose successor the hub refuses", async () => {
+    const fleet = await fleetWith({ ...apps("a"), "bundles/freeze.yaml": freeze("freeze") });
+    fleet.failOnHub(({ method, body }) => method !== "GET" && body?.metadata?.name === "renamed", 422);
+    await fleet.commit({ "bundles/freeze.yaml": freeze("renamed") });
+    expect([fleet.names("DeliveryWindow"), fleet.setStatus().state]).toEqual([["freeze"], "Stalled"]);
+  });
+
+  it("does not undo a commit that is half written when the host goes down, and is not Ready meanwhile", async () => {
+    const fleet = await fleetWith(apps("a", "b"));
+    const mend = fleet.failOnHub(({ method, path }) => method === "PUT" && path.endsWith("/b"), 500);
+    await fleet.commit({ ...app("a", "2"), ...app("b", "2") }).catch(() => fleet.rest());
+    expect(fleet.setStatus().state).not.toBe("Ready");
+    const written = fleet.onHub("Bundle", "a").spec;
+    mend();
+    fleet.world.repository.isDown = true;
+    await fleet.sweep().catch(() => {});
+    expect(fleet.onHub("Bundle", "a").spec).toEqual(written);
+  });
+
+  it("does not repeat what an admission webhook says of a Bundle with values", async () => {
+    const fleet = await fleetWith(apps("a"));
+    fleet.failOnHub(({ body }) => body?.spec?.values, 400, 'admission webhook "policy" denied the request: pl4nted');
+    await fleet.commit({ "bundles/a.yaml": bundleFile("a", { values: { password: "pl4nted" } }) });
+    expect(fleet.setStatus().message).toMatch(/admission webhook "policy" denied the request$/);
+  });
+});

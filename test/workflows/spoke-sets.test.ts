@@ -236,3 +236,30 @@ it("follows Cluster API's kubeconfig, and deletes the copy with the Spoke", asyn
   expect(fleet.onHub("Secret", "a-discovered-kubeconfig").data.value).toBe(renewed);
   expect([fleet.names("Spoke"), fleet.onHub("Secret", "b-discovered-kubeconfig")]).toEqual([["a"], undefined]);
 });
+
+describe("on doubt", () => {
+  it("asks before it deletes all of its Spokes, though another cluster is listed", async () => {
+    const fleet = await withClusters("dev", "prod");
+    fleet.world.eks.clusters.clear();
+    fleet.createEksCluster("other", { status: "CREATING" });
+    await fleet.sweep();
+    expect([fleet.names("Spoke"), statusOf(fleet).reason]).toEqual([["dev", "prod"], "AwaitingApproval"]);
+  });
+
+  it("goes on with other clusters while the hub refuses to delete one Spoke, and says so", async () => {
+    const fleet = await withClusters("dev", "prod");
+    fleet.failOnHub(({ method }) => method === "DELETE", 403);
+    fleet.world.eks.clusters.delete("eu-west-1/dev");
+    fleet.createEksCluster("new");
+    await fleet.sweep();
+    expect(fleet.names("Spoke")).toEqual(["dev", "new", "prod"]);
+    expect(problemsOf(fleet)).toEqual([expect.stringContaining("Spoke/dev is to be deleted")]);
+  });
+
+  it("is stalled while the hub cannot list Cluster API's clusters", async () => {
+    const fleet = await MemoryFleet.with();
+    fleet.failOnHub(({ path }) => path.includes("cluster.x-k8s.io"), 500);
+    await fleet.putSpokeSet({ clusterAPI: {} });
+    expect(statusOf(fleet)).toMatchObject({ state: "Stalled", message: expect.stringContaining("answered 500") });
+  });
+});

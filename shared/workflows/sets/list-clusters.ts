@@ -9,7 +9,7 @@ import { selects } from "../../api/selector.ts";
 import type { EksSource, HubSource, SpokeSetSpec } from "../../api/sets.ts";
 import { firstNames } from "../../api/some-names.ts";
 import { AccessRefused } from "../../kubernetes/api.ts";
-import { hasStatus, type LiveObject, list, read, segment } from "../../kubernetes/resources.ts";
+import { ApiStatusError, hasStatus, type LiveObject, list, read, segment } from "../../kubernetes/resources.ts";
 import { argoCluster } from "../../sets/discovery/argo-cd.ts";
 import { clusterApiCluster } from "../../sets/discovery/cluster-api.ts";
 import { eksFound } from "../../sets/discovery/eks.ts";
@@ -127,7 +127,7 @@ export async function listClusters(
       return refused(
         `the hub refuses. Apply \`hashgate install --discover ${namespace}\`, with the flags that it had before.`,
       );
-    if (error instanceof AccessRefused) return refused(error.message);
+    if (error instanceof AccessRefused || error instanceof ApiStatusError) return refused(error.message);
     throw error;
   }
 }

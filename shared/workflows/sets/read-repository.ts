@@ -37,7 +37,8 @@ export async function readRepository(
   const { refId: _refId, ...remote } = refLookupFor({ git: spec.git }, secret);
 
   async function lastApplied(): Promise<SetCommit | undefined> {
-    if (applied?.generation !== generation) return undefined;
+    // A later commit may be half written, and must not be undone.
+    if (applied?.generation !== generation || stored.writer) return undefined;
     const files = await store.get(definitionsKey(stored), DEFINITIONS_FORMAT);
     if (!files || filesHashOf(files) !== applied.filesHash) return undefined;
     const { commit } = applied;

@@ -1,6 +1,7 @@
 import type { SetKind } from "../../api/sets.ts";
 import { MINUTE_MS, SECOND_MS } from "../../api/units.ts";
 import { hashJson } from "../../json/hash.ts";
+import { type JsonObject, stringifyJson } from "../../json/json.ts";
 import { ApiStatusError, hasStatus, missingRight } from "../../kubernetes/resources.ts";
 import { EMPTY_OUTBOX, type Outbox } from "../../model/outbox.ts";
 import type { SetState } from "../../model/sets.ts";
@@ -115,13 +116,21 @@ export async function untilCurrent(what: string, attempt: () => Promise<void>): 
   throw new Error(`${what} kept changing`);
 }
 
-/** Why the hub will not take an object, if asking again cannot help. */
-export function hubRefusal(error: unknown): string | undefined {
+/** All of an admission controller's message that comes before its own words. */
+const DENIER = /admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '[^']*'.*? denied request/;
+
+function mayHoldSecret(object: JsonObject): boolean {
+  return object.kind === "Secret" || /"(inline|values)":/.test(stringifyJson(object.spec ?? null));
+}
+
+/** Why the hub will not take an object, if asking again cannot help. An admission controller may quote any of its values. */
+export function hubRefusal(error: unknown, object: JsonObject = {}): string | undefined {
   if (!(error instanceof ApiStatusError) || ![400, 403, 413, 422].includes(error.code)) return undefined;
   const { message, details } = error.status;
+  const denier = mayHoldSecret(object) ? DENIER.exec(String(message))?.[0] : undefined;
   // A cause's message may quote the value, which could be secret.
   const fields = (details?.causes ?? []).map(
     (cause) => `${cause.field}: ${String(cause.message).replace(/^Invalid value: .*: /s, "")}`,
   );
-  return `the hub refuses it: ${missingRight(error.status) ?? (fields.join("; ") || message)}`.slice(0, 500);
+  return `the hub refuses it: ${missingRight(error.status) ?? denier ?? (fields.join("; ") || message)}`.slice(0, 500);
 }

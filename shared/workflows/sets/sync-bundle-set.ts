@@ -26,7 +26,13 @@ import { type Written, writeMembers } from "./write-members.ts";
  * them planned. With `poll`, it first looks for a new commit.
  */
 export async function syncBundleSet(ports: Ports, name: HubName, poll?: RefPoll): Promise<void> {
-  await untilCurrent(`the BundleSet ${qualifiedName(name)}`, () => attempt(ports, name, poll));
+  await untilCurrent(`the BundleSet ${qualifiedName(name)}`, () => attempt(ports, name, poll)).catch(
+    async (error: unknown) => {
+      // A set that could not finish its writes is no longer Ready.
+      await publishSetStatus(ports, "BundleSet", name).catch(() => {});
+      throw error;
+    },
+  );
   await publishSetStatus(ports, "BundleSet", name);
 }
 

@@ -16,7 +16,13 @@ import { carryOutWrites, prepareWrites } from "./write-spokes.ts";
 
 /** Lists a SpokeSet's clusters, and brings its Spokes on the hub in line with them. Their own events then have them planned. */
 export async function syncSpokeSet(ports: Ports, name: HubName): Promise<void> {
-  await untilCurrent(`the SpokeSet ${qualifiedName(name)}`, () => attempt(ports, name));
+  await untilCurrent(`the SpokeSet ${qualifiedName(name)}`, () => attempt(ports, name)).catch(
+    async (error: unknown) => {
+      // A set that could not finish its writes is no longer Ready.
+      await publishSetStatus(ports, "SpokeSet", name).catch(() => {});
+      throw error;
+    },
+  );
   await publishSetStatus(ports, "SpokeSet", name);
 }
 

@@ -7,7 +7,7 @@ import { hasStatus, type LiveObject } from "../../kubernetes/resources.ts";
 import type { Member } from "../../model/sets.ts";
 import type { MemberRecord, Step } from "../../sets/bundle-set-plan.ts";
 import { idOf } from "../../sets/definitions.ts";
-import { hashOnHub, type Origin, stalledObject } from "../../sets/member-objects.ts";
+import { hashOnHub, type Origin, setOf, stalledObject } from "../../sets/member-objects.ts";
 import type { Ports } from "../ports.ts";
 import { hubRefusal } from "./set-row.ts";
 
@@ -52,6 +52,7 @@ export async function writeMembers(
 ): Promise<Written> {
   const { namespace } = origin.set;
   const written: Written = { members: {}, problems: [] };
+  let isWindowRefused = false;
   const remember = (step: Step, live: LiveObject | undefined, record: MemberRecord): void => {
     if (live)
       written.members[idOf(step)] = { ...record, onHub: hashOnHub(live), generation: live.metadata.generation ?? 0 };
@@ -59,20 +60,25 @@ export async function writeMembers(
 
   async function carryOut(step: Step): Promise<void> {
     if (step.action === "Keep") return remember(step, step.live, step.record);
-    checkLease();
     const { kind, name, file, live } = step;
+    // The window that the hub has refused may have been meant to replace this one.
+    if (step.action === "Delete" && kind === "DeliveryWindow" && isWindowRefused) return remember(step, live, {});
+    checkLease();
     try {
       if (step.action === "Delete") await deleteFromHub(hub, kind, namespace, step.live);
       else remember(step, await writeToHub(hub, kind, { namespace, name }, step.object), step.record);
     } catch (error) {
-      const refusal = hubRefusal(error);
+      const refusal = hubRefusal(error, step.action === "Write" ? step.object : undefined);
       if (!refusal) throw error;
+      isWindowRefused ||= kind === "DeliveryWindow" && step.action === "Write";
       const isForbiddenWindow = kind === "DeliveryWindow" && hasStatus(error, 403);
       const message = `${file}: ${idOf(step)}: ${refusal}${isForbiddenWindow ? `. ${NOT_FOR_TEAMS}` : ""}`;
       written.problems.push({ subject: file, message });
       const stalled =
         kind === "Bundle" && step.action === "Write" ? stalledObject(origin, { name, file, message }, live) : undefined;
-      remember(step, stalled ? await writeUnlessRefused(name, stalled, live) : live, {});
+      const left = stalled ? await writeUnlessRefused(name, stalled, live) : live;
+      // An object that the set was not allowed to take over is not its to delete.
+      if (left && setOf(left) === origin.set.name) remember(step, left, {});
     }
   }
 

@@ -80,7 +80,12 @@ export async function prepareWrites(
   };
   await pMap(plan.wanted, prepare, { concurrency: PARALLEL_WRITES });
 
-  const inUse = new Set([...writes.spokes.difference(unneeded)].map(copyNameFor));
+  // A Spoke that has been taken out of the set may still name its copy.
+  const unmanaged = [...onHub.values()].filter((live) => spokeSetOf(live) !== set.name);
+  const inUse = new Set([
+    ...[...writes.spokes.difference(unneeded)].map(copyNameFor),
+    ...unmanaged.map((live) => valueAt(live, ["spec", "kubeconfig", "secretName"])),
+  ]);
   const unused = [...secrets.values()].filter(
     (live) => spokeSetOf(live) === set.name && !inUse.has(live.metadata.name),
   );
@@ -99,31 +104,42 @@ export async function carryOutWrites(
   checkLease: () => void,
 ): Promise<SetProblem[]> {
   const problems: SetProblem[] = [];
+  const keptCopies = new Set<string>();
   const write = async ({ cluster, secret, spoke }: ClusterWrites): Promise<void> => {
     checkLease();
     try {
       if (secret) await writeToHub(hub, "Secret", { namespace, name: copyNameFor(cluster.name) }, secret);
       if (spoke) await writeToHub(hub, "Spoke", { namespace, name: cluster.name }, spoke);
     } catch (error) {
-      const refusal = hubRefusal(error);
+      const refusal = hubRefusal(error, secret);
       if (!refusal) throw error;
       problems.push(problemWith(cluster, refusal));
       if (spoke && !valueAt(spoke, ["metadata", "uid"])) writes.spokes.delete(cluster.name);
     }
   };
   const options = { concurrency: PARALLEL_WRITES, stopOnError: false };
+  const remove = async ({ kind, live }: SpokeWrites["deletions"][number]): Promise<void> => {
+    const { name } = live.metadata;
+    if (kind === "Secret" && keptCopies.has(name)) return;
+    checkLease();
+    try {
+      await deleteFromHub(hub, kind, namespace, live);
+    } catch (error) {
+      const refusal = hubRefusal(error, live);
+      if (!refusal) throw error;
+      problems.push({ subject: `${kind}/${name}`, message: `${kind}/${name} is to be deleted, and ${refusal}` });
+      if (kind !== "Spoke") return;
+      keptCopies.add(copyNameFor(name));
+      writes.spokes.add(name);
+    }
+  };
   // A cluster that has been renamed is the same cluster, and two Spokes may not stand for it.
-  for (const kind of ["Spoke", "Secret"]) {
-    const remove = (each: SpokeWrites["deletions"][number]): Promise<void> => {
-      checkLease();
-      return deleteFromHub(hub, each.kind, namespace, each.live);
-    };
+  for (const kind of ["Spoke", "Secret"])
     await pMap(
       writes.deletions.filter((each) => each.kind === kind),
       remove,
       options,
     );
-  }
   await pMap(writes.clusters, write, options);
   return problems;
 }

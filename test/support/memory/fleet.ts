@@ -136,6 +136,17 @@ export class MemoryFleet {
       .sort();
   }
 
+  /** The hub answers these requests with an error, until the function that is returned is called. */
+  failOnHub(matches: (request) => unknown, status: number, message = "no"): () => void {
+    const { world } = this;
+    const ask = world.askHub;
+    world.askHub = async (request) =>
+      matches(request) ? { status, body: { kind: "Status", message } } : ask.call(world, request);
+    return () => {
+      world.askHub = ask;
+    };
+  }
+
   /** The writes to the hub that the work caused. */
   async hubWritesOf(work: () => Promise<unknown>): Promise<string[]> {
     const { story } = this.world;
