@@ -4,7 +4,7 @@ import { backendOf } from "../../shared/content/backend.ts";
 import { NoResponseError } from "../../shared/kubernetes/api.ts";
 import { Cluster } from "../../shared/kubernetes/cluster.ts";
 import { eventually } from "./eventually.ts";
-import type { Fleet } from "./fleet.ts";
+import type { Fleet, Since } from "./fleet.ts";
 import { EXCUSED, findUntruths } from "./untruths.ts";
 
 class NotRendered extends Error {}
@@ -16,6 +16,7 @@ const NO_TOOLS = { render: () => Promise.reject(new NotRendered()) };
 export class TruthWatch {
   readonly #fleet: Fleet;
   #marks = new Map<string, number>();
+  #sincePassed: Since | undefined;
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
@@ -27,8 +28,18 @@ export class TruthWatch {
   }
 
   /** A timer may start a worker in the middle of a check, so only an untruth that lasts fails it. */
-  check(): Promise<void> {
-    return eventually(async () => expect(await this.#find(), "promise 10").toEqual([]), 15_000);
+  async check(): Promise<void> {
+    if (await this.#isUnchanged()) return;
+    const since = this.#fleet.mark();
+    await eventually(async () => expect(await this.#find(), "promise 10").toEqual([]), 15_000);
+    this.#sincePassed = since;
+  }
+
+  /** Many tests only read, and a check reads every object of every delivery. */
+  async #isUnchanged(): Promise<boolean> {
+    const since = this.#sincePassed;
+    if (!since || since.calls().some(({ operation }) => /Put|Delete/.test(operation))) return false;
+    return (await since.writeCounts()).every((count) => count === 0);
   }
 
   async #find(): Promise<string[]> {
