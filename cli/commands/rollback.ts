@@ -11,7 +11,7 @@ import { table } from "../output/layout.ts";
 import { restoredSecretsWarning } from "../output/rollback.ts";
 import { counted, print, printJson, warn } from "../output/terminal.ts";
 
-type RollbackOptions = FleetOptions & RollbackRequest & { pin?: boolean; reason?: string; dryRun?: boolean };
+type RollbackOptions = FleetOptions & RollbackRequest & { reason?: string; dryRun?: boolean };
 
 function moveRow({ wave, spoke, from, to, changedSpokes, instead }: RollbackMove): (string | number)[] {
   const untouched = `untouched: it has this content already${instead ? `. To take it back: \`${instead}\`` : ""}`;
@@ -41,7 +41,7 @@ async function dryRun(name: string, options: RollbackOptions): Promise<{ message
 export async function run(bundle: string, options: RollbackOptions): Promise<number> {
   const { to, wave, spoke, reason, pin = false } = options;
   const request = { action: "rollback", bundle, to, wave, spoke, pin, reason } as const;
-  const waiting = (await tryReadMoves(options, request))?.filter(({ waitsFor }) => waitsFor) ?? [];
+  const waiting = (await tryReadMoves(options, request)).filter(({ waitsFor }) => waitsFor);
   const { message, preview } = await (options.dryRun ? dryRun(bundle, options) : control(options, request));
   if (options.output === "json")
     printJson({ name: bundle, dryRun: options.dryRun ?? false, message, ...preview, waiting });

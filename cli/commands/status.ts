@@ -28,14 +28,7 @@ interface View {
 
 const WATCH_INTERVAL_MS = 2000;
 
-function asJson({
-  stages: _stages,
-  approval: _approval,
-  isInputStalled: _isInputStalled,
-  hubCommits: _hubCommits,
-  history,
-  ...report
-}: Board): unknown {
+function asJson({ stages: _stages, approval: _approval, trouble: _trouble, history, ...report }: Board): unknown {
   return { ...report, sourceRef: sourceRefsOf(history)[report.revision ?? 0] };
 }
 

@@ -160,7 +160,7 @@ export async function rollingBack(
     sentences: [
       scope
         ? `Revision ${to} is what it is to have, until a promotion or a later push reaches it.`
-        : `The new revision ${restoring} restores revision ${to}, until the Bundle's inputs next change.`,
+        : `The new revision ${restoring} restores revision ${to}, until ${view.snapshot.bundle.pin ? "it is unpinned" : "the Bundle's inputs next change"}.`,
       goingSentence(planned.outlook, restoring),
     ],
     warnings: [...untouched, ...[restoredSecretsWarning(preview) ?? []].flat()],

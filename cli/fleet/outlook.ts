@@ -6,7 +6,7 @@ import {
 } from "../../shared/report/act-outlook.ts";
 import { findBundle } from "../../shared/report/answers.ts";
 import { heldByPause } from "../../shared/report/held-by-pause.ts";
-import type { Move } from "../../shared/report/moves.ts";
+import type { Move, Outlook } from "../../shared/report/moves.ts";
 import { readBundleView } from "../../shared/report/view.ts";
 import { movesText } from "../output/moves.ts";
 import { print } from "../output/terminal.ts";
@@ -15,19 +15,18 @@ import { type FleetOptions, openFleet } from "./deployment.ts";
 import { control } from "./functions.ts";
 
 /** What the request would do to the spokes. It needs only read rights. */
-export async function readMoves(options: FleetOptions, request: ReleaseRequest | ResumeRequest): Promise<Move[]> {
+async function readOutlook(options: FleetOptions, request: ReleaseRequest | ResumeRequest): Promise<Outlook> {
   const fleet = await openFleet(options);
-  if (request.action === "resume") return (await resumeOutlook(fleet, request)).moves;
-  const view = await readBundleView(fleet, await findBundle(fleet, request.bundle), Date.now);
-  return (await releaseOutlook(fleet, view, request)).moves;
+  if (request.action === "resume") return resumeOutlook(fleet, request);
+  return releaseOutlook(fleet, await readBundleView(fleet, await findBundle(fleet, request.bundle), Date.now), request);
 }
 
 /** For a command that is to be carried out: it works without its plan, and gives its own refusal. */
-export const tryReadMoves = (...given: Parameters<typeof readMoves>): Promise<Move[] | undefined> =>
-  readMoves(...given).catch(() => undefined);
+export async function tryReadMoves(options: FleetOptions, request: ReleaseRequest | ResumeRequest): Promise<Move[]> {
+  return (await readOutlook(options, request).catch(() => undefined))?.moves ?? [];
+}
 
-export function printMoves(moves: Move[] | undefined): void {
-  if (!moves) return;
+export function printMoves(moves: Move[]): void {
   print(movesText(moves));
   const held = heldByPause(moves);
   if (held) print(held.message);
@@ -38,10 +37,15 @@ export async function steer(
   options: FleetOptions & { dryRun?: boolean },
   request: ReleaseRequest | ResumeRequest,
 ): Promise<number> {
-  const moves = await (options.dryRun
-    ? readMoves(options, request).catch(explainDenial("--dry-run"))
-    : tryReadMoves(options, request));
-  print(options.dryRun ? "Nothing was changed. This is what would follow:" : (await control(options, request)).message);
-  if (options.dryRun || moves?.length) printMoves(moves);
+  if (options.dryRun) {
+    const { moves, unknown } = await readOutlook(options, request).catch(explainDenial("--dry-run"));
+    print("Nothing was changed. This is what would follow:");
+    if (unknown) print(unknown);
+    else printMoves(moves);
+    return 0;
+  }
+  const moves = await tryReadMoves(options, request);
+  print((await control(options, request)).message);
+  if (moves.length > 0) printMoves(moves);
   return 0;
 }

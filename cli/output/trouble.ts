@@ -16,14 +16,20 @@ function revisionLines(lead: string, { revision, at, cause, commits, sourceRef, 
   ];
 }
 
-function nextCommand({ name, reason, deliveries, stages, history, isInputStalled }: Board): string {
-  if (isInputStalled) return `fix the input and push it again, then \`hashgate status ${name} --wait\``;
-  const [newest, before] = history;
-  if (reason === "RolledBack") {
-    const rejected = history.find(({ outcome }) => outcome === "RolledBack")?.revision;
-    const good = history.find(({ revision }) => rejected !== undefined && revision < rejected)?.revision;
-    return `push a fix. To see what it has to fix, \`hashgate ${good ? `diff ${name} --from ${good} --to ${rejected}` : `history ${name}`}\``;
+function nextCommand({
+  name,
+  reason,
+  deliveries,
+  stages,
+  history,
+  trouble: { stalledAt, rollback, isPinned },
+}: Board): string {
+  if (stalledAt) return `fix the cause, and then \`hashgate status ${name} --wait\``;
+  if (reason === "RolledBack" && rollback) {
+    const fix = isPinned ? `push a fix, and \`hashgate resume bundle/${name}\`` : "push a fix";
+    return `${fix}. To see what it has to fix, \`hashgate diff ${name} --from ${rollback.to} --to ${rollback.from}\``;
   }
+  const [newest, before] = history;
   const failed = deliveries.find(({ state }) => state === "failed" || state === "unreachable");
   if (failed?.state === "unreachable") return `\`hashgate doctor --spoke ${failed.name}\``;
   const halted = stages.find(({ state, fallback }) => state === "Halted" && fallback !== undefined);
@@ -33,24 +39,19 @@ function nextCommand({ name, reason, deliveries, stages, history, isInputStalled
   return `\`hashgate why ${name}${failed ? ` --spoke ${failed.name}` : ""}\``;
 }
 
+function changeLines({ reason, history, trouble: { stalledAt, rollback } }: Board): string[] {
+  if (stalledAt) return stalledAt.map((commit) => wrapped("", `It was last read at commit ${commitText(commit)}`, 4));
+  if (reason !== "RolledBack" || !rollback) return history[0] ? revisionLines("The last change is", history[0]) : [];
+  const { from, at, cause } = rollback;
+  const rejected = history.find(({ revision }) => revision === from);
+  return [
+    ...(rejected ? revisionLines("Rolled back from", rejected) : []),
+    ...(at ? [wrapped("", `At ${clockTime(at)} (${ago(at)}): ${cause}`, 4)] : []),
+  ];
+}
+
 /** Empty for a Bundle that is neither stalled nor rolled back. */
 export function troubleText(board: Board): string {
-  const { state, reason, history, operations, isInputStalled, hubCommits } = board;
-  if (state !== "Stalled" && reason !== "RolledBack") return "";
-  const rejected = reason === "RolledBack" ? history.find(({ outcome }) => outcome === "RolledBack") : undefined;
-  const rollback = [
-    history[0]?.cause.startsWith("Rollback") ? history[0] : undefined,
-    operations.find(({ kind }) => kind === "Rollback"),
-  ].find(Boolean);
-  const change = rejected ?? history[0];
-  const lines = isInputStalled
-    ? hubCommits.map((commit) =>
-        wrapped("", `The hub's content is from commit ${commitText(commit)}, and has made no revision`, 4),
-      )
-    : change
-      ? revisionLines(rejected ? "Rolled back from" : "The last change is", change)
-      : [];
-  if (rejected && rollback)
-    lines.push(wrapped("", `At ${clockTime(rollback.at)} (${ago(rollback.at)}): ${rollback.cause}`, 4));
-  return [...lines, `Next: ${nextCommand(board)}`].join("\n");
+  if (board.state !== "Stalled" && board.reason !== "RolledBack") return "";
+  return [...changeLines(board), `Next: ${nextCommand(board)}`].join("\n");
 }

@@ -158,8 +158,6 @@ const deliverySchema = z.object({
       backfillId: z.string().optional(),
       /** An object is moving to or from another Bundle. */
       isHandover: z.boolean().optional(),
-      /** An audit has found drift that is to be corrected. */
-      isCorrection: z.boolean().optional(),
     })
     .optional(),
   /** The spoke left the selector and keeps its objects. */

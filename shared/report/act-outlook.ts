@@ -26,7 +26,12 @@ type Unsigned<Action> = Action extends unknown
 export type ReleaseRequest = Unsigned<"approve" | "promote" | "rollback">;
 export type ResumeRequest = Unsigned<"resume">;
 
-const NOTHING: Outlook = { moves: [], ends: [] };
+const HUB_CONTENT: Outlook = {
+  moves: [],
+  ends: [],
+  unknown:
+    "What the hub holds is rolled out, as waves, approvals and windows allow. It has made no revision yet, so only `hashgate diff` can show it.",
+};
 
 function accepted<Plan extends object>(plan: Plan | Refusal): Plan {
   if ("refusal" in plan) throw new NoAnswer(plan.refusal);
@@ -59,7 +64,7 @@ function bundleAfter(
 /** @throws NoAnswer if the command would be refused */
 export async function releaseOutlook(scope: Scope, view: BundleView, request: ReleaseRequest): Promise<Outlook> {
   const bundle = bundleAfter(view, request);
-  return bundle ? outlookOf(scope, view, { ...view.snapshot, bundle }) : NOTHING;
+  return bundle ? outlookOf(scope, view, { ...view.snapshot, bundle }) : HUB_CONTENT;
 }
 
 export function isPauseTarget(
@@ -84,13 +89,13 @@ export async function resumeOutlook(scope: Scope, { target }: ResumeRequest, now
   const { store, namespace } = scope;
   const all =
     target.kind === "bundle" ? [await findBundle(scope, target.name)] : await store.existingBundles(namespace);
+  if (target.kind === "bundle" && all[0]?.pin && !activePause(all[0].pause, now())) return HUB_CONTENT;
   const isOfSpokes = target.kind !== "bundle" && target.kind !== "all";
   const spokes = isOfSpokes ? (await store.spokes(namespace)).filter((spoke) => isPauseTarget(target, spoke)) : [];
   const concerned = all.filter((bundle) => {
     const isAtRest = uniformState(bundle, bundleSummary(bundle, { siblings: all, nowMs: now() })) !== undefined;
-    const isUnpinning = target.kind === "bundle" && bundle.pin && !activePause(bundle.pause, now());
     const reachesOne = bundle.lifecycle !== "Live" || spokes.some(({ labels }) => isSelected(bundle, labels));
-    return !isAtRest && !isUnpinning && (!isOfSpokes || reachesOne);
+    return !isAtRest && (!isOfSpokes || reachesOne);
   });
   const outlooks = await pMap(
     concerned,

@@ -1,9 +1,10 @@
 import type { Backend } from "../content/backend.ts";
 import { readingOnly } from "../content/spoke-hashes.ts";
-import { forecast } from "../rollout/forecast.ts";
+import { automaticRollback } from "../rollout/automatic-rollback.ts";
+import { type Forecast, forecast } from "../rollout/forecast.ts";
 import type { PauseInForce } from "../rollout/holds/pauses.ts";
 import { wavesOf } from "../rollout/releases/waves.ts";
-import type { Rows } from "../rollout/snapshot.ts";
+import type { Rows, Snapshot } from "../rollout/snapshot.ts";
 import { holdOn } from "../rollout/spokes/assess.ts";
 import { renderHashes } from "../snapshot/render-hashes.ts";
 import { describeHold } from "./holds.ts";
@@ -32,6 +33,8 @@ export interface Outlook {
   moves: Move[];
   /** Where each spoke comes to rest. It stays the same while a rollout merely goes on. */
   ends: string[];
+  /** Why it cannot be told what follows, if it cannot. */
+  unknown?: string;
 }
 
 type SpokeMove = Omit<Move, "bundle" | "spokes"> & { spoke: string };
@@ -59,10 +62,20 @@ function leavingMoves({ decision }: BundleView): SpokeMove[] {
   });
 }
 
+/** A failure that is there already may make the Bundle roll itself back, to a revision whose hashes have yet to be read. */
+async function forecastWithRollback(backend: Backend, start: Snapshot): Promise<Forecast> {
+  const first = forecast(start);
+  const rolledBack = automaticRollback(first.snapshot, first.decision);
+  if (!rolledBack) return first;
+  const rows = { ...first.snapshot, bundle: { ...rolledBack, policy: start.bundle.policy } };
+  const second = forecast(await renderHashes(backend, rows, rows.nowMs, readingOnly(Date.now)));
+  return { ...second, written: new Map([...second.written, ...first.written]) };
+}
+
 /** What happens on the spokes once an act has changed the rows to `after`. */
 export async function outlookOf(backend: Backend, before: BundleView, after: Rows): Promise<Outlook> {
   const start = await renderHashes(backend, after, before.snapshot.nowMs, readingOnly(Date.now));
-  const { snapshot, decision, written } = forecast(start);
+  const { snapshot, decision, written } = await forecastWithRollback(backend, start);
   const end = describeDecision(snapshot, decision);
   const had = new Map(before.selected.map((spoke) => [spoke.spoke.name, writtenRevision(spoke)]));
 

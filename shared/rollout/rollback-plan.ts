@@ -13,6 +13,7 @@ export interface RollbackRequest {
   to?: number;
   wave?: string;
   spoke?: string;
+  pin?: boolean;
 }
 
 /** Without a scope, it is a rollback of the whole fleet. */
@@ -51,7 +52,9 @@ function findScope({ bundle, selected }: Schedule, { wave, spoke }: RollbackRequ
   if (wave !== undefined && spoke !== undefined) return { refusal: "name either a wave or a spoke" };
   if (spoke !== undefined) {
     const member = selected.find((each) => each.spoke.name === spoke);
-    return member ? { wave: member.wave, spoke } : { refusal: `${bundle.name} selects no Spoke ${spoke}` };
+    return member
+      ? { wave: member.wave, spoke, labels: member.spoke.labels }
+      : { refusal: `${bundle.name} selects no Spoke ${spoke}` };
   }
   if (!wavesOf(bundle)[0]?.isGated)
     return { refusal: `${bundle.name} has no waves. Roll back all of it, or one --spoke` };
@@ -69,6 +72,8 @@ export function planRollback(scheduled: Schedule, request: RollbackRequest): Rol
   if (request.to !== undefined && !named) return lacks(`${name} has no revision ${request.to}`);
   if (request.wave === undefined && request.spoke === undefined) {
     const to = named ?? lastGoodRevision(bundle);
+    if (to && to.hash === bundle.history[0]?.hash && !request.pin)
+      return { refusal: `${name} is at the content of revision ${to.number} already` };
     return to ? { to } : lacks(`${name} has no earlier revision that is known to be good. Name one with --to`);
   }
 

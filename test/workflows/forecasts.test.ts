@@ -1,12 +1,13 @@
 import * as fc from "fast-check";
 import { expect, it } from "vitest";
+import { troubleText } from "../../cli/output/trouble.ts";
 import { MINUTE_MS } from "../../shared/api/units.ts";
 import { releaseOutlook, resumeOutlook } from "../../shared/report/act-outlook.ts";
 import { findBundle } from "../../shared/report/answers.ts";
 import { heldByPause } from "../../shared/report/held-by-pause.ts";
 import { readBundleView } from "../../shared/report/view.ts";
 import { MemoryFleet } from "../support/memory/fleet.ts";
-import { configMap } from "../support/memory/manifests.ts";
+import { configMap, deployment } from "../support/memory/manifests.ts";
 
 // What the console's dialogs and `--dry-run` show, against what then happens on the spokes.
 
@@ -156,4 +157,52 @@ it("has the same ends while a rollout goes on, and others once a spoke is relabe
   fleet.putSpoke("dev-2", { labels: { env: "prod" } });
   await fleet.rest();
   expect((await outlookOf(fleet, request)).ends).not.toEqual(early.ends);
+});
+
+it("foresees that a Bundle whose canary has failed rolls itself back once it is resumed", async () => {
+  const fleet = await MemoryFleet.with("dev-1", "prod-1");
+  const spec = { rollout: { waves: [wave("dev"), wave("prod")], onFailure: "Rollback" } };
+  await fleet.push("app", [deployment("app", "app:1")], spec);
+  fleet.putBundle("app", [deployment("app", "app:slow")], spec);
+  await fleet.wait(MINUTE_MS);
+  await fleet.send({ action: "pause", target: { kind: "bundle", name: "app" } });
+  await fleet.call((ports) =>
+    ports.store
+      .delivery({ namespace: "hashgate", name: "app" }, "dev-1")
+      .update((row) => ({ ...row, health: { ...row.health, state: "Failed" } })),
+  );
+  fleet.setHealth("dev-1", "app", "failed");
+  const request = { action: "resume", target: { kind: "bundle", name: "app" } };
+  const { moves } = await outlookOf(fleet, request);
+  expect(await fleet.writesOf(() => fleet.command(request))).toEqual(["dev-1 wrote Deployment/app"]);
+  const { deliveries } = await fleet.ask("report", "app");
+  expect(fleet.tags("app")).toEqual(["1", "1"]);
+  expect(moves.filter(({ waitsFor }) => !waitsFor)).toMatchObject([
+    { spokes: ["dev-1"], from: 2, to: deliveries[0].heldRevision },
+  ]);
+});
+
+it("does not claim that nothing follows from unpinning, and refuses to restore what is there", async () => {
+  const fleet = await released("1", "2");
+  await fleet.rollBack("app", { pin: true });
+  expect((await outlookOf(fleet, { action: "resume", target: { kind: "bundle", name: "app" } })).unknown).toContain(
+    "is rolled out",
+  );
+  await expect(outlookOf(fleet, { action: "rollback", bundle: "app", to: 1 })).rejects.toThrow(
+    "at the content of revision 1 already",
+  );
+});
+
+it("names the rollback that is in force in the status, and not an earlier one", async () => {
+  const fleet = await released("1", "2");
+  await fleet.rollBack("app", { pin: true });
+  const text = async () => troubleText(await fleet.ask("board", "app"));
+  expect(await text()).toMatch(/from revision 2,.*hashgate resume bundle\/app.*--from 1 --to 2`$/s);
+  await push(fleet, "4");
+  await fleet.resume("bundle", "app");
+  await fleet.approve("app");
+  await push(fleet, "5");
+  await fleet.approve("app");
+  await fleet.rollBack("app", { spoke: "prod-1" });
+  expect(await text()).toMatch(/from revision 5,.*spoke\s+prod-1.*--from 4 --to 5`$/s);
 });

@@ -124,3 +124,32 @@ it("reads only the time that is asked for, and forgets what is older than the re
   await tidy();
   expect(await kindsIn(fleet)).toEqual(["Resume"]);
 });
+
+it("tells each spoke's own story after a window has moved, and after a rolled-back Spoke is gone", async () => {
+  const fleet = await MemoryFleet.with("dev", "prod");
+  for (const v of ["1", "2"]) await fleet.push("app", [configMap("app", { v })]);
+  await fleet.rollBack("app", { spoke: "prod" });
+  for (const env of ["prod", "dev"]) {
+    fleet.putFreeze(MINUTE_MS, { spokeSelector: { matchLabels: { env } } });
+    await fleet.rest();
+  }
+  expect((await recordOf(fleet, { selector: PROD })).at(-1).message).toContain("no longer holds");
+  expect(await kindsIn(fleet, { spoke: "dev" })).toEqual(["Revision", "Revision", "Window"]);
+  fleet.remove("Spoke", "prod");
+  await fleet.rest();
+  expect(await kindsIn(fleet, { selector: PROD })).toContain("Rollback");
+});
+
+it("calls only the drifted objects a correction, when a revision comes along with it", async () => {
+  const fleet = await MemoryFleet.with("dev");
+  const objects = (v: string) => [configMap("kept", { v: "1" }), configMap("app", { v })];
+  await fleet.push("app", objects("1"), { drift: "Correct" });
+  await fleet.pause("bundle", "app");
+  fleet.editByHand("dev", "kept", { v: "mine" });
+  await fleet.audit();
+  await fleet.push("app", objects("2"), { drift: "Correct" });
+  await fleet.resume("bundle", "app");
+  expect((await recordOf(fleet)).filter(({ kind }) => kind === "Correction")).toMatchObject([
+    { message: "Drift was corrected by writing ConfigMap/default/kept" },
+  ]);
+});

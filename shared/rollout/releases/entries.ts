@@ -1,13 +1,14 @@
+import type { Labels } from "../../api/selector.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { type Reach, type RecordEntry, withEntries } from "../../model/record.ts";
 import { wavesOf } from "./waves.ts";
 
 // A Bundle's entries in the namespace's record.
 
-type Facts = Omit<RecordEntry, "reach" | "bundle"> & { spoke?: string };
+type Facts = Omit<RecordEntry, "reach" | "bundle"> & { spoke?: { name: string; labels: Labels } };
 
 function reachOf(bundle: BundleState, { wave: name, spoke }: Facts): Reach {
-  if (spoke) return { spoke, labels: {} };
+  if (spoke) return { spoke: spoke.name, labels: spoke.labels };
   const waves = wavesOf(bundle);
   const index = waves.findIndex((wave) => wave.name === name);
   const matching = [bundle.policy?.spokeSelector, waves[index]?.spokeSelector].filter((each) => each !== undefined);
@@ -33,7 +34,7 @@ export function withHubEdit(before: BundleState, after: BundleState, atMs: numbe
     });
   }
   const isPaused = after.policy?.paused === true;
-  if (after.lifecycle !== "Live" || isPaused === (before.policy?.paused === true)) return after;
+  if (after.lifecycle === "Gone" || isPaused === (before.policy?.paused === true)) return after;
   const message = `The Bundle's spec.paused was ${isPaused ? "set" : "taken off"}`;
   return withEntry(after, { kind: isPaused ? "Pause" : "Resume", atMs, message });
 }

@@ -1,3 +1,4 @@
+import type { Labels } from "../../api/selector.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import type { ScopedRollback } from "../../model/releases.ts";
 import { type Assignment, type RevisionRef, revisionRef, type SignatureWithReason } from "../../model/revision.ts";
@@ -16,6 +17,8 @@ export interface RollbackScope {
   wave: Wave;
   /** Absent if it is the whole wave. */
   spoke?: string;
+  /** That spoke's, for the record. */
+  labels?: Labels;
 }
 
 /** The revision no longer counts as having passed the wave that was rolled back from it. */
@@ -30,7 +33,7 @@ function withRevisionRejected(bundle: BundleState, wave: Wave, from: RevisionRef
 
 export function withScopedRollback(
   before: BundleState,
-  { wave, spoke, from, to }: RollbackScope & { from: RevisionRef; to: RevisionRef },
+  { wave, spoke, labels = {}, from, to }: RollbackScope & { from: RevisionRef; to: RevisionRef },
   { by, atMs, reason }: SignatureWithReason,
   failure?: string,
 ): BundleState {
@@ -39,7 +42,14 @@ export function withScopedRollback(
   const rollback: ScopedRollback = { revision, from: from.number, newest: before.lastRevision, by, failure };
   const what = `${spoke ? `spoke ${spoke}` : `wave ${wave.name}`} from revision ${from.number} to ${to.number}`;
   const recorded = withEntry(before, {
-    ...{ kind: "Rollback", atMs, revision: to.number, wave: wave.name, spoke, message: `Rolled back ${what}` },
+    ...{
+      kind: "Rollback",
+      atMs,
+      revision: to.number,
+      wave: wave.name,
+      spoke: spoke ? { name: spoke, labels } : undefined,
+      message: `Rolled back ${what}`,
+    },
     ...{ by: failure ? undefined : by, reason: failure ?? reason },
   });
   const bundle = withOperation(

@@ -133,7 +133,6 @@ async function recordFindings(
         : {
             id: ports.nonce(),
             cause,
-            isCorrection: entries.some(({ isCorrectionDue }) => isCorrectionDue) || undefined,
           };
     await lease.release(({ contents, ...current }) => ({
       ...current,

@@ -21,7 +21,6 @@ export async function rollBack(
 
   const { to, scope } = plan;
   const isThere = !scope && to.hash === bundle.history[0]?.hash;
-  if (isThere && !request.pin) throw new RefusedError(`${name} is at the content of revision ${to.number} already`);
   if (scope && request.pin) throw new RefusedError("only a rollback of the whole fleet can be pinned");
   if (!(await ports.store.bucket.list(to.key)).includes(to.key)) {
     throw new RefusedError(`the content of revision ${to.number} is missing from the bucket. Name another with --to`);

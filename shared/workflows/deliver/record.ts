@@ -3,6 +3,7 @@ import { firstNames } from "../../api/some-names.ts";
 import { combineErrors } from "../../apply/attempt/errors.ts";
 import { summarizeInventory } from "../../apply/attempt/inventory.ts";
 import type { ApplyResult } from "../../apply/attempt/request.ts";
+import { objectId } from "../../manifest/identity.ts";
 import {
   appliedHash,
   appliedRevision,
@@ -97,9 +98,11 @@ function entryFor(
 }
 
 function corrections(request: VisitRequest, { applied }: VisitReport, nowMs: number): RecordEntry[] {
-  const ids = applied?.result.writes.map(({ id }) => id).sort() ?? [];
-  const isCorrection = request.delivery.recheck?.isCorrection && ids.length > 0;
-  return isCorrection
+  const due = new Set(request.inventory.filter(({ isCorrectionDue }) => isCorrectionDue).map(objectId));
+  const ids = (applied?.result.writes ?? [])
+    .flatMap(({ id, action }) => (due.has(id) && action !== "deleted" ? id : []))
+    .sort();
+  return ids.length > 0
     ? [entryFor(request, "Correction", nowMs, `Drift was corrected by writing ${firstNames(ids)}`)]
     : [];
 }
