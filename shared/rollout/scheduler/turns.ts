@@ -134,12 +134,12 @@ function ownTurn(member: Assessment, blocker: Blocker | undefined, isHealthWante
 
 function ownWork({ spoke, wave, target, change, passesWindows }: Assessment, task: Task): WorkItem {
   // If the Spoke is edited after it got its turn, the worker drops the item, since that edit has to wait for a turn too.
-  const wasGranted = task === "apply" && (wave.isGated || passesWindows);
+  const hasTakenTurn = task === "apply" && (wave.isGated || passesWindows);
   return {
     ...{ spoke: spoke.name, task, passesWindows },
     cause: change?.cause ?? "Recheck",
     hash: target?.hash ?? "",
-    spokeHash: wasGranted ? spokeHash(spoke) : undefined,
+    spokeHash: hasTakenTurn ? spokeHash(spoke) : undefined,
   };
 }
 

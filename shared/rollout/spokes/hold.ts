@@ -12,7 +12,8 @@ import { dependencyCheck, type UnmetDependency } from "./dependencies.ts";
 /**
  * What keeps workers off one spoke, whatever its wave and the other spokes are doing. To add a new kind, add it to
  * `HoldReason` and here, and return it from `ownHoldCheck`, or from `holdCheck` if it depends on other Bundles. The type
- * checker then asks for its row in `WAVE_EFFECTS`, and for its words in shared/report.
+ * checker then asks for its row in `WAVE_EFFECTS`, and for its words in shared/report. Unless it has an `untilMs`, whatever
+ * ends it has to requeue the Bundle.
  */
 export type Hold =
   | { reason: "Paused"; pause: PauseInForce; untilMs?: number }

@@ -18,11 +18,11 @@ export interface WorkOrder {
   revision: Assignment;
   task: Task;
   cause: ChangeCause;
-  /** The hash that the step expects. A failure to render is recorded under it. */
+  /** The hash that the reconcile expects. A failure to render is recorded under it. */
   expectedHash: string;
 }
 
-/** Checks a work item against what the table says now, which may be minutes after the step handed it out. */
+/** Checks a work item against what the table says now, which may be minutes after the reconcile handed it out. */
 export function confirmWork(
   { bundle, spoke, holds }: DeliveryContext,
   delivery: Delivery,
