@@ -8,6 +8,7 @@ import { findBundle } from "../../shared/report/answers.ts";
 import { heldByPause } from "../../shared/report/held-by-pause.ts";
 import type { Move, Outlook } from "../../shared/report/moves.ts";
 import { readBundleView } from "../../shared/report/view.ts";
+import { wrapped } from "../output/layout.ts";
 import { movesText } from "../output/moves.ts";
 import { print } from "../output/terminal.ts";
 import { explainDenial } from "./denial.ts";
@@ -29,7 +30,7 @@ export async function tryReadMoves(options: FleetOptions, request: ReleaseReques
 export function printMoves(moves: Move[]): void {
   print(movesText(moves));
   const held = heldByPause(moves);
-  if (held) print(held.message);
+  if (held) print(wrapped("", held.message, 2));
 }
 
 /** Sends the request, or with `--dry-run` does not, and prints what follows on the spokes. */
@@ -40,7 +41,7 @@ export async function steer(
   if (options.dryRun) {
     const { moves, unknown } = await readOutlook(options, request).catch(explainDenial("--dry-run"));
     print("Nothing was changed. This is what would follow:");
-    if (unknown) print(unknown);
+    if (unknown) print(wrapped("", unknown, 2));
     else printMoves(moves);
     return 0;
   }

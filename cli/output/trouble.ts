@@ -53,5 +53,5 @@ function changeLines({ reason, history, trouble: { stalledAt, rollback } }: Boar
 /** Empty for a Bundle that is neither stalled nor rolled back. */
 export function troubleText(board: Board): string {
   if (board.state !== "Stalled" && board.reason !== "RolledBack") return "";
-  return [...changeLines(board), `Next: ${nextCommand(board)}`].join("\n");
+  return [...changeLines(board), wrapped("Next: ", nextCommand(board), 2)].join("\n");
 }

@@ -142,7 +142,7 @@ it("names the commit, its author and what changed, in the record and for a Bundl
   expect(stdout).toMatch(
     /Rolled back from revision 2, made at \d{4}-.*Z.*Raise it\s+changed ConfigMap\S+plain\s+At \d{4}-.*\(too\s+high\)/s,
   );
-  expect(stdout).toMatch(/\nNext: .*`hashgate diff plain --from 1 --to 2`\n$/);
+  expect(stdout).toMatch(/\nNext: .*`hashgate diff plain --from 1 --to 2`\n$/s);
 
   const broke = commit({ "apps/plain/a.yaml": "kind: [" }, "Tidy up");
   await poll();

@@ -101,7 +101,7 @@ test.each([
 });
 
 test("the hub refuses a Spoke with no way in", async () => {
-  await expect(create("Spoke", {})).rejects.toThrow("exactly one of eks and kubeconfig");
+  await expect(create("Spoke", {})).rejects.toThrow("exactly one of eks, kubeconfig and agent");
 });
 
 test("the forwarder's pod meets the restricted security standard", async () => {
