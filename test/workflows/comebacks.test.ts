@@ -229,3 +229,13 @@ describe("a table that is lost", () => {
     expect([fleet.data("dev", "app").v, fleet.status("shop").reason]).toEqual(["good", "AwaitingApproval"]);
   });
 });
+
+it("does not use a rollback's number again when the table is lost, and its content waits for an approval", async () => {
+  const fleet = await MemoryFleet.with("dev");
+  for (const v of ["1", "2"]) await fleet.push("app", [configMap("app", { v })]);
+  await fleet.rollBack("app");
+  await fleet.loseTable();
+  expect(fleet.status("app").message).toContain("--revision 4");
+  await fleet.approve("app", { revision: 4 });
+  expect(fleet.status("app").revision).toBe(4);
+});

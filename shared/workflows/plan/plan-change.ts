@@ -155,7 +155,8 @@ async function nextRevisionNumber({ store }: Ports, stored: BundleState, object:
   const last = numbered.reduce((most, { revision }) => Math.max(most, revision), stored.lastRevision);
   // A rollback has no key of its own, so a few numbers may be missing from the bucket.
   const isPlausible = last === 0 ? published < 2 ** 30 : stored.lastRevision === 0 && published <= last + 100;
-  return Math.max(last, isPlausible ? published : 0) + 1;
+  // Content that is withheld keeps its number, since the status that this came from has been overwritten meanwhile.
+  return Math.max(last + 1, isPlausible ? published + 1 : 0, stored.withheld?.revision ?? 0);
 }
 
 function describeCause(
