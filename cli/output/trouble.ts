@@ -2,16 +2,16 @@ import { shellWord } from "../../shared/api/shell.ts";
 import type { Board } from "../../shared/report/board.ts";
 import type { RevisionReport } from "../../shared/report/bundle-report.ts";
 import { ago, clockTime, wrapped } from "./layout.ts";
-import { commitText } from "./record.ts";
+import { commitText, sourceLines } from "./record.ts";
 import { changesLines } from "./reports.ts";
 
 // What `status` adds for a Bundle that is stalled or was rolled back: which change it was, and what to run next.
 
-function revisionLines(lead: string, { revision, at, cause, commits, sourceRef, changes }: RevisionReport): string[] {
-  const sources = commits?.map((commit) => `commit ${commitText(commit)}`) ?? (sourceRef ? [`from ${sourceRef}`] : []);
+function revisionLines(lead: string, report: RevisionReport): string[] {
+  const { revision, at, cause, changes } = report;
   return [
     wrapped("", `${lead} revision ${revision}, made at ${clockTime(at)} (${ago(at)}): ${cause}`, 4),
-    ...sources.map((line) => wrapped("  ", line, 4)),
+    ...sourceLines(report),
     ...(changes ? changesLines(changes) : []),
   ];
 }

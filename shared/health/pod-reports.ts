@@ -1,7 +1,7 @@
 import type { PodReport } from "../api/requests.ts";
 import type { JsonObject } from "../json/json.ts";
-import { podProblem } from "./pods.ts";
-import { count, field, isTrue, listAt, plainWord } from "./status.ts";
+import { containersOf, podProblem } from "./pods.ts";
+import { count, field, isTrue, plainWord } from "./status.ts";
 
 // What people are shown of a pod: names, numbers and one-word reasons. A message may quote a secret value, so none is read.
 
@@ -13,19 +13,21 @@ export function warningReasons(events: JsonObject[]): Map<unknown, string[]> {
   );
 }
 
+function stateOf(pod: JsonObject, phase: string, isReady: boolean): string {
+  const problem = podProblem(pod);
+  if (problem) return problem.reason;
+  if (field(pod, "metadata.deletionTimestamp")) return "Terminating";
+  return phase === "Running" && !isReady ? "NotReady" : phase;
+}
+
 /** With `isSecret` a container has a number for a name. */
 export function podReport(
   pod: JsonObject,
   { workload, isSecret, warnings }: { workload: string; isSecret: boolean; warnings: Map<unknown, string[]> },
 ): PodReport {
-  const containers = [...listAt(pod, "status.initContainerStatuses"), ...listAt(pod, "status.containerStatuses")];
+  const containers = containersOf(pod);
   const phase = plainWord(field(pod, "status.phase")) ?? "Unknown";
   const isReady = isTrue(pod, "Ready");
-  const usual = field(pod, "metadata.deletionTimestamp")
-    ? "Terminating"
-    : phase === "Running" && !isReady
-      ? "NotReady"
-      : phase;
   const exits = containers.flatMap((container, index) => {
     const ended = ["state.terminated", "lastState.terminated"].find(
       (path) => count(container, `${path}.exitCode`) !== 0,
@@ -40,7 +42,7 @@ export function podReport(
   return {
     name: String(field(pod, "metadata.name")),
     workload,
-    state: podProblem(pod)?.reason ?? usual,
+    state: stateOf(pod, phase, isReady),
     isFine: isReady || phase === "Succeeded",
     restarts: containers.reduce((sum, container) => sum + count(container, "restartCount"), 0),
     exits,

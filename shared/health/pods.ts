@@ -18,7 +18,7 @@ const FIRST_REPORT_MS = 2 * SECOND_MS;
 const STARTING_MS = 5 * MINUTE_MS;
 const STARTING_REASONS = ["ContainerCreating", "PodInitializing"];
 
-const containersOf = (pod: JsonObject): JsonObject[] => [
+export const containersOf = (pod: JsonObject): JsonObject[] => [
   ...listAt(pod, "status.initContainerStatuses"),
   ...listAt(pod, "status.containerStatuses"),
 ];

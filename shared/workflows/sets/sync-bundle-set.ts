@@ -7,7 +7,6 @@ import { hashJson } from "../../json/hash.ts";
 import { readFromHub } from "../../kubernetes/hub.ts";
 import type { Stall } from "../../model/bundle-state.ts";
 import { commitIn } from "../../model/commits.ts";
-import { qualifiedName } from "../../model/marks.ts";
 import { type BundleSetState, newSetState } from "../../model/sets.ts";
 import type { WantedStatus } from "../../report/commit-statuses.ts";
 import { ownHeadline } from "../../report/sets.ts";
@@ -16,9 +15,9 @@ import { parseBundleSet } from "../../sets/bundle-set-spec.ts";
 import type { RefPoll } from "../../sources/remote-refs.ts";
 import { definitionsKey } from "../../store/keys.ts";
 import type { Ports } from "../ports.ts";
-import { publishSetStatus } from "../publish-sets.ts";
 import { filesHashOf, readRepository } from "./read-repository.ts";
-import { SetRow, untilCurrent } from "./set-row.ts";
+import { SetRow } from "./set-row.ts";
+import { syncAndPublish } from "./sync-and-publish.ts";
 import { type Written, writeMembers } from "./write-members.ts";
 
 /**
@@ -26,14 +25,7 @@ import { type Written, writeMembers } from "./write-members.ts";
  * them planned. With `poll`, it first looks for a new commit.
  */
 export async function syncBundleSet(ports: Ports, name: HubName, poll?: RefPoll): Promise<void> {
-  await untilCurrent(`the BundleSet ${qualifiedName(name)}`, () => attempt(ports, name, poll)).catch(
-    async (error: unknown) => {
-      // A set that could not finish its writes is no longer Ready.
-      await publishSetStatus(ports, "BundleSet", name).catch(() => {});
-      throw error;
-    },
-  );
-  await publishSetStatus(ports, "BundleSet", name);
+  await syncAndPublish(ports, "BundleSet", name, () => attempt(ports, name, poll));
 }
 
 async function attempt(ports: Ports, name: HubName, poll: RefPoll | undefined): Promise<void> {

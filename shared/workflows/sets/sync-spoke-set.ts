@@ -4,26 +4,18 @@ import { type SpokeSetSpec, spokeSetSpec } from "../../api/sets.ts";
 import { listOnHub, readFromHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { Stall } from "../../model/bundle-state.ts";
-import { qualifiedName } from "../../model/marks.ts";
 import { newSetState } from "../../model/sets.ts";
 import { MAX_SET_NAME_LENGTH } from "../../sets/bundle-set-spec.ts";
 import { invalidLabel, planSpokeSet } from "../../sets/spoke-set-plan.ts";
 import type { Ports } from "../ports.ts";
-import { publishSetStatus } from "../publish-sets.ts";
 import { listClusters } from "./list-clusters.ts";
-import { SetRow, untilCurrent } from "./set-row.ts";
+import { SetRow } from "./set-row.ts";
+import { syncAndPublish } from "./sync-and-publish.ts";
 import { carryOutWrites, prepareWrites } from "./write-spokes.ts";
 
 /** Lists a SpokeSet's clusters, and brings its Spokes on the hub in line with them. Their own events then have them planned. */
 export async function syncSpokeSet(ports: Ports, name: HubName): Promise<void> {
-  await untilCurrent(`the SpokeSet ${qualifiedName(name)}`, () => attempt(ports, name)).catch(
-    async (error: unknown) => {
-      // A set that could not finish its writes is no longer Ready.
-      await publishSetStatus(ports, "SpokeSet", name).catch(() => {});
-      throw error;
-    },
-  );
-  await publishSetStatus(ports, "SpokeSet", name);
+  await syncAndPublish(ports, "SpokeSet", name, () => attempt(ports, name));
 }
 
 function parse({ metadata, spec: written }: LiveObject): { spec: SpokeSetSpec } | { stall: Stall } {
