@@ -234,8 +234,10 @@ it("plans a push while another host, which answers for its refs, hangs on every 
   await stage.deliver("unhindered", [configMap("unhindered")]);
   for (const name of names)
     expect((await until(name, "SourceUnavailable")).message).toContain("sent nothing for 10 seconds");
+  // A planner publishes the status before it returns.
+  await stage.rest();
   expect(since.invocations("sweep")).toEqual([]);
-  expect(since.invocations("plan").filter(({ outcome }) => "error" in outcome)).toEqual([]);
+  expect(since.invocations("plan").filter(({ outcome }) => outcome?.error)).toEqual([]);
 });
 
 describe("SOPS", () => {
