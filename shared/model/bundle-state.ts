@@ -95,6 +95,8 @@ const fromHub = {
   remotes: z.array(remoteStateSchema).optional(),
   /** The commits that the planner last read its definition and its sources at. */
   commits: z.array(commitRefSchema),
+  /** The ids of the commits that came while it was stalled or its content was withheld, and are in no revision yet. */
+  waitingCommits: z.array(z.string()).optional(),
   /** When they were all polled. It is renewed about once an hour, without raising `version`. */
   polledMs: z.number().optional(),
   /** A hash of the UID, the generation, those versions and the hosts' answers. While it matches the hub, there is nothing to plan. */

@@ -54,6 +54,8 @@ export const revisionSchema = revisionRefSchema.extend({
   sourceRef: z.string().optional(),
   /** The commits whose arrival made it. */
   commits: z.array(commitRefSchema).optional(),
+  /** The ids of earlier commits that made no revision of their own, and whose changes come with this one. */
+  carriedCommits: z.array(z.string()).optional(),
   changes: changesSchema.optional(),
   outcome: outcomeSchema,
   /** The waves that it has passed, and has not been rolled back from since. `All` includes waves that are added later. */

@@ -16,7 +16,7 @@ export const RULES: Record<string, Rule> = {
   "one commit's changes keep their order": {
     file: "shared/rollout/spokes/dependencies.ts",
     firstSeed: CHURN_SEED,
-    edits: [["return isMissing && isAmong(own);", "return false;"]],
+    edits: [["return isMissing && isAmong(commitIds(own, carriedCommits));", "return false;"]],
   },
   "only a whole listing deletes a Spoke": {
     file: "shared/sets/spoke-set-plan.ts",

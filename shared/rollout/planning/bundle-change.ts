@@ -13,6 +13,7 @@ import { outageWarnings } from "./host-outages.ts";
 import { withdrawalWarnings } from "./withdrawn-versions.ts";
 
 const MAX_WARNINGS = 5;
+const MAX_WAITING_COMMITS = 20;
 
 /** Which Bundle on the hub the state now follows, and the versions of its inputs. */
 export type HubVersion = Pick<
@@ -57,9 +58,32 @@ export type BundleChange =
   | { kind: "Accept"; hub: HubVersion; policy: Policy; warnings: string[]; content: ContentChange; rotatedMs?: number };
 
 export function applyChange(bundle: BundleState, change: BundleChange): BundleState {
+  const next = withChange(bundle, change);
+  return { ...next, waitingCommits: (next.stall ?? next.withheld) ? commitsWaiting(bundle, next) : undefined };
+}
+
+/** A dependant that one of these commits has changed too must not go ahead once a later commit has mended this Bundle. */
+function commitsWaiting(before: BundleState, next: BundleState): string[] | undefined {
+  const ownInputs = ({ generation, inputVersions, remotes = [] }: BundleState): string =>
+    hashJson({
+      generation,
+      inputVersions,
+      files: remotes.map(({ download }) => download?.key ?? download?.used?.digest ?? null),
+    });
+  // A branch moves with every commit, and most of those leave this Bundle alone.
+  const seen = new Set(before.commits.map(({ commit }) => commit));
+  const commits = ownInputs(before) === ownInputs(next) ? [] : next.commits;
+  const arrived = commits.map(({ commit }) => commit).filter((commit) => !seen.has(commit));
+  const waiting = [...(before.waitingCommits ?? []), ...arrived];
+  return waiting.length > 0 ? waiting.slice(0, MAX_WAITING_COMMITS) : undefined;
+}
+
+function withChange(bundle: BundleState, change: BundleChange): BundleState {
   switch (change.kind) {
-    case "Forget":
-      return { ...withAbsence(bundle, change.atMs), uid: change.uid ?? bundle.uid };
+    case "Forget": {
+      const absent = { ...withAbsence(bundle, change.atMs), uid: change.uid ?? bundle.uid };
+      return bundle.lifecycle === "Live" || bundle.awaitsSiblings ? withDrop(absent) : absent;
+    }
     case "Delete": {
       const { generation, isPaused, safetySettings } = change;
       const policy = bundle.policy && { ...bundle.policy, ...safetySettings, paused: isPaused };
@@ -110,13 +134,16 @@ function withoutReleases(bundle: BundleState): BundleState {
 }
 
 function withPolicy(bundle: BundleState, policy: Policy): BundleState {
-  return withWavesOfPolicy(mayDeleteFromSpokes(bundle.policy, policy) ? withDrop(bundle) : bundle, policy);
+  const before = bundle.policy;
+  const mayLeaveSpokes = before !== undefined && hashJson(before.spokeSelector) !== hashJson(policy.spokeSelector);
+  return withWavesOfPolicy(mayLeaveSpokes || mayDeleteFromSpokes(before, policy) ? withDrop(bundle) : bundle, policy);
 }
 
 export function withSafetySettings(bundle: BundleState, safetySettings: SafetySettings): BundleState {
   return { ...bundle, policy: bundle.policy && { ...bundle.policy, ...safetySettings } };
 }
 
+/** The Bundle may no longer want some objects: its own, or those that another has left for it to take. */
 const withDrop = (bundle: BundleState): BundleState => ({
   ...bundle,
   drops: bundle.drops + 1,
@@ -136,7 +163,10 @@ function withContent(bundle: BundleState, content: ContentChange): BundleState {
   }
   const { revision, mayDropObjects, keptIds = bundle.keptIds } = content;
   const base = mayDropObjects ? withDrop(bundle) : bundle;
-  const revised = withRevision({ ...base, hubContentHash: revision.hash, isDormant: false, keptIds }, revision);
+  const revised = withRevision(
+    { ...base, hubContentHash: revision.hash, isDormant: false, keptIds },
+    { ...revision, carriedCommits: bundle.waitingCommits },
+  );
   return withEntry(revised, {
     kind: "Revision",
     atMs: revision.atMs,

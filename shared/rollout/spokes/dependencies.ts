@@ -55,6 +55,10 @@ function isDueIn(bundle: BundleState, wave: Wave, nowMs: number): boolean {
   return hasArrived && !awaitsApproval(newest, wave);
 }
 
+function commitIds(latest: CommitRef[] = [], earlier: string[] = []): string[] {
+  return [...latest.map(({ commit }) => commit), ...earlier];
+}
+
 /** The commits of the revisions that the spoke would get by going to this one. */
 function commitsBrought(
   { history }: BundleState,
@@ -63,7 +67,7 @@ function commitsBrought(
 ): Set<string> {
   const since = appliedRevision(delivery) ?? 0;
   const brought = history.filter((each) => each.number === number || (each.number > since && each.number < number));
-  return new Set(brought.flatMap(({ commits = [] }) => commits.map(({ commit }) => commit)));
+  return new Set(brought.flatMap(({ commits, carriedCommits }) => commitIds(commits, carriedCommits)));
 }
 
 /** Whether one of these commits has changed the dependency too, and the spoke's revision of it lacks that change. */
@@ -73,12 +77,12 @@ function lacksCommit(
   commits: Set<string>,
   hasOtherManifests: boolean,
 ): boolean {
-  const isAmong = (some: CommitRef[] = []): boolean => some.some(({ commit }) => commits.has(commit));
-  if ((bundle.stall ?? bundle.withheld) && isAmong(bundle.commits)) return true;
+  const isAmong = (ids: string[]): boolean => ids.some((id) => commits.has(id));
+  if ((bundle.stall ?? bundle.withheld) && isAmong(commitIds(bundle.commits, bundle.waitingCommits))) return true;
   const restored = activeRollback(bundle)?.to;
-  return bundle.history.some(({ number, commits: own }) => {
+  return bundle.history.some(({ number, commits: own, carriedCommits }) => {
     const isMissing = number > (restored ?? Number.POSITIVE_INFINITY) || (hasOtherManifests && number > target.number);
-    return isMissing && isAmong(own);
+    return isMissing && isAmong(commitIds(own, carriedCommits));
   });
 }
 

@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { hashJson } from "../../json/hash.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
+import { isGone } from "../../model/bundle-state.ts";
 import { agentOf, grantOf, type SpokeState } from "../../model/spoke.ts";
 import { buildSpokeStatus } from "../../report/spoke-status.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
@@ -48,7 +49,8 @@ export async function resyncSpokes(ports: Ports, namespace: string, justRead?: S
 
 /** The names of the Bundles that are on the hub or in the table. */
 export async function allBundleNames({ store, hub }: Ports, namespace: string): Promise<string[]> {
-  const stored = (await store.existingBundles(namespace)).map(({ name }) => name);
+  const rows = (await store.bundles(namespace)).filter((bundle) => !isGone(bundle) || bundle.awaitsSiblings);
+  const stored = rows.map(({ name }) => name);
   const onHub = (await listOnHub(hub, "Bundle", namespace)).map(({ metadata }) => metadata.name);
   return [...new Set([...stored, ...onHub])].sort();
 }
