@@ -39,15 +39,17 @@ export async function deleteFromHub(hub: KubeApi, kind: HubKind, namespace: stri
   await sendIfPresent(hub, { method: "DELETE", path: hubPath(kind, { namespace, name }), body });
 }
 
-/** Does nothing if the object is gone, or has been recreated with another UID. */
+/** Does nothing if the object is gone, or has been recreated with another UID. @throws 422 if it is not at `ifVersion` */
 export async function writeStatus(
   hub: KubeApi,
   kind: Exclude<HubKind, "ConfigMap" | "Secret">,
   object: HubName & { uid: string },
   status: object,
+  ifVersion?: string,
 ): Promise<void> {
   const body = [
     { op: "test", path: "/metadata/uid", value: object.uid },
+    ...(ifVersion ? [{ op: "test", path: "/metadata/resourceVersion", value: ifVersion }] : []),
     { op: "add", path: "/status", value: status },
   ] as Json;
   const path = `${hubPath(kind, object)}/status`;

@@ -59,8 +59,12 @@ export function bundleSetHeadline(set: BundleSetState, bundles: BundleState[]): 
   const own = ownHeadline("BundleSet", set);
   if (own) return own;
   if (set.writer) return { state: "Reconciling", reason: "Progressing", message: "its Bundles are being written" };
+  return worstMember(memberBundles(set), bundles);
+}
+
+export function worstMember(members: ReturnType<typeof memberBundles>, bundles: BundleState[]): SetHeadline {
   const rows = new Map(bundles.map((bundle) => [bundle.name, bundle]));
-  const headlines = memberBundles(set).map(({ name, generation }) => {
+  const headlines = members.map(({ name, generation }) => {
     const row = rows.get(name);
     const isPlanned = row && !isGone(row) && (row.status.observedGeneration ?? 0) >= generation;
     return memberHeadline(name, isPlanned ? statusHeadline(row.status) : BEING_PLANNED);

@@ -4,15 +4,25 @@ import { BUNDLE_SET_LABEL, type HubName } from "../api/names.ts";
 import { type BundleSetStatus, bundleSetStatus, type SetKind } from "../api/sets.ts";
 import { hashJson } from "../json/hash.ts";
 import { readFromHub, writeStatus } from "../kubernetes/hub.ts";
+import { hasStatus, type LiveObject } from "../kubernetes/resources.ts";
 import type { BundleState } from "../model/bundle-state.ts";
-import type { BundleSetState, SpokeSetState } from "../model/sets.ts";
+import { type BundleSetState, memberBundles, type SpokeSetState } from "../model/sets.ts";
 import { conditionsFor } from "../report/conditions.ts";
 import { statusHeadline } from "../report/headline.ts";
-import { bundleSetReport, isWorse, memberHeadline, spokeSetReport } from "../report/sets.ts";
+import {
+  bundleSetReport,
+  isWorse,
+  memberHeadline,
+  ownHeadline,
+  type SetHeadline,
+  spokeSetReport,
+  worstMember,
+} from "../report/sets.ts";
 import type { Ports } from "./ports.ts";
 
 const MAX_PATCHES = 4;
 const SHOWN = 5;
+const MEMBERS_AHEAD = 50;
 
 async function buildStatus(
   { store, now }: Ports,
@@ -53,6 +63,45 @@ function isOutdatedBy({ name, status }: BundleState, published: BundleSetStatus)
   return !isAboutSetItself && isWorse(own.state, shown.state);
 }
 
+/**
+ * For a set that is Reconciling, once the Bundle that it names has moved on. Bundles go in the order of their names, so
+ * one of the next few is usually still at work, and a large set need not read them all each time. Returns whether one was.
+ */
+async function nameNextBundle({ hub, store, now }: Ports, name: HubName, object: LiveObject): Promise<boolean> {
+  const published = bundleSetStatus.safeParse(object.status).data ?? {};
+  const { waitingFor = "", conditions, observedGeneration } = published;
+  const set = await store.sets.row("BundleSet", name).read();
+  if (set?.uid !== object.metadata.uid || set.generation !== observedGeneration) return false;
+  const members = memberBundles(set);
+  const isRolling = statusHeadline(published).state === "Reconciling" && !set.writer && !ownHeadline("BundleSet", set);
+  if (!isRolling || members.length <= MEMBERS_AHEAD) return false;
+
+  const worstOf = async (some: typeof members): Promise<SetHeadline> =>
+    worstMember(
+      some,
+      await store.bundlesNamed(
+        name.namespace,
+        some.map((member) => member.name),
+      ),
+    );
+  const next = await worstOf(members.filter((member) => member.name >= waitingFor).slice(0, MEMBERS_AHEAD));
+  if (next.state !== "Reconciling") return false;
+  const status = {
+    ...published,
+    waitingFor: next.waitingFor,
+    conditions: conditionsFor(next, { earlier: conditions, generation: set.generation, nowMs: now() }),
+  };
+  try {
+    // Only over the status that was read, since another Bundle may just have made the set Stalled.
+    await writeStatus(hub, "BundleSet", set, status, object.metadata.resourceVersion);
+  } catch (error) {
+    if (hasStatus(error, 422) || hasStatus(error, 409)) return false;
+    throw error;
+  }
+  // That Bundle may have finished meanwhile, and gone by the status before.
+  return (await worstOf(members.filter((member) => member.name === next.waitingFor))).message === next.message;
+}
+
 /** Most changes to a Bundle's status leave its set's as it is, and cost one read. What fails here is left to the sweep. */
 export async function publishSetOf(ports: Ports, bundle: BundleState): Promise<void> {
   const name = bundle.labels[BUNDLE_SET_LABEL];
@@ -60,8 +109,10 @@ export async function publishSetOf(ports: Ports, bundle: BundleState): Promise<v
   const set = { namespace: bundle.namespace, name };
   try {
     const object = await readFromHub(ports.hub, "BundleSet", set);
-    if (object && isOutdatedBy(bundle, bundleSetStatus.safeParse(object.status).data ?? {}))
-      await publishSetStatus(ports, "BundleSet", set);
+    const published = bundleSetStatus.safeParse(object?.status).data ?? {};
+    if (!object || !isOutdatedBy(bundle, published)) return;
+    const isPassedOn = published.waitingFor === bundle.name && (await nameNextBundle(ports, set, object));
+    if (!isPassedOn) await publishSetStatus(ports, "BundleSet", set);
   } catch (error) {
     ports.log("warn", "a status could not be written to the hub", {
       kind: "BundleSet",
