@@ -14,6 +14,7 @@ export type Outline = Releases &
     | "remotes"
     | "followed"
     | "drops"
+    | "awaitsSiblings"
     | "stall"
     | "withheld"
     | "comeback"
@@ -32,10 +33,10 @@ function waveOutline({ released, rollback, incoming }: WaveRecord): WaveRecord {
 
 export function outlineOf(bundle: BundleState): Outline {
   const { namespace, name, lifecycle, uid, generation, inputVersions, remotes, followed, drops } = bundle;
-  const { stall, withheld, comeback, planId, policy, history, waves, spokeRollbacks } = bundle;
+  const { awaitsSiblings, stall, withheld, comeback, planId, policy, history, waves, spokeRollbacks } = bundle;
   return {
     ...{ namespace, name, lifecycle, uid, generation, inputVersions, remotes, followed, drops },
-    ...{ stall, withheld, comeback, planId, policy, spokeRollbacks },
+    ...{ awaitsSiblings, stall, withheld, comeback, planId, policy, spokeRollbacks },
     history: history.slice(0, 1),
     waves: Object.fromEntries(Object.entries(waves).map(([wave, record]) => [wave, waveOutline(record)])),
   };

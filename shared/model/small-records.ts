@@ -24,6 +24,22 @@ export const HEARTBEAT_FORMAT: Format<{ heardMs: number }> = {
 
 export const KUBECONFIG_FORMAT: Format<string> = { name: "kubeconfig", schema: z.string(), migrations: [] };
 
+const unindexedSchema = z.object({
+  /** Of the Bundle's row whose claims the index lacks. That row may not have been written yet. */
+  version: z.int(),
+  /** Its objects cannot be listed, so nobody tries again until the Bundle changes. */
+  isFinal: z.boolean(),
+});
+
+/** Says that a prune has to ask this Bundle, because the claim index may lack some of what it wants. */
+export type Unindexed = z.infer<typeof unindexedSchema>;
+
+export const UNINDEXED_FORMAT: Format<Unindexed> = {
+  name: "unindexed Bundle",
+  schema: unindexedSchema,
+  migrations: [],
+};
+
 /** The names of the Bundles that may want an object of one slot of the claim index. */
 export const CLAIMANTS_FORMAT: Format<string[]> = { name: "claimants", schema: z.array(z.string()), migrations: [] };
 

@@ -85,6 +85,8 @@ const spokeStateSchema = spokeConfigSchema.extend({
   capabilities: z.object({ version: z.string(), apisKey: z.string() }).optional(),
   /** `SpokeFacts` documents it. It matters only once `capabilities` has changed, and so is not part of `spokeHash`. */
   broughtApis: z.record(z.string(), z.object({ revision: z.int(), apis: z.array(z.string()) })).optional(),
+  /** The claim index has what every Bundle wants here. It ends with any change to what rendering reads of the Spoke. */
+  hasIndexedClaims: z.boolean().optional(),
   contact: contactSchema.optional(),
   /** When an audit last covered everything on it. */
   auditedMs: z.number().optional(),
@@ -118,13 +120,18 @@ export function signInKeys(spoke: SpokeConfig | undefined): string[] {
   return [publicKey, nextPublicKey].filter((key) => key !== undefined);
 }
 
+/** A reconcile asks several times for each spoke, and rows are never changed in place. */
+const knownHashes = new WeakMap<object, string>();
+
 /** A hash of all that rendering reads of a Spoke, but its name. */
-export function spokeHash({
-  labels,
-  values,
-  capabilities,
-}: Pick<SpokeState, "labels" | "values" | "capabilities">): string {
-  return hashJson([labels, values, capabilities]).slice(-16);
+export function spokeHash(spoke: Pick<SpokeState, "labels" | "values" | "capabilities">): string {
+  const hash = knownHashes.get(spoke) ?? hashJson([spoke.labels, spoke.values, spoke.capabilities]).slice(-16);
+  knownHashes.set(spoke, hash);
+  return hash;
+}
+
+export function rendersAlike(a: SpokeState, b: SpokeState): boolean {
+  return spokeHash(a) === spokeHash(b) && hashJson(a.broughtApis ?? null) === hashJson(b.broughtApis ?? null);
 }
 
 const renderInputsSchema = spokeStateSchema.pick({ labels: true, values: true, capabilities: true });

@@ -48,6 +48,7 @@ export const claimantsKey = (namespace: string, slot: string): RowKey => ({
   partition: `claims#${namespace}`,
   sort: slot,
 });
+export const unindexedPartition = (namespace: string): string => `unindexed#${namespace}`;
 export const endpointKey = ({ namespace, name }: HubName): RowKey => ({
   partition: `endpoints#${namespace}`,
   sort: name,

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import { MIB } from "../manifest/limits.ts";
 import { decode, encode, type Format } from "../model/format.ts";
 import type { Row, RowKey, Table } from "./storage.ts";
 
@@ -16,8 +17,11 @@ export interface WriteHooks<T> {
   afterWrite?(written: T): Promise<void>;
 }
 
-/** By stamp. A worker reads its Bundle's row once for each spoke, and checking a row costs more than reading it. */
-const lastDecoded = new LRUCache<string, { body: string; value: unknown }>({ max: 64 });
+/** By stamp. Workers and steps read the same rows again and again, and checking a row costs more than reading it. */
+const lastDecoded = new LRUCache<string, { body: string; value: unknown }>({
+  maxSize: 8 * MIB,
+  sizeCalculation: ({ body }) => body.length,
+});
 
 /** Readers of one row may share the value, so it must not be changed in place. */
 export function decodeRow<T>(format: Format<T>, { key, stamp, body }: Row): T {
@@ -69,6 +73,11 @@ export class RowHandle<T> {
       if (await this.#write(next)) return true;
     }
     throw new Error(`the row ${this.#key.partition} ${this.#key.sort} kept changing`);
+  }
+
+  /** Writes, or with `null` deletes, only if nobody has written the row since it was last read. */
+  updateIfUnchanged(value: T | null): Promise<boolean> {
+    return this.#write(value);
   }
 
   async #write(changed: T | null): Promise<boolean> {

@@ -25,7 +25,7 @@ import {
   KUBECONFIG_FORMAT,
   UPGRADE_FORMAT,
 } from "../model/small-records.ts";
-import { FORMER_SPOKE_FORMAT, SPOKE_STATE_FORMAT, type SpokeState, spokeHash } from "../model/spoke.ts";
+import { FORMER_SPOKE_FORMAT, rendersAlike, SPOKE_STATE_FORMAT, type SpokeState, spokeHash } from "../model/spoke.ts";
 import type { Content } from "../render/content.ts";
 import { memoryFor, sizeOf } from "../render/size.ts";
 import type { FollowedValues } from "../render/values.ts";
@@ -35,7 +35,7 @@ import { ClaimIndex } from "./claim-index.ts";
 import { Directory } from "./directory.ts";
 import { expiringAfter } from "./expiry.ts";
 import { buildIndexes } from "./indexes-from-v1.ts";
-import { joinedReads } from "./joined-reads.ts";
+import { joinedCalls, joinedReads } from "./joined-reads.ts";
 import * as keys from "./keys.ts";
 import { TableWithLargeRows } from "./large-rows.ts";
 import { RecordRows } from "./record.ts";
@@ -63,6 +63,7 @@ export class Store extends Blobs {
   readonly record: RecordRows;
   readonly #table: Table;
   readonly #readJoined: Table["getMany"];
+  readonly #spokeReaders = new Map<string, () => Promise<SpokeState[]>>();
   readonly #upgrades = new Map<string, Promise<number>>();
   /** Holds only objects that never change under their key. Concurrent reads of one key share a request. */
   readonly #immutable = new LRUCache<string, Promise<unknown>>({ maxSize: CACHE_BYTES, max: 500 });
@@ -137,7 +138,7 @@ export class Store extends Blobs {
         const key = keys.formerSpokeKey(spoke.namespace, spokeHash(last));
         await this.put(key, FORMER_SPOKE_FORMAT, { labels, values, capabilities });
       }
-      return next;
+      return last && rendersAlike(last, next) ? next : { ...next, hasIndexedClaims: undefined };
     });
     return new RowHandle(this.#table, keys.spokeKey(spoke), SPOKE_STATE_FORMAT, hooks);
   }
@@ -230,10 +231,13 @@ export class Store extends Blobs {
     return (await this.bundles(namespace)).filter((bundle) => !isGone(bundle));
   }
 
-  /** Sorted by name. */
+  /** Sorted by name. Bundles that are reconciled side by side share their reads. */
   async spokes(namespace: string): Promise<SpokeState[]> {
-    const spokes = await this.#query(keys.spokePartitions(namespace), (row) => decodeRow(SPOKE_STATE_FORMAT, row));
-    return spokes.sort((a, b) => (a.name < b.name ? -1 : 1));
+    const read =
+      this.#spokeReaders.get(namespace) ??
+      joinedCalls(() => this.#query(keys.spokePartitions(namespace), (row) => decodeRow(SPOKE_STATE_FORMAT, row)));
+    this.#spokeReaders.set(namespace, read);
+    return (await read()).toSorted((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** By the Spoke's name. */

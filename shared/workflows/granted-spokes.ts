@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { selects } from "../api/selector.ts";
 import { hashJson } from "../json/hash.ts";
 import { NO_HOLDS } from "../model/holds.ts";
-import { grantOf, type SpokeState } from "../model/spoke.ts";
+import { grantOf, rendersAlike, type SpokeState } from "../model/spoke.ts";
 import { type Offer, withOffers } from "../rollout/planning/offers.ts";
 import { recallPause, rememberPause } from "./former-pauses.ts";
 import type { Ports } from "./ports.ts";
@@ -99,7 +99,7 @@ export async function confirmGrant(
   const [spoke, [offer]] = [withOffers(row.namespace, row, offers), offers];
   if (!spoke || !offer) return undefined;
   if (!isSame(spoke, row)) await syncGrantedSpokes(ports, row.namespace, [row.name]);
-  return { spoke, offer };
+  return { spoke: rendersAlike(row, spoke) ? spoke : { ...spoke, hasIndexedClaims: undefined }, offer };
 }
 
 export async function currentSpoke(ports: Ports, row: SpokeState | undefined): Promise<SpokeState | undefined> {

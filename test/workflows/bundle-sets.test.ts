@@ -1,5 +1,8 @@
 import { describe, expect, it } from "vitest";
+import { repositoryId } from "../../shared/api/pushes.ts";
 import { MINUTE_MS } from "../../shared/api/units.ts";
+import { planPushes } from "../../shared/workflows/plan/plan-pushes.ts";
+import { syncBundle } from "../../shared/workflows/plan/sync-bundle.ts";
 import { FAIR } from "../simulation/world.ts";
 import { MemoryFleet } from "../support/memory/fleet.ts";
 import { asText, bundleFile, configMap, DEV_THEN_PROD, deployment } from "../support/memory/manifests.ts";
@@ -442,4 +445,75 @@ describe("on doubt", () => {
     await fleet.commit({ "bundles/a.yaml": bundleFile("a", { values: { password: "pl4nted" } }) });
     expect(fleet.setStatus().message).toMatch(/admission webhook "policy" denied the request$/);
   });
+});
+
+it.each([
+  ["is deleted", (fleet) => fleet.remove("Bundle", "second")],
+  ["drops it", (fleet) => fleet.putBundle("second", [configMap("second")], { paused: true })],
+  [
+    "leaves the spoke",
+    (fleet) =>
+      fleet.putBundle("second", [configMap("moving")], { paused: true, spokeSelector: { matchLabels: { a: "b" } } }),
+  ],
+])("keeps an object for a third Bundle whose event is late, if the one that was to take it %s", async (_, letGo) => {
+  const fleet = await MemoryFleet.with("prod");
+  await fleet.push("first", [configMap("first"), configMap("moving")]);
+  await fleet.push("second", [configMap("moving")], { paused: true });
+  await fleet.push("first", [configMap("first")]);
+  const writes = await fleet.writesOf(async () => {
+    fleet.world.weather = { ...FAIR, lostEvents: 1 };
+    fleet.putBundle("third", [configMap("moving")]);
+    fleet.world.weather = FAIR;
+    letGo(fleet);
+    await fleet.rest();
+    await fleet.sweep();
+  });
+  expect(writes).toEqual(["prod wrote ConfigMap/moving"]);
+});
+
+it("names a Bundle that is still at work in a large set's status, without reading them all, until the set is Ready", async () => {
+  const names = Array.from({ length: 60 }, (_, index) => `app-${10 + index}`);
+  const fleet = await MemoryFleet.with("prod");
+  const slow = (name: string) => ({ [`apps/${name}/a.yaml`]: deployment(name, "app:slow") });
+  fleet.world.repository.commit({ ...apps(...names), ...slow("app-20") });
+  const onHub = () => fleet.onHub("BundleSet", "platform").status;
+  fleet.put("BundleSet", "platform", {
+    spec: { git: { url: fleet.world.repository.url }, folders: "apps/*", defaults: { spokeSelector: {} } },
+  });
+  await fleet.wait(MINUTE_MS);
+  fleet.world.repository.commit(slow("app-30"));
+  await fleet.call((ports) => planPushes(ports, [repositoryId(fleet.world.repository.url)]));
+  await fleet.wait(MINUTE_MS);
+  // The set names the last of the two. It is put back to the first, as when Bundles start one after another.
+  const path = "/apis/hashgate.dev/v1alpha1/namespaces/hashgate/bundlesets/platform/status";
+  const body = [{ op: "add", path: "/status/waitingFor", value: "app-20" }];
+  await fleet.world.hub.request({ method: "PATCH", path, body, contentType: "application/json-patch+json" });
+
+  const from = fleet.world.story.length;
+  fleet.setHealth("prod", "app-20", "ready");
+  await fleet.wait(MINUTE_MS);
+  expect(onHub().waitingFor).toBe("app-30");
+  expect(fleet.world.story.slice(from).filter((line) => line.includes("table query bundles"))).toEqual([]);
+  fleet.setHealth("prod", "app-30", "ready");
+  await fleet.rest();
+  expect(fleet.setStatus()).toMatchObject({ state: "Ready", bundles: 60 });
+});
+
+it("keeps an object that is being passed on, on a spoke that its first Bundle reaches only then", async () => {
+  const fleet = await MemoryFleet.with("prod");
+  await fleet.push("first", [configMap("first"), configMap("moving")]);
+  await fleet.push("second", [configMap("moving")], { paused: true });
+  await fleet.pause("bundle", "first");
+  await fleet.push("first", [configMap("first")]);
+  fleet.world.weather = { ...FAIR, lostEvents: 1 };
+  fleet.putBundle("second", [configMap("second")], { paused: true });
+  fleet.putBundle("third", [configMap("moving")]);
+  fleet.world.weather = FAIR;
+  const writes = await fleet.writesOf(async () => {
+    // As a planner leaves it that dies before it has planned the siblings.
+    await fleet.call((ports) => syncBundle(ports, { namespace: "hashgate", name: "second" }, {}));
+    await fleet.resume("bundle", "first");
+    await fleet.sweep();
+  });
+  expect(writes).toEqual(["prod wrote ConfigMap/moving"]);
 });

@@ -17,6 +17,7 @@ export function claimHash(bundle: Outline | undefined, spoke: SpokeState): strin
     planId: bundle?.planId,
     older: bundle && olderClaimedRevision(bundle, spoke)?.key,
     undecided: bundle && whyUndecided(bundle),
+    awaitsSiblings: bundle?.awaitsSiblings || undefined,
     spoke: spokeHash(spoke),
   });
 }

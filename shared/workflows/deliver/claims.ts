@@ -20,6 +20,8 @@ interface Neighbour {
   spoke: SpokeState;
   /** A hash of the Spoke's fields that a claim depends on. */
   spokeHash: string;
+  /** It has wanted one of the objects, and may be letting go of that just now. */
+  hasWanted: boolean;
 }
 
 /** A cache by outline and then by spoke. Without it, every prune would work out the same claims again. */
@@ -34,8 +36,17 @@ const named =
     throw new Error(`what the Bundle ${name} wants here cannot be read: ${errorMessage(error)}`);
   };
 
-/** Tells the apply engine what each Bundle wants on one cluster, from the table and the stored revisions. */
-export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeState, clusterUID: string): Claims {
+/**
+ * Tells the apply engine what each Bundle wants on one cluster, from the table and the stored revisions. `receivers` are
+ * the siblings that this delivery has left objects for.
+ */
+export function claimsFromTable(
+  ports: Ports,
+  own: BundleState,
+  ownSpoke: SpokeState,
+  clusterUID: string,
+  receivers: string[] = [],
+): Claims {
   const { store } = ports;
 
   /** Each hub namespace knows the cluster by a Spoke of its own, with its own name and labels. */
@@ -82,16 +93,31 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     return claim;
   }
 
-  async function possibleClaimants(namespace: string, objects?: ObjectRef[]): Promise<Outline[]> {
-    const claimants = objects && (await store.claimIndex.claimants(namespace, objects));
-    if (!claimants) return store.directory.outlines(namespace);
-    const names = claimants.named.union(claimants.onceUndecided);
-    if (namespace === own.namespace) names.delete(own.name);
+  /** A Bundle that lets go of an object before it has taken it may be passing it on to a third. */
+  async function neighboursClaim(neighbour: Neighbour): Promise<Claim> {
+    const claim = await rememberedClaim(neighbour);
+    const mayPassOn = neighbour.hasWanted && neighbour.bundle.awaitsSiblings;
+    return mayPassOn ? { ...claim, whyUnknown: claim.whyUnknown ?? "waits for other edits to be planned" } : claim;
+  }
+
+  async function possibleClaimants(
+    spoke: SpokeState,
+    objects?: ObjectRef[],
+  ): Promise<Pick<Neighbour, "bundle" | "hasWanted">[]> {
+    const { namespace } = spoke;
+    const claimants = objects && (await store.claimIndex.claimants(spoke, objects));
+    const isOwnNamespace = namespace === own.namespace;
+    const named = new Set([...(claimants?.named ?? []), ...(isOwnNamespace ? receivers : [])]);
+    const withPast = (bundle: Outline) => ({ bundle, hasWanted: isOwnNamespace && named.has(bundle.name) });
+    if (!claimants) return (await store.directory.outlines(namespace)).map(withPast);
+    const asked = named.union(claimants.unindexed);
+    const names = asked.union(claimants.onceUndecided);
+    if (isOwnNamespace) names.delete(own.name);
     const bundles =
       names.size <= MAX_ROWS_READ
         ? await store.bundlesNamed(namespace, [...names])
         : await store.directory.outlines(namespace);
-    return bundles.filter((bundle) => claimants.named.has(bundle.name) || whyUndecided(bundle));
+    return bundles.filter((bundle) => asked.has(bundle.name) || whyUndecided(bundle)).map(withPast);
   }
 
   async function neighbours(objects?: ObjectRef[]): Promise<Neighbour[]> {
@@ -105,7 +131,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
         spoke.values,
         spoke.capabilities ?? null,
       ]);
-      return (await possibleClaimants(namespace, objects)).map((bundle) => ({ bundle, spoke, spokeHash }));
+      return (await possibleClaimants(spoke, objects)).map((claimant) => ({ ...claimant, spoke, spokeHash }));
     });
     return byNamespace.flat().filter(({ bundle }) => qualifiedName(bundle) !== qualifiedName(own));
   }
@@ -116,7 +142,7 @@ export function claimsFromTable(ports: Ports, own: BundleState, ownSpoke: SpokeS
     async others(objects) {
       // A team could otherwise keep anyone's object from being pruned, just by naming it in a manifest.
       const counted = (await neighbours(objects)).filter(({ spoke }) => spoke === ownSpoke || !grantOf(spoke));
-      return pMap(counted, rememberedClaim, { concurrency: 1 });
+      return pMap(counted, neighboursClaim, { concurrency: 1 });
     },
     async heldByOthers() {
       const pairs = (await neighbours()).map(({ bundle, spoke }) => ({ bundle, spoke: spoke.name }));

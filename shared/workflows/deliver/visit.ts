@@ -125,6 +125,7 @@ async function apply(
     ? { inventory: request.inventory, sequence: delivery.sequence, cause: request.cause }
     : { inventory: [], cause: "Change" as const };
   const isPruneLimited = task !== "remove" && !isPruneApproved(bundle, revision.number);
+  const receivers = delivery.handovers.map((handover) => handover.bundle);
   return applyDelivery({
     ...{ cluster, bundle, objects, hash, ...earlier },
     lastObjects: request.lastObjects,
@@ -144,7 +145,7 @@ async function apply(
       isRedelivery: appliedRevision(delivery) === revision.number,
       mayHaveLateWrite: request.mayHaveLateWrite,
     },
-    claims: claimsFromTable(ports, bundle, spoke, clusterUID),
+    claims: claimsFromTable(ports, bundle, spoke, clusterUID, receivers),
     clock: ports,
     saveProgress: (inventory, sequence) => saveProgress({ inventory, sequence, clusterUID }),
   });

@@ -5,6 +5,7 @@ import { hasFinalizer, setFinalizer } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { dependsOnFleet, isRealChange } from "../../rollout/planning/bundle-change.ts";
+import { indexClaimsOf } from "../index-claims.ts";
 import type { Ports } from "../ports.ts";
 import { publishBundleStatus } from "../publish.ts";
 import { needsReconcile, reconcile, requeueNewDependencies } from "../reconcile/requeue.ts";
@@ -27,7 +28,9 @@ export async function planBundle(ports: Ports, name: HubName, options: PlanOptio
     // A failure there only delays pruning, so the Bundle is still reconciled.
     await followUp(ports, name, synced);
   }
-  return row.last !== undefined && isRealChange(before, row.last);
+  const hasChanged = row.last !== undefined && isRealChange(before, row.last);
+  if (hasChanged) await indexClaimsOf(ports, name);
+  return hasChanged;
 }
 
 async function followUp(ports: Ports, name: HubName, { row, before, object }: SyncResult): Promise<void> {

@@ -1,3 +1,4 @@
+import type { HubName } from "../../api/names.ts";
 import { listOnHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { type BundleState, isGone, isUnreadable } from "../../model/bundle-state.ts";
@@ -6,8 +7,9 @@ import type { BundleSetState } from "../../model/sets.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { behindTheirRefs, RefPoll } from "../../sources/remote-refs.ts";
 import type { RowHandle } from "../../store/row-handle.ts";
+import { indexClaimsOf } from "../index-claims.ts";
 import type { Ports } from "../ports.ts";
-import { requeueNewDependencies } from "../reconcile/requeue.ts";
+import { requeue, requeueNewDependencies } from "../reconcile/requeue.ts";
 import { syncBundleSet } from "../sets/sync-bundle-set.ts";
 import { PlanningDeferred, stopIfOutOfTime } from "./planning-attempt.ts";
 import { type PlanOptions, syncBundle } from "./sync-bundle.ts";
@@ -33,10 +35,21 @@ export async function planSiblings(ports: Ports, row: RowHandle<BundleState>): P
   );
   passes.set(ports, latest.set(namespace, pass));
   const covered = (await pass).get(name) ?? 0;
-  await row.update((current) =>
+  const isOver = await row.update((current) =>
     current?.awaitsSiblings && current.drops <= covered
       ? { ...current, awaitsSiblings: false, requeues: current.requeues + 1 }
       : undefined,
+  );
+  if (isOver) await requeueGivers(ports, { namespace, name });
+}
+
+/** A Bundle that has left an object for this one has kept it meanwhile. */
+async function requeueGivers(ports: Ports, receiver: HubName): Promise<void> {
+  const { store } = ports;
+  const watchers = await store.bundlesNamed(receiver.namespace, await store.directory.watchersOf(receiver));
+  await requeue(
+    ports,
+    watchers.filter(({ watchedBundles }) => watchedBundles.includes(receiver.name)),
   );
 }
 
@@ -59,6 +72,7 @@ async function syncUnplanned(ports: Ports, namespace: string): Pass {
     const options = { ifCrashed, poll: behind.has(name) ? poll : undefined };
     const { before, row } = await syncBundle(ports, { namespace, name }, options);
     await requeueNewDependencies(ports, before, row.last);
+    await indexClaimsOf(ports, { namespace, name });
   };
   // Another planner may be on the same list, so a Bundle that it is working on is planned last.
   const deferred: string[] = [];
@@ -81,7 +95,7 @@ async function finishSet(ports: Ports, set: BundleSetState, poll: RefPoll | unde
   if (after?.writer && after.stall) throw new Error(`the BundleSet ${set.name} has written only part of a commit`);
 }
 
-/** The Bundles that have an edit on the hub which their rows lack. It takes three lists, however many there are. */
+/** The Bundles that have an edit on the hub which their rows lack, or have left it. It takes three lists, however many there are. */
 async function findUnplanned({ hub }: Ports, namespace: string, outlines: Outline[]): Promise<string[]> {
   const inputNames = outlines.flatMap(({ inputVersions }) => Object.keys(inputVersions));
   const listInputs = async (kind: "ConfigMap" | "Secret"): Promise<[string, LiveObject][]> => {
@@ -102,7 +116,11 @@ async function findUnplanned({ hub }: Ports, namespace: string, outlines: Outlin
     outline.generation === metadata.generation &&
     Object.entries(outline.inputVersions).every(([name, version]) => version === objectVersion(inputs.get(name)));
   const unreadable = new Set(outlines.filter(isUnreadable).map(({ name }) => name));
-  return objects
-    .filter((object) => !unreadable.has(object.metadata.name) && !isPlanned(object, byName.get(object.metadata.name)))
-    .map(({ metadata }) => metadata.name);
+  const onHub = new Set(objects.map(({ metadata }) => metadata.name));
+  const edited = objects.filter((object) => !isPlanned(object, byName.get(object.metadata.name)));
+  // With these, one pass serves many Bundles that are deleted together.
+  const deleted = outlines.filter(({ name, lifecycle }) => lifecycle === "Live" && !onHub.has(name));
+  return [...edited.map(({ metadata }) => metadata), ...deleted]
+    .map(({ name }) => name)
+    .filter((name) => !unreadable.has(name));
 }

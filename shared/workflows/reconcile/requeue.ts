@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { dependenciesOf } from "../../api/bundle-policy.ts";
 import type { HubName } from "../../api/names.ts";
+import { MIB } from "../../manifest/limits.ts";
 import type { BundleState } from "../../model/bundle-state.ts";
 import { UnreadableRecord } from "../../model/format.ts";
 import { grantOf, type SpokeState } from "../../model/spoke.ts";
@@ -15,6 +16,14 @@ import { reconcileOnce } from "./reconcile-once.ts";
 
 // A requeue raises a counter in the Bundle's row, and then reconciles the Bundle. If an execution is at work on it,
 // that execution sees the counter before it ends.
+
+/** Each holds its Bundle's revisions and the rows of all its spokes in memory. */
+const RECONCILES_AT_ONCE = 2;
+/** Each may have a render made for a spoke that joins, and a new account's Lambda concurrency is 10. */
+const SMALL_RECONCILES_AT_ONCE = 6;
+
+const isSmall = ({ history, status }: BundleState): boolean =>
+  (history[0]?.sizeBytes ?? 0) <= 8 * MIB && (status.spokes?.total ?? 0) <= 2000;
 
 /** The state after a change that needs a reconcile. */
 export function withRequeue(bundle: BundleState, nowMs: number): BundleState {
@@ -36,7 +45,7 @@ export function bundlesWatching({ bundle: { name }, siblings }: Snapshot): Bundl
 }
 
 /** Reconciles the Bundles, and then those that watch any whose status changed. An error in one stops no other. */
-export async function reconcile(ports: Ports, bundles: HubName[]): Promise<void> {
+export async function reconcile(ports: Ports, bundles: HubName[], concurrency = RECONCILES_AT_ONCE): Promise<void> {
   const failures = new Failures();
   for (let queue = bundles; queue.length > 0; ) {
     const next = new Map<string, HubName>();
@@ -46,7 +55,7 @@ export async function reconcile(ports: Ports, bundles: HubName[]): Promise<void>
       await raiseRequeueCounters(ports, watchers);
       for (const watcher of watchers) next.set(watcher.name, watcher);
     };
-    await pMap(queue, (name) => failures.note(unlessUnreadable(ports, reconcileOne(name))), { concurrency: 2 });
+    await pMap(queue, (name) => failures.note(unlessUnreadable(ports, reconcileOne(name))), { concurrency });
     queue = [...next.values()];
   }
   failures.throwFirst();
@@ -105,7 +114,7 @@ async function requeueInNamespace(ports: Ports, namespace: string, spokes: Spoke
   const bundles = await bundlesOnSpokes(ports, namespace, changed);
   await raiseRequeueCounters(ports, bundles);
   await pMap(changed, (spoke) => clearRequeueToken(ports, spoke), { concurrency: 25 });
-  await reconcile(ports, bundles);
+  await reconcile(ports, bundles, bundles.every(isSmall) ? SMALL_RECONCILES_AT_ONCE : RECONCILES_AT_ONCE);
 }
 
 export async function raiseRequeueCounters(ports: Ports, bundles: HubName[]): Promise<void> {

@@ -12,6 +12,7 @@ import { RefPoll } from "../../sources/remote-refs.ts";
 import { probe } from "../contact.ts";
 import { Failures } from "../failures.ts";
 import { fromAnywhere, takingTurns } from "../fair-order.ts";
+import { indexClaims } from "../index-claims.ts";
 import { resend } from "../outbox.ts";
 import { planBundle, planUnlessCrashed } from "../plan/plan-bundle.ts";
 import { pollKnownRefs } from "../plan/poll-refs.ts";
@@ -63,6 +64,8 @@ export class Sweep {
     const isLarge = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > LARGE_REVISION_BYTES;
     const bundles = this.#inFairOrder(inTable).sort((a, b) => Number(isLarge(a)) - Number(isLarge(b)));
     await this.#stage("reconcile", bundles, (bundle) => this.#reconcileIfDue(bundle));
+
+    for (const [namespace, spokes] of this.#spokes) await this.#failures.note(indexClaims(ports, namespace, spokes));
 
     // These come last, because they may crash the function. They are planned only if `prepare` has read their windows.
     const prepared = new Set(onHub.flat().map(({ namespace }) => namespace));
