@@ -114,7 +114,13 @@ export class RingReferee {
       const { spoke, change, lease, lastError } = value;
       const record = this.#spokes.get(spoke);
       record.leasedMs = lease?.sinceMs ?? record.leasedMs;
+      // While the render function cannot run, a change has a stand-in for its hash. With the real one it is the same change.
+      const hadStandIn =
+        lastError?.kind === "Transient" &&
+        lastError.reason === "RenderFailed" &&
+        lastError.intent.hash === record.begun?.hash;
       if (!change?.isBegun) record.begun = undefined;
+      else if (hadStandIn && record.begun) record.begun.hash = change.hash;
       else if (record.begun?.hash !== change.hash) {
         record.begun = { hash: change.hash, sinceMs: record.leasedMs ?? nowMs, isMending: record.begun !== undefined };
       }

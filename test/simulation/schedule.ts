@@ -88,8 +88,10 @@ class Schedule {
       await world.clock.sleep(5 * MINUTE_MS);
       await this.#sweep().catch(() => {});
     }
-    const reason = world.hub.get(onHub("Bundle", culprit))?.status?.conditions?.[0].reason;
-    if (reason !== "PlanningFailed") throw new BrokenPromise(`It can say why: ${culprit} is ${reason}`);
+    const { reason, message } = world.hub.get(onHub("Bundle", culprit))?.status?.conditions?.[0] ?? {};
+    // A planner dies as it stores the revision. Content that brings back what was rolled back does not get that far.
+    const isWithheld = reason === "AwaitingApproval" && message.includes("rolled back");
+    if (reason !== "PlanningFailed" && !isWithheld) throw new BrokenPromise(`It can say why: ${culprit} is ${reason}`);
     if (describe(world.referee.record(other).revisions.at(-1).contents) !== describe(contents)) {
       throw new BrokenPromise(`Converges: ${culprit} keeps ${other} from being planned`);
     }
