@@ -1,22 +1,20 @@
 import { dump } from "js-yaml";
 
-export interface Shop {
+interface Shop {
   webTag: string;
   hasBanner: boolean;
 }
 
 const SERVICES = ["web", "cart", "catalog", "checkout", "payments"];
 
-/** The demo's application. Each `style` spells the same objects in another way. */
-export function shopManifests(shop: Shop, style = 0): string {
-  const objects = shopObjects(shop);
-  const start = style % objects.length;
-  const options = { sortKeys: style % 2 === 1, indent: 2 + (style % 3), forceQuotes: style % 5 === 1, noRefs: true };
-  const documents = [...objects.slice(start), ...objects.slice(0, start)].map((object) => dump(object, options));
-  return `# Edit ${style}\n${documents.join("---\n")}`;
+/** The application that `demo --ui` releases. */
+export function shopManifests(shop: Shop): string {
+  return shopObjects(shop)
+    .map((object) => dump(object, { noRefs: true }))
+    .join("---\n");
 }
 
-export function shopObjects({ webTag, hasBanner }: Shop): object[] {
+function shopObjects({ webTag, hasBanner }: Shop): object[] {
   const banner = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "banner" }, data: { text: "Winter sale" } };
   return [
     { apiVersion: "v1", kind: "Namespace", metadata: { name: "shop" } },

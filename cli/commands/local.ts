@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { checkFolderIsFree, writeEnvFile } from "../../infra/local/env-file.ts";
 import { spokeSetups, startLocalFleet } from "../../infra/local/fleet.ts";
+import { findGitDir } from "../../infra/local/git-host.ts";
 import { interruption, unlessInterrupted } from "../../infra/local/interrupt.ts";
 import { namespaceName } from "../../shared/api/common.ts";
 import { DEFAULT_HUB_NAMESPACE } from "../../shared/api/names.ts";
@@ -10,7 +11,9 @@ import { isUrlPrefix, LOOPBACK_URLS } from "../../shared/api/urls.ts";
 interface LocalOptions {
   dir: string;
   spokes: number;
+  spare?: number;
   agents?: number;
+  git?: string;
   live: boolean;
   namespace?: string[];
   allow?: string[];
@@ -21,20 +24,25 @@ const MAX_SPOKES = 50;
 export async function run({
   dir: givenDir,
   spokes: count,
+  spare = 0,
   agents = 0,
+  git,
   live: isLive,
   namespace = [],
   allow = [],
 }: LocalOptions): Promise<number> {
   if (agents > count) throw new Error(`--agents is ${agents}, and there are only ${count} spokes.`);
-  if (!Number.isInteger(count) || count < 0 || count > MAX_SPOKES) {
-    throw new Error(`--spokes is ${count}. Give 0 to ${MAX_SPOKES}: each is a real API server of about 270 MB.`);
+  if (count + spare > MAX_SPOKES) {
+    throw new Error(
+      `That is ${count + spare} clusters. Give 0 to ${MAX_SPOKES}: each is a real API server of about 270 MB.`,
+    );
   }
   const wrong = namespace.find((name) => !namespaceName.safeParse(name).success);
   if (wrong !== undefined) throw new Error(`--namespace is "${wrong}". Use lower-case letters, digits and '-'.`);
   const notPrefix = allow.find((prefix) => !isUrlPrefix(prefix));
   if (notPrefix !== undefined)
     throw new Error(`--allow is "${notPrefix}". Write it as https://HOST/PATH, ssh://HOST/PATH or oci://HOST/PATH.`);
+  const gitDir = git === undefined ? undefined : await findGitDir(git);
   const dir = resolve(givenDir);
   await checkFolderIsFree(dir);
   const interrupted = interruption();
@@ -43,7 +51,15 @@ export async function run({
   );
   const stack = { sweepIntervalMinutes: 1, namespaces };
   const spokes = spokeSetups(count).map((setup, index) => ({ ...setup, hasAgent: index >= count - agents }));
-  const starting = startLocalFleet({ dir, spokes, isLive, stack, onProgress: console.error });
+  const spares = Array.from({ length: spare }, (_, index) => ({ name: `spare-${index + 1}`, isRegistered: false }));
+  const starting = startLocalFleet({
+    dir,
+    spokes: [...spokes, ...spares],
+    gitDir,
+    isLive,
+    stack,
+    onProgress: console.error,
+  });
   const fleet = await unlessInterrupted(starting, interrupted);
   try {
     fleet.runner.journal.on("faults", console.error);

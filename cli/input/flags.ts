@@ -30,6 +30,11 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("Give a whole number, 1 or more.");
 }
 
+export function wholeNumberOrZero(text: string): number {
+  if (/^(0|[1-9][0-9]{0,8})$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
 function durationMs(text: string): number {
   const [match, hours = 0, minutes = 0, seconds = 0] =
     /^(?:(\d{1,3})h)?(?:(\d{1,4})m)?(?:(\d{1,5})s?)?$/.exec(text) ?? [];

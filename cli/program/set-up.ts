@@ -10,6 +10,7 @@ import {
   repeatable,
   timeoutOption,
   wholeNumber,
+  wholeNumberOrZero,
 } from "../input/flags.ts";
 import { withConsoleFlags } from "./console-flags.ts";
 import { withSpokeChoice } from "./spoke-choice.ts";
@@ -104,7 +105,9 @@ export function addSetUp(program: Command): void {
     .command("local")
     .description("run a hub, spokes and the stack on loopback until Ctrl-C")
     .requiredOption("--dir <folder>", "where to write kubeconfig, env and the audit logs")
-    .option("--spokes <count>", "how many spokes to start", wholeNumber, 3)
+    .option("--spokes <count>", "how many spokes to start", wholeNumberOrZero, 3)
+    .option("--spare <count>", "start so many more clusters, which are no Spokes until you add them", wholeNumber)
+    .option("--git <folder>", "serve what is committed in this repository, at $GIT_URL")
     .option("--agents <count>", "reach the last so many spokes only through agents", wholeNumber)
     .option("--live", "run controllers on the spokes, so that workloads roll out", true)
     .option("--no-live", "run none; a Bundle with workloads then needs health: {enabled: false}")
@@ -114,6 +117,7 @@ export function addSetUp(program: Command): void {
       "after",
       examples(
         "local --dir /tmp/fleet --spokes 2",
+        "local --dir /tmp/fleet --git ~/ops",
         "local --dir /tmp/fleet --allow https://github.com/acme",
         "local --dir /tmp/fleet --no-live",
       ),

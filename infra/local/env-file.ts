@@ -11,8 +11,24 @@ import { programPath } from "./programs.ts";
 const ENDPOINT_LINE = /^export AWS_ENDPOINT_URL=(http:\/\/127\.0\.0\.1:\d+)$/m;
 const OWN_LINE = "export HASHGATE_DEPLOYMENT=hashgate";
 
-export function writeEnvFile({ dir, kubeconfigPath, runner }: LocalFleet): string {
-  const variables = { KUBECONFIG: kubeconfigPath, ...runner.credentials.environmentFor(ADMINISTRATOR) };
+function variablesOf({ kubeconfigPath, runner, gitUrl }: LocalFleet): Record<string, string> {
+  return {
+    KUBECONFIG: kubeconfigPath,
+    ...runner.credentials.environmentFor(ADMINISTRATOR),
+    ...(gitUrl && { GIT_URL: gitUrl }),
+  };
+}
+
+/** Whatever the user's own settings are, every call of this process and of its children then goes to the local fleet. */
+export function useEnvironmentOf(fleet: LocalFleet): void {
+  for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) delete process.env[name];
+  const noFiles = { AWS_CONFIG_FILE: "/dev/null", AWS_SHARED_CREDENTIALS_FILE: "/dev/null" };
+  Object.assign(process.env, noFiles, { HASHGATE_DEPLOYMENT: "hashgate" }, variablesOf(fleet));
+}
+
+export function writeEnvFile(fleet: LocalFleet): string {
+  const { dir, runner } = fleet;
+  const variables = variablesOf(fleet);
   const folders = new Set([dirname(process.execPath), dirname(programPath("kubectl"))]);
   const lines = [
     OWN_LINE,

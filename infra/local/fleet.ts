@@ -9,10 +9,12 @@ import type { ClusterSpec, LocalCluster } from "./cluster.ts";
 import { type Clusters, startClusters } from "./clusters.ts";
 import { ForwarderPod } from "./forwarder-pod.ts";
 import { freePort } from "./free-port.ts";
+import { serveRepository } from "./git-host.ts";
 import { FUNCTIONS_USER, installHub, registerSpoke } from "./hub.ts";
 import { makeKubeconfig } from "./kubeconfig.ts";
 import { HUB_SECRET_ARN, type StackContext, synthesize } from "./synthesize.ts";
 import { removeFolder, temporaryFolder } from "./temporary-folder.ts";
+import { announcePush, WEBHOOK_SECRET_ARN } from "./webhook.ts";
 
 export interface SpokeSetup extends ClusterSpec {
   labels?: Record<string, string>;
@@ -31,6 +33,8 @@ export interface FleetOptions {
   dir?: string;
   /** The app's context, as in cdk.json. The spokes are registered in its first namespace. */
   stack?: StackContext;
+  /** The `.git` folder of a repository to serve on loopback, with a webhook for each commit. */
+  gitDir?: string;
   hub?: Omit<ClusterSpec, "name">;
   accountConcurrency?: number;
   onProgress?(message: string): void;
@@ -48,6 +52,8 @@ export interface LocalFleet {
   spokes: LocalCluster[];
   runner: Runner;
   forwarder: ForwarderPod;
+  /** The address of `gitDir`, if that was given. */
+  gitUrl: string | undefined;
   /** The agent of each spoke that has one, by the spoke's name. */
   agents: Map<string, AgentPod>;
   register(spokeName: string, labels?: Record<string, string>): Promise<void>;
@@ -68,7 +74,7 @@ export async function startLocalFleet(options: FleetOptions): Promise<LocalFleet
 
 async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): Promise<LocalFleet> {
   const workDir = cleanup.adopt(temporaryFolder(), removeFolder);
-  const { dir = workDir, stack = {}, accountConcurrency, onProgress } = options;
+  const { dir = workDir, stack = {}, gitDir, accountConcurrency, onProgress } = options;
   const logDir = join(dir, "logs");
   const assemblyDir = join(workDir, "cdk.out");
   const namespaces = Object.keys(stack.namespaces ?? { [DEFAULT_HUB_NAMESPACE]: {} });
@@ -78,11 +84,19 @@ async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): P
 
   onProgress?.("Synthesizing the CDK stack and running it on loopback");
   const withAgents = setups.filter(({ hasAgent }) => hasAgent);
-  const context = withAgents.length > 0 ? { ...stack, agents: true } : stack;
+  const context = {
+    ...stack,
+    ...(withAgents.length > 0 && { agents: true }),
+    ...(gitDir && { webhookSecretArn: WEBHOOK_SECRET_ARN }),
+  };
   const template = synthesize(context, assemblyDir, context.agents ? await freePort() : undefined);
   const runner = await Runner.start({ template, assemblyDir, logDir, accountConcurrency });
   cleanup.defer(() => runner.stop());
   options.onRunner?.(runner);
+  // As with a real host, a webhook that fails is left to the sweep.
+  const onPush = (url: string): void => void announcePush(runner, url).catch(() => {});
+  const gitHost = gitDir ? await serveRepository(gitDir, onPush) : undefined;
+  cleanup.defer(() => gitHost?.stop());
 
   onProgress?.(`Starting etcd and ${setups.length + 1} API servers`);
   const hubSpec = withUser({ ...options.hub, name: "hub" }, [FUNCTIONS_GROUP]);
@@ -121,7 +135,8 @@ async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): P
   const idle: LocalFleet["idle"] = (more) => runner.idle({ ...more, isSenderCaughtUp: () => forwarder.isCaughtUp() });
   await idle();
   const stop = (): Promise<void> => cleanup.disposeAsync();
-  return { dir, namespace, kubeconfigPath, clusters, hub, spokes, runner, forwarder, agents, register, idle, stop };
+  const parts = { clusters, hub, spokes, runner, forwarder, agents };
+  return { dir, namespace, kubeconfigPath, gitUrl: gitHost?.url, ...parts, register, idle, stop };
 }
 
 export function spokeSetups(spokes: FleetOptions["spokes"]): SpokeSetup[] {

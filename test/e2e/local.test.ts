@@ -63,3 +63,9 @@ test("local does not overwrite a kubeconfig that is not its own", async () => {
   await expect(run(HASHGATE, ["local", "--dir", dir])).rejects.toMatchObject({ code: 2 });
   expect(readFileSync(join(dir, "kubeconfig"), "utf8")).toBe("mine");
 });
+
+test("local --git names a folder that is no repository", async () => {
+  const dir = temporaryFolder();
+  onTestFinished(() => removeFolder(dir));
+  await expect(run(HASHGATE, ["local", "--dir", dir, "--git", dir])).rejects.toThrow(/is not a Git repository/);
+});

@@ -70,12 +70,10 @@ test("a CommonJS app can require it, and gets only the construct", async () => {
 
 test("the installed command plays the demo", { timeout: 300_000 }, async () => {
   const { stdout } = await run(join(commands, "node_modules/.bin/hashgate"), ["demo"], commands);
-  expect(stdout.match(/spoke-\d {2}\d+ requests, 12 writes/g)).toHaveLength(3);
-  expect(stdout).toContain("revision 1, 0 new executions");
-  expect(stdout).toMatch(/0 new executions(\s+spoke-\d {2}0 requests, 0 writes){3}/);
-  expect(stdout.match(/1 write: patch deployments\/web/g)).toHaveLength(3);
-  expect(stdout.match(/1 write: delete configmaps\/banner/g)).toHaveLength(3);
-  expect(stdout).toMatch(/RolledBack: .*CrashLoopBackOff.*2 writes: patch deployments\/web(\s+spoke-\d.*0 writes){2}/s);
+  const writes = [...stdout.matchAll(/ requests?, (\d+) writes?/g)].map(([, count]) => count).join("");
+  expect(writes.match(/.../g)).toEqual(["330", "000", "000", "100", "010", "003", "100", "100"]);
+  expect(stdout).toContain("+        - image: registry.example.test/web:1.1.0");
+  expect(stdout).toMatch(/TooManyFailures: .*CrashLoopBackOff.*RolledBack: /s);
 });
 
 test("the installed command reads the hub and AWS, and serves the console", async () => {

@@ -1,35 +1,35 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { expect, it, onTestFinished } from "vitest";
+import { afterAll, expect, it, onTestFinished } from "vitest";
+import { startClusters } from "../../infra/local/clusters.ts";
 import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
+import { eventually } from "../support/eventually.ts";
+import { removeScratch, serveGit } from "../support/hosts.ts";
+import { runPage } from "../support/manual-page.ts";
+import { configMap } from "../support/stage.ts";
 
-const cwd = join(import.meta.dirname, "../..");
+const dir = temporaryFolder();
+afterAll(() => {
+  removeFolder(dir);
+  removeScratch();
+});
 
-it("runs the tutorial's commands, each with the exit code and the output that its comment gives", {
+it("runs the tutorial's commands", { timeout: 400_000 }, async () => {
+  await runPage("tutorial.md", { "/tmp/fleet": join(dir, "tutorial"), "/tmp/ops": join(dir, "ops") });
+});
+
+it("runs the commands for one's own repository and cluster, and then delivers each commit", {
   timeout: 300_000,
 }, async () => {
-  const dir = temporaryFolder();
-  const page = readFileSync(join(cwd, "docs/tutorial.md"), "utf8").replaceAll("/tmp/fleet", dir);
-  const [start, ...commands] = [...page.matchAll(/```sh\n(.*?)\n```/gs)].flatMap(([, block]) => block.split("\n"));
-  const fleet = spawn("sh", ["-c", `exec ${start}`], { cwd, stdio: ["ignore", "pipe", "ignore"] });
-  const exit = once(fleet, "exit");
-  onTestFinished(async () => {
-    fleet.kill("SIGINT");
-    await exit;
-    removeFolder(dir);
-  });
-  expect(String(await Promise.race([once(fleet.stdout, "data"), exit]))).toBe("ready\n");
+  const [clusters, git] = [await startClusters(["own"]), await serveGit()];
+  onTestFinished(() => Promise.all([clusters.stop(), git.close()]));
+  const [cluster, repository] = [clusters.get("own"), git.repository("own")];
+  const commit = (v: string) => repository.commit({ "apps/note/a.yaml": configMap("note", { v }) });
+  const delivered = () => cluster.kubectl(["get", "configmap", "note", "-o", "jsonpath={.data.v}"]);
+  commit("1");
 
-  const script = commands.map((command) => `${command}\necho "@exit $?@"`).join("\n");
-  const { stdout } = await promisify(execFile)("sh", ["-c", `exec 2>&1\n${script}`], { cwd });
-  const results = [...stdout.matchAll(/(.*?)@exit (\d+)@/gs)];
-  expect(results).toHaveLength(commands.length);
-  for (const [index, [, output, code]] of results.entries()) {
-    const command = commands[index];
-    expect(code, `${command}\n${output}`).toBe(/# exits (\d)/.exec(command)?.[1] ?? "0");
-    expect(output, command).toContain(/prints: (.*)/.exec(command)?.[1] ?? "");
-  }
+  const paths = { "~/ops": repository.folder, "~/test.kubeconfig": cluster.kubeconfigPath };
+  await runPage("try-your-own.md", { ...paths, "/tmp/fleet": join(dir, "own") });
+  expect(await delivered()).toBe("1");
+  commit("2");
+  await eventually(async () => expect(await delivered()).toBe("2"));
 });
