@@ -17,12 +17,14 @@ export default defineConfig({
       GOMAXPROCS: "1",
     },
     globalSetup: "test/support/bundle-cli.ts",
+    setupFiles: process.env.HASHGATE_TEST_RECORDS ? ["test/released/collect-records.ts"] : [],
     // A file spends part of its time waiting for servers and timers, so two cores have room for three.
     maxWorkers: 3,
     projects: [
       ...["unit", "workflows"].map((name) => ({
         extends: true,
-        test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000 },
+        // Workflow tests share no state but caches, and importing the product takes longer than most of them.
+        test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: 60_000, isolate: name !== "workflows" },
       })),
       ...["simulation", "integration", "e2e", "browser"].map((name) => ({
         extends: true,

@@ -4,30 +4,30 @@ import { testUpgradeFrom } from "../released/upgrade.ts";
 import { eventually } from "../support/eventually.ts";
 import { configMap } from "../support/stage.ts";
 
-const { stage, writesOf, edit } = testUpgradeFrom(2);
+const { stage, writesOf, edit, expectReasons } = testUpgradeFrom(2);
 const { hub, until, control } = stage;
 const prod = stage.spoke("prod");
 
 // A wait as old as the recording is looked at once, and then not for an hour, so its finalizer goes beforehand.
 beforeAll(() => prod.discard("configmaps/finalized"));
 
-it.each([
-  ["vault", "UpToDate"],
-  ["hook-done", "UpToDate"],
-  ["rotated", "UpToDate"],
-  ["promoted", "AwaitingApproval"],
-  ["wave-back", "RolledBack"],
-  ["spoke-back", "RolledBack"],
-  ["closed", "WindowClosed"],
-  ["timed", "Paused"],
-  ["tenants", "UpToDate"],
-  ["former", "AwaitingApproval"],
-  ["alarmed", "AlarmUnavailable"],
-  ["giver", "UpToDate"],
-  ["taker", "Paused"],
-  ["promoted-rival", "SpokesFailed"],
-])("leaves %s as %s", async (name, reason) => {
-  expect((await until(name, reason)).reason).toBe(reason);
+it("leaves each Bundle in the state that it had", async () => {
+  await expectReasons({
+    vault: "UpToDate",
+    "hook-done": "UpToDate",
+    rotated: "UpToDate",
+    promoted: "AwaitingApproval",
+    "wave-back": "RolledBack",
+    "spoke-back": "RolledBack",
+    closed: "WindowClosed",
+    timed: "Paused",
+    tenants: "UpToDate",
+    former: "AwaitingApproval",
+    alarmed: "AlarmUnavailable",
+    giver: "UpToDate",
+    taker: "Paused",
+    "promoted-rival": "SpokesFailed",
+  });
 });
 
 describe("carries on what format 2 added", () => {

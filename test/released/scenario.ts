@@ -6,6 +6,9 @@ export const RELEASES = [
   { commit: "76f0b70", format: 2, hasSample: true },
 ];
 
+/** The folder for the formats that today's code writes. It has their schemas and a sample, and no fleet until they are released. */
+export const NEWEST = "format-3";
+
 export function fleetFor(format: number) {
   const spokes = ["canary", "prod", "held"].map((name) => ({ name, labels: { ring: name } }));
   const later = format >= 2 && { hashgate: { clusterArns: ["arn:aws:eks:*:*:cluster/*"] }, team: {} };

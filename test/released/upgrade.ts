@@ -46,7 +46,8 @@ export function testUpgradeFrom(format: number) {
   async function writesOf(act: () => Promise<unknown>) {
     const since = stage.fleet.mark();
     await act();
-    await rest();
+    // The reports are held against the spokes after each test.
+    await stage.fleet.idle({ allowWaiting: true });
     return acceptedWrites(since);
   }
 
@@ -60,6 +61,10 @@ export function testUpgradeFrom(format: number) {
   const butForOwedPrune = (writes: string[]) => writes.filter((write) => write !== "prod: delete interrupted-old");
   const stalledSinceFormat2 =
     format >= 2 ? { random: "Paused", unrendered: "RenderFailed", unfetched: "SourceUnavailable" } : {};
+
+  async function expectReasons(reasons: Record<string, string>) {
+    for (const [name, reason] of Object.entries(reasons)) expect((await until(name, reason)).reason).toBe(reason);
+  }
 
   const edit = (name: string, spec: object) => hub.patch(`bundles/${name}`, { spec });
   const editSource = (name: string, ...objects: object[]) =>
@@ -88,11 +93,13 @@ export function testUpgradeFrom(format: number) {
       }),
     };
 
-    it.each([...readingCommands(format), ...PROBING_COMMANDS])("keeps all that it had: %s", async (line) => {
-      const [, code, output] = commands.find(([other]) => other === line);
-      const result = await stage.fleet.cli([...line.split(" "), "-o", "json"], { stdin: STDIN });
-      expect(result.code, result.stderr).toBe(code);
-      expect(JSON.parse(result.stdout)).toMatchObject(pattern(CORRECTIONS[line]?.(output) ?? output));
+    it("keeps all that it had", { timeout: 300_000 }, async () => {
+      for (const line of [...readingCommands(format), ...PROBING_COMMANDS]) {
+        const [, code, output] = commands.find(([other]) => other === line);
+        const result = await stage.fleet.cli([...line.split(" "), "-o", "json"], { stdin: STDIN });
+        expect(result.code, `${line}: ${result.stderr}`).toBe(code);
+        expect.soft(JSON.parse(result.stdout), line).toMatchObject(pattern(CORRECTIONS[line]?.(output) ?? output));
+      }
     });
   });
 
@@ -120,24 +127,24 @@ export function testUpgradeFrom(format: number) {
     expect(await revisions()).toEqual(before);
   });
 
-  it.each([
-    ["steady", "UpToDate"],
-    ["generated", "UpToDate"],
-    ["dormant", "UpToDate"],
-    ["orphaned", "UpToDate"],
-    ["unpruned", "UpToDate"],
-    ["drifted", "UpToDate"],
-    ["awaiting", "AwaitingApproval"],
-    ["pinned", "RolledBack"],
-    ["paused", "Paused"],
-    ["deleting", "Paused"],
-    ["halted", "TooManyFailures"],
-    ["rejected", "SpokesFailed"],
-    ["rival", "SpokesFailed"],
-    ["broken", "InvalidManifest"],
-    ...Object.entries(stalledSinceFormat2),
-  ])("leaves %s as %s", async (name, reason) => {
-    expect((await until(name, reason)).reason).toBe(reason);
+  it("leaves each Bundle in the state that it had", async () => {
+    await expectReasons({
+      steady: "UpToDate",
+      generated: "UpToDate",
+      dormant: "UpToDate",
+      orphaned: "UpToDate",
+      unpruned: "UpToDate",
+      drifted: "UpToDate",
+      awaiting: "AwaitingApproval",
+      pinned: "RolledBack",
+      paused: "Paused",
+      deleting: "Paused",
+      halted: "TooManyFailures",
+      rejected: "SpokesFailed",
+      rival: "SpokesFailed",
+      broken: "InvalidManifest",
+      ...stalledSinceFormat2,
+    });
   });
 
   it("keeps the pause of a whole namespace", async () => {
@@ -218,5 +225,5 @@ export function testUpgradeFrom(format: number) {
     });
   });
 
-  return { stage, writesOf, edit };
+  return { stage, writesOf, edit, expectReasons };
 }

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, type Plugin } from "esbuild";
+import { bundlePath, FUNCTION_NAMES, POD_NAMES, TOOL_NAMES } from "../../infra/bundles.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 
@@ -19,6 +20,8 @@ const keepAddresses: Plugin = {
 export default async function bundleCli() {
   // Every project inherits this setup.
   if (process.env.HASHGATE_TEST_CLI) return;
+  // Otherwise each of the first fleets would build them all.
+  for (const name of [...FUNCTION_NAMES, ...TOOL_NAMES, ...POD_NAMES]) bundlePath(name);
   const cache = join(ROOT, "node_modules/.cache");
   mkdirSync(cache, { recursive: true });
   const outdir = mkdtempSync(join(cache, "cli-"));

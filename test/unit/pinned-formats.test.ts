@@ -3,9 +3,8 @@ import { describe, expect, it } from "vitest";
 import * as z from "zod";
 import { recorded } from "../released/fixtures.ts";
 import { exportedFormats, pinOf } from "../released/formats.ts";
-import { RELEASES } from "../released/scenario.ts";
+import { NEWEST, RELEASES } from "../released/scenario.ts";
 
-const { commit } = RELEASES.at(-1);
 const todaysFormats = await exportedFormats(process.cwd());
 
 const isNested = (value) => typeof value === "object" && value !== null;
@@ -32,9 +31,11 @@ function faultOf(name: string, released, format): string | undefined {
   );
 }
 
-it.each(recorded(commit, "formats"))(`%s is as ${commit} released it, or has a new version`, (name, released) => {
-  const fault = faultOf(name, released, todaysFormats[name]);
-  if (fault) expect.fail(fault);
+describe.each([RELEASES.at(-1).commit, NEWEST])("the formats of %s", (folder) => {
+  it.each(recorded(folder, "formats"))("%s is as it was recorded, or has a new version", (name, released) => {
+    const fault = faultOf(name, released, todaysFormats[name]);
+    if (fault) expect.fail(fault);
+  });
 });
 
 describe("the pin", () => {

@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
+import { parseJson } from "../../shared/json/json.ts";
 import { CONTENT_FORMAT } from "../../shared/model/content.ts";
 import { unpackContent } from "../../shared/model/content-bytes.ts";
 import { DELIVERY_FORMAT } from "../../shared/model/delivery.ts";
@@ -11,7 +12,7 @@ import * as keys from "../../shared/store/keys.ts";
 import { Store } from "../../shared/store/store.ts";
 import { exportedFormats } from "../released/formats.ts";
 import { fleetRecords, sampleRecords } from "../released/places.ts";
-import { RELEASES } from "../released/scenario.ts";
+import { NEWEST, RELEASES } from "../released/scenario.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
 
 const bundle = { namespace: "hashgate", name: "shop" };
@@ -80,6 +81,20 @@ describe.each(RELEASES)("what $commit stored", ({ commit, hasSample }) => {
       "steady-old": "NeedsOptIn",
       "unpruned-old": "PruneDisabled",
     });
+  });
+});
+
+describe("the newest formats", () => {
+  const records = sampleRecords(NEWEST);
+
+  it("each have a recorded fixture of the version that is written today", () => {
+    const recordedVersions = new Set(records.map(({ formatName, text }) => `${formatName} ${JSON.parse(text).format}`));
+    const written = Object.entries(formats).map(([name, { migrations }]) => `${name} ${migrations.length + 1}`);
+    expect(written.filter((each) => !recordedVersions.has(each))).toEqual([]);
+  });
+
+  it("open with nothing lost", () => {
+    for (const record of records) expect(open(record), record.place).toEqual(parseJson(record.text).value);
   });
 });
 
