@@ -80,7 +80,7 @@ export async function applyTo(api, path: string, body: object): Promise<void> {
   if (answer.status >= 300) throw new Error(`${path}: ${JSON.stringify(answer.body)}`);
 }
 
-const HUB = "/apis/hashgate.dev/v1alpha1/namespaces/hashgate";
+export const HUB = "/apis/hashgate.dev/v1alpha1/namespaces/hashgate";
 
 export const putOnHub = (fleet: Fleet, kind: "Bundle" | "Spoke", name: string, spec: object, labels = {}) =>
   applyTo(fleet.hub.api, `${HUB}/${kind.toLowerCase()}s/${name}`, {

@@ -64,17 +64,23 @@ function applyChanges(namespace: string, version: number, isFirst: boolean) {
 
 function toolsOn(fleet: Fleet): Record<string, Tool> {
   let edits = 0;
-  return {
-    async hashgate(namespace, version, isFirst) {
+  const hashgateWithout =
+    (...kinds: string[]): Tool =>
+    async (namespace, version, isFirst) => {
       // The comment makes even an unchanged version an edit that gets past the forwarder.
-      const text = `# edit ${++edits}\n${textOf(shop(version))}`;
+      const text = `# edit ${++edits}\n${textOf(shop(version).filter(({ kind }) => !kinds.includes(kind)))}`;
       const spec = { sources: [{ configMap: { name: namespace } }], spokeSelector: {}, defaultNamespace: namespace };
       if (isFirst) await putSource(fleet, namespace, text);
       return async () => {
         await (isFirst ? putOnHub(fleet, "Bundle", namespace, spec) : putSource(fleet, namespace, text));
         await untilReady(fleet, namespace, SPOKES);
       };
-    },
+    };
+  return {
+    hashgate: hashgateWithout(),
+    // The most that listing those kinds after the write could save.
+    "hashgate-no-services": hashgateWithout("Service"),
+    "hashgate-only-deployments": hashgateWithout("Service", "ServiceAccount"),
     kubectl: async (namespace, version) =>
       onEverySpoke(fleet, "kubectl", [
         "apply",
@@ -204,7 +210,7 @@ export async function peers(): Promise<void> {
         progress(`round ${round}, ${name}: first ${first.ms} ms, one object ${one.ms} ms`);
         if (round > 0)
           for (const [step, result] of Object.entries({ first, same, one })) results[name][step].push(result);
-        if (name === "hashgate") await removeBundle(fleet, namespace).then(() => fleet.idle());
+        if (name.startsWith("hashgate")) await removeBundle(fleet, namespace).then(() => fleet.idle());
       }
     }
     const of = (name: string, step: string, figure: string) =>

@@ -13,8 +13,11 @@ import { peers, quiet } from "./peers.ts";
 import { planning } from "./planning.ts";
 import { scale } from "./scale.ts";
 import { forwarder, start } from "./start.ts";
+import { manyCharts, week } from "./week.ts";
 
 const PARTS = {
+  week,
+  "many-charts": manyCharts,
   start,
   forwarder,
   planning,

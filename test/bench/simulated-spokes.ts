@@ -27,6 +27,15 @@ const valuesOf = (name: string) => ({ domain: `${name}.example.test`, third: `${
 const rowFor = (row: object, name: string) =>
   JSON.parse(JSON.stringify(row).replaceAll(`"${FIRST}"`, `"${name}"`).replaceAll(`"${FIRST}-`, `"${name}-`));
 
+/** What a real API server keeps of the workloads on it, for `Realism`. */
+export async function managedFieldsIn(cluster: Fleet["hub"]): Promise<Realism["managedFields"]> {
+  const get = "get deployments,services,serviceaccounts --all-namespaces -o json --show-managed-fields";
+  const { items } = JSON.parse(await cluster.kubectl(get.split(" ")));
+  return Object.fromEntries(
+    items.map(({ kind, metadata }) => [`${kind.toLowerCase()}/${metadata.name}`, metadata.managedFields]),
+  );
+}
+
 /** Spokes named sim-1 to sim-N. */
 export async function simulateSpokes(fleet: Fleet, { isEks, labelsOf = () => ({}), ...workerData }: Options = {}) {
   const resourceLimits = { maxOldGenerationSizeMb: 6000 };
@@ -93,6 +102,7 @@ export async function simulateSpokes(fleet: Fleet, { isEks, labelsOf = () => ({}
     },
     copyDeliveries,
     totals: () => ask({}),
+    setRealism: (realism: Realism) => ask({ realism }),
     stop: () => worker.terminate(),
   };
 }

@@ -13,16 +13,18 @@ export interface Realism {
   managedFields?: Record<string, object[]>;
 }
 
-const { latencyMs, rolloutMs, managedFields }: Realism = workerData;
+let { latencyMs, rolloutMs, managedFields }: Realism = workerData;
 const BALANCED = { loadBalancer: { ingress: [{ hostname: "shop.example.test" }] } };
 const clusters = new Map<string, MemoryCluster>();
-const totals = { writes: 0, lastWriteMs: 0 };
+const totals = { writes: 0, lastWriteMs: 0, requests: {} as Record<string, number> };
 
 function rollOut(cluster: MemoryCluster, place, { metadata, spec: { replicas = 1 } }): void {
   const counts = { replicas, updatedReplicas: replicas, readyReplicas: replicas, availableReplicas: replicas };
   const conditions = [{ type: "Available", status: "True" }];
   const status = { observedGeneration: metadata.generation, conditions, ...counts };
-  setTimeout(() => cluster.put(place, { status }, "kube-controller-manager"), metadata.generation > 1 ? rolloutMs : 0);
+  const report = () => cluster.put(place, { status }, "kube-controller-manager");
+  if (metadata.generation > 1 && rolloutMs > 0) setTimeout(report, rolloutMs);
+  else queueMicrotask(report);
 }
 
 function clusterNamed(name: string): MemoryCluster {
@@ -32,7 +34,7 @@ function clusterNamed(name: string): MemoryCluster {
     if (before?.metadata.generation && before.metadata.generation === after?.metadata.generation) return;
     totals.writes++;
     totals.lastWriteMs = Date.now();
-    if (rolloutMs && after?.kind === "Deployment") rollOut(cluster, place, after);
+    if (rolloutMs !== undefined && after?.kind === "Deployment") rollOut(cluster, place, after);
     if (after?.spec?.type === "LoadBalancer" && !before) setImmediate(() => cluster.put(place, { status: BALANCED }));
   };
   clusters.set(name, cluster);
@@ -40,6 +42,7 @@ function clusterNamed(name: string): MemoryCluster {
 }
 
 async function answer(name: string, request) {
+  totals.requests[name] = (totals.requests[name] ?? 0) + 1;
   if (latencyMs) await sleep(latencyMs * (request.path.endsWith("/kube-system") ? 3 : 1));
   const response = await clusterNamed(name).request(request);
   const kind = /\/(deployment|service|serviceaccount)s\b/.exec(request.path)?.[1];
@@ -53,7 +56,8 @@ async function answer(name: string, request) {
 }
 
 const server = await serveClusters((name) => ({ request: (request) => answer(name, request) }));
-parentPort.on("message", ({ original, copies = [] }) => {
+parentPort.on("message", ({ original, copies = [], realism }) => {
+  if (realism) ({ latencyMs, rolloutMs, managedFields } = realism);
   for (const name of copies) clusterNamed(name).copyFrom(clusterNamed(original));
   parentPort.postMessage({ ...totals, connections: server.connections() });
 });
