@@ -67,8 +67,12 @@ function isOutdatedBy({ name, status }: BundleState, published: BundleSetStatus)
  * For a set that is Reconciling, once the Bundle that it names has moved on. Bundles go in the order of their names, so
  * one of the next few is usually still at work, and a large set need not read them all each time. Returns whether one was.
  */
-async function nameNextBundle({ hub, store, now }: Ports, name: HubName, object: LiveObject): Promise<boolean> {
-  const published = bundleSetStatus.safeParse(object.status).data ?? {};
+async function nameNextBundle(
+  { hub, store, now }: Ports,
+  name: HubName,
+  object: LiveObject,
+  published: BundleSetStatus,
+): Promise<boolean> {
   const { waitingFor = "", conditions, observedGeneration } = published;
   const set = await store.sets.row("BundleSet", name).read();
   if (set?.uid !== object.metadata.uid || set.generation !== observedGeneration) return false;
@@ -111,7 +115,7 @@ export async function publishSetOf(ports: Ports, bundle: BundleState): Promise<v
     const object = await readFromHub(ports.hub, "BundleSet", set);
     const published = bundleSetStatus.safeParse(object?.status).data ?? {};
     if (!object || !isOutdatedBy(bundle, published)) return;
-    const isPassedOn = published.waitingFor === bundle.name && (await nameNextBundle(ports, set, object));
+    const isPassedOn = published.waitingFor === bundle.name && (await nameNextBundle(ports, set, object, published));
     if (!isPassedOn) await publishSetStatus(ports, "BundleSet", set);
   } catch (error) {
     ports.log("warn", "a status could not be written to the hub", {

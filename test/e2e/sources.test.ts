@@ -2,7 +2,8 @@ import { createHmac } from "node:crypto";
 import { join } from "node:path";
 import { EventBridgeClient, PutEventsCommand } from "@aws-sdk/client-eventbridge";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
-import { ACCOUNT, localArn, REGION } from "../../infra/local/aws/account.ts";
+import { ACCOUNT, REGION } from "../../infra/local/aws/account.ts";
+import { WEBHOOK_SECRET_ARN } from "../../infra/local/webhook.ts";
 import { LOOPBACK_URLS } from "../../shared/api/urls.ts";
 import { eventually } from "../support/eventually.ts";
 import {
@@ -21,12 +22,11 @@ import {
 import { configMap, deployment, secret, useStage, WITHOUT_HEALTH } from "../support/stage.ts";
 
 const SPOKES = ["dev", "staging", "prod"];
-const WEBHOOK_SECRET = localArn("secretsmanager", "secret:webhook-abcdef");
 // No Bundle here names it. It only has the stack listen to ECR.
 const ECR = `oci://${ACCOUNT}.dkr.ecr.${REGION}.amazonaws.com`;
 const stage = useStage({
   spokes: SPOKES.map((name) => ({ name, labels: { env: name } })),
-  stack: { webhookSecretArn: WEBHOOK_SECRET, namespaces: { hashgate: { urls: [...LOOPBACK_URLS, ECR] } } },
+  stack: { webhookSecretArn: WEBHOOK_SECRET_ARN, namespaces: { hashgate: { urls: [...LOOPBACK_URLS, ECR] } } },
 });
 const { hub, until, put, rest } = stage;
 
@@ -207,7 +207,7 @@ it("signs in with a Secret, and looks again when that changes", async () => {
 
 it("is woken by a signed webhook, and by no other", async () => {
   const { fleet } = stage;
-  fleet.runner.secrets.set(WEBHOOK_SECRET, "shared-secret");
+  fleet.runner.secrets.set(WEBHOOK_SECRET_ARN, "shared-secret");
   const repository = git.repository("hooked.git");
   repository.commit({ "note.yaml": configMap("hooked", { v: "1" }) });
   await stage.deliver("hooked", [], { sources: [{ git: { url: repository.url } }] });

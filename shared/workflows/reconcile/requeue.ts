@@ -22,8 +22,11 @@ const RECONCILES_AT_ONCE = 2;
 /** Each may have a render made for a spoke that joins, and a new account's Lambda concurrency is 10. */
 const SMALL_RECONCILES_AT_ONCE = 6;
 
-const isSmall = ({ history, status }: BundleState): boolean =>
-  (history[0]?.sizeBytes ?? 0) <= 8 * MIB && (status.spokes?.total ?? 0) <= 2000;
+/** Loading such a revision might crash the function. */
+export const hasLargeRevision = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > 8 * MIB;
+
+const isSmall = (bundle: BundleState): boolean =>
+  !hasLargeRevision(bundle) && (bundle.status.spokes?.total ?? 0) <= 2000;
 
 /** The state after a change that needs a reconcile. */
 export function withRequeue(bundle: BundleState, nowMs: number): BundleState {

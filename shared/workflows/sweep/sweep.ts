@@ -2,7 +2,6 @@ import pMap from "p-map";
 import type { HubName } from "../../api/names.ts";
 import { SET_KINDS } from "../../api/sets.ts";
 import { HOUR_MS } from "../../api/units.ts";
-import { MIB } from "../../manifest/limits.ts";
 import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
 import { grantOf, type SpokeState } from "../../model/spoke.ts";
 import { statusHeadline } from "../../report/headline.ts";
@@ -20,7 +19,7 @@ import { allBundleNames, resyncSpokes } from "../plan/resync.ts";
 import { syncWindows, syncWindowsOver } from "../plan/sync-windows.ts";
 import type { Ports } from "../ports.ts";
 import { publishUnreadable } from "../publish.ts";
-import { needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../reconcile/requeue.ts";
+import { hasLargeRevision, needsReconcile, reconcile, requeueForSpokes, withRequeue } from "../reconcile/requeue.ts";
 import { resyncSets } from "../sets/triggers.ts";
 import { reportLostSpokes } from "./lost-spokes.ts";
 
@@ -28,8 +27,6 @@ const MAX_PROBES = 200;
 const PARALLEL_NAMESPACES = 4;
 /** Every Bundle is reconciled at least this often, in case a function died before it could requeue it. */
 const RESYNC_MS = HOUR_MS;
-/** Loading a revision of this size might crash the function, so its Bundle comes after the others. */
-const LARGE_REVISION_BYTES = 8 * MIB;
 
 /** The share of the function's time after which each stage starts no more work, so that the next gets its turn. */
 const STAGE_ENDS = { prepare: 0.35, plan: 0.65, survey: 0.8, reconcile: 0.95 };
@@ -61,8 +58,9 @@ export class Sweep {
     });
 
     const inTable = await this.#stage("survey", namespaces, (each) => this.#survey(each), PARALLEL_NAMESPACES);
-    const isLarge = ({ history }: BundleState): boolean => (history[0]?.sizeBytes ?? 0) > LARGE_REVISION_BYTES;
-    const bundles = this.#inFairOrder(inTable).sort((a, b) => Number(isLarge(a)) - Number(isLarge(b)));
+    const largeLast = (a: BundleState, b: BundleState): number =>
+      Number(hasLargeRevision(a)) - Number(hasLargeRevision(b));
+    const bundles = this.#inFairOrder(inTable).sort(largeLast);
     await this.#stage("reconcile", bundles, (bundle) => this.#reconcileIfDue(bundle));
 
     for (const [namespace, spokes] of this.#spokes) await this.#failures.note(indexClaims(ports, namespace, spokes));
