@@ -143,8 +143,7 @@ async function registerCluster({ store }: Ports, spoke: SpokeState, clusterUID: 
     const isHeld =
       holder && (holder.clusterUID ? holder.clusterUID === clusterUID : holder.endpointHash === record.endpointHash);
     if (isHeld) return holder.name;
-    if (await row.update((current) => (current === record ? { spoke: name, endpointHash } : undefined)))
-      return undefined;
+    if (await row.updateIfUnchanged({ spoke: name, endpointHash })) return undefined;
   }
 }
 
