@@ -7,6 +7,7 @@ import { startLocalFleet } from "../../infra/local/fleet.ts";
 import { findGitDir } from "../../infra/local/git-host.ts";
 import { expectOk, FUNCTIONS_USER } from "../../infra/local/hub.ts";
 import { interruption, unlessInterrupted } from "../../infra/local/interrupt.ts";
+import { findProgram } from "../../infra/local/programs.ts";
 import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
 import type { BundleStatus } from "../../shared/api/bundle.ts";
 import { API_VERSION } from "../../shared/api/names.ts";
@@ -46,6 +47,7 @@ async function setStage(cleanup: AsyncDisposableStack): Promise<Stage> {
     stdio: "pipe",
   } as const;
   const git = (...args: string[]): string => execFileSync("git", [...AUTHOR, ...args], options).trim();
+  if (!findProgram("git")) throw new Error("git is not on the PATH. Install it.");
   cpSync(EXAMPLE, folder, { recursive: true });
   git("init", "--initial-branch=main");
 
