@@ -56,6 +56,7 @@ function fieldsWeRead(kind: HubKind, { metadata, spec, data, binaryData }: HubOb
       spec,
       metadata.deletionTimestamp,
       metadata.labels,
+      // A SpokeSet changes this when a cluster is made again under its name.
       metadata.annotations?.[INSTANCE_ANNOTATION],
     ];
   // The generation reveals a spec edit that was reverted between two lists. The status must still report it as

@@ -16,23 +16,22 @@ export const TONE_NAMES: Record<Tone, string> = {
 
 export const TONES = Object.keys(TONE_NAMES) as Tone[];
 
-const HOLD_NAMES: Record<string, string> = {
-  AwaitingApproval: "Needs approval",
-  Paused: "Paused",
-  WindowClosed: "Window closed",
-  RolledBack: "Rolled back",
-  Soaking: "Soaking",
-};
+/** Such as "Window closed" for the reason WindowClosed. */
+function reasonInWords(reason: string): string {
+  return reason === "AwaitingApproval"
+    ? "Needs approval"
+    : reason.replace(/\B[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+}
 
 export function cellName({ tone, reason }: Pick<Cell, "tone" | "reason">): string {
-  return (tone === "held" && HOLD_NAMES[reason]) || TONE_NAMES[tone];
+  return tone === "held" ? reasonInWords(reason) : TONE_NAMES[tone];
 }
 
 export function bundleState({ state, reason, spokes }: FleetBundle): { tone: Tone; name: string } {
   if (state === "Stalled") return { tone: "failed", name: reason === "RolledBack" ? "Rolled back" : "Stalled" };
-  if (state === "Held") return { tone: "held", name: HOLD_NAMES[reason] ?? "Held" };
+  if (state === "Held") return { tone: "held", name: reasonInWords(reason) };
   if (reason === "SpokesUnreachable") return { tone: "unreachable", name: "Unreachable" };
-  if (state === "Reconciling") return { tone: "progressing", name: HOLD_NAMES[reason] ?? "Progressing" };
+  if (state === "Reconciling") return { tone: "progressing", name: reason === "Soaking" ? reason : "Progressing" };
   const tone = spokes?.degraded ? "degraded" : spokes?.drifted ? "drifted" : "ready";
   return { tone, name: TONE_NAMES[tone] };
 }
@@ -50,7 +49,7 @@ export function versionOf({ sourceRefs }: FleetBundle, revision: number | undefi
 
 export function setState({ state, reason }: SetReport): { tone: Tone; name: string } {
   const tones = { Ready: "ready", Reconciling: "progressing", Held: "held", Stalled: "failed" } as const;
-  return { tone: tones[state], name: HOLD_NAMES[reason] ?? state };
+  return { tone: tones[state], name: state === "Held" ? reasonInWords(reason) : state };
 }
 
 export function cellAt({ column }: FleetBundle, spokeIndex: number): Cell | undefined {

@@ -45,7 +45,7 @@ async function applyAndPrune(attempt: Attempt, request: ApplyRequest): Promise<v
 async function removeWithHooks(attempt: Attempt, request: ApplyRequest, steps: Step[]): Promise<void> {
   await startRemoval(attempt, request);
   await runDeleteHooks(attempt, steps, "before");
-  // Once the later hooks have begun, pruning would take them away.
+  // Hooks run "before" or "after" the deletion, which is their `moment`. Pruning would delete after-hooks that have begun.
   if (!attempt.isStopped && attempt.sequence?.step?.moment !== "after") await pruneObjects(attempt, []);
   waitForDeferred(attempt);
   if (!steps.some(({ moment }) => moment === "after")) return;
@@ -53,7 +53,10 @@ async function removeWithHooks(attempt: Attempt, request: ApplyRequest, steps: S
   if (!attempt.isStopped) await pruneObjects(attempt, []);
 }
 
-/** An unanswered write could still land and undo this attempt's work, so entries that were pending stay pending. */
+/**
+ * An inventory entry is pending while the outcome of a write is not known. An earlier attempt's late write could still
+ * undo what this one wrote, so the entries that were pending stay pending.
+ */
 function keepPending({ inventory }: Attempt, recorded: InventoryEntry[]): void {
   for (const id of recorded.filter(({ isPending }) => isPending).map(objectId)) {
     const entry = inventory.get(id);
@@ -61,7 +64,10 @@ function keepPending({ inventory }: Attempt, recorded: InventoryEntry[]): void {
   }
 }
 
-/** Removing a Bundle from a cluster deletes its inventory, so the removal must wait while any deletion is deferred. */
+/**
+ * An object's deletion is deferred while it is not known whether another Bundle wants it. Removing a Bundle from a
+ * cluster deletes its inventory, so the removal has to wait for that.
+ */
 function waitForDeferred(attempt: Attempt): void {
   const deferred = [...attempt.inventory.values()].find(({ state }) => state === "Deferred");
   if (!deferred || attempt.isStopped) return;

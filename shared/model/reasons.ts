@@ -35,7 +35,9 @@ export const errorReasonSchema = z.enum([
   "NotAdopted",
   "Conflict",
   "Terminating",
+  // The object kept changing while it was being written.
   "Contended",
+  // The object was not sent, because one that it needs has failed.
   "Blocked",
   "RenderFailed",
   "Interrupted",
@@ -57,7 +59,7 @@ export type ErrorReason = z.infer<typeof errorReasonSchema>;
 export type WaitReason = z.infer<typeof waitReasonSchema>;
 export type KeepReason = z.infer<typeof keepReasonSchema>;
 
-/** Why workers leave a spoke alone although it has work. */
+/** Why a change is kept from a spoke. Each is a `Hold`, in rollout/spokes/hold.ts. */
 export type HoldReason = "Paused" | "WindowClosed" | "DependencyNotReady";
 
 /** Why a rollout stopped at a wave. */

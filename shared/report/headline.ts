@@ -111,7 +111,7 @@ function rolloutHeadline(shown: Shown, progressing: Headline): Headline | undefi
   const ofWave = rollout && waveHeadline(bundle, rollout);
   const isHeld = rollout?.state === "Held" || rollout?.state === "RolledBack" || rollout?.state === "AwaitingApproval";
   const ofNewest = ofWave && isHeld ? behindHold(shown, ofWave, progressing) : ofWave;
-  // If a newer revision is waiting, it may be the fix for the halted change, so its hold is shown instead.
+  // If a newer revision is waiting, it may be the fix for the halted change, so why that waits is shown instead.
   const isKept = !isHeld && shown.selected.some(({ reason }) => reason === "ChangeHalted");
   const halted = halts.find(({ cause }) => cause === "Rotation" || cause === "SpokeEdit" || isKept);
   const all = [...ofPromotions, ofNewest, halted && haltedChangeHeadline(shown, halted)];

@@ -1,7 +1,9 @@
+import { someNames } from "../api/some-names.ts";
 import { kubernetesTime } from "../api/units.ts";
 import type { HoldReason } from "../model/reasons.ts";
 import type { PauseInForce } from "../rollout/holds/pauses.ts";
 import type { ClosedWindow } from "../rollout/holds/windows.ts";
+import { type Assessment, holdOn } from "../rollout/spokes/assess.ts";
 import type { UnmetDependency } from "../rollout/spokes/dependencies.ts";
 import type { Hold } from "../rollout/spokes/hold.ts";
 
@@ -14,7 +16,7 @@ const PAUSED = {
   Bundle: "the Bundle was",
 };
 
-/** What a Bundle's state is while spokes are held for this reason. The first that applies is the one that is shown. */
+/** What a Bundle's state is while spokes are held for this reason. Of several reasons, the one that is listed first here is shown. */
 export const STATE_WHILE_HELD: Record<HoldReason, "Reconciling" | "Held"> = {
   DependencyNotReady: "Reconciling",
   Paused: "Held",
@@ -28,7 +30,7 @@ export function describePause(pause: PauseInForce): string {
     case "BundleSpec":
       return "the Bundle has spec.paused";
     case "Comeback":
-      return "the Bundle has come back, and its content has not been accepted yet";
+      return "the Bundle has come back, and its content waits to be checked or approved";
     default: {
       const until = pause.untilMs === undefined ? "" : ` until ${kubernetesTime(pause.untilMs)}`;
       return `${PAUSED[pause.of]} paused by ${pause.by}${until}${pause.reason ? ` (${pause.reason})` : ""}`;
@@ -64,4 +66,13 @@ export function describeHold(hold: Hold): string {
     case "DependencyNotReady":
       return describeDependency(hold.dependency);
   }
+}
+
+/** For a wave that waits only for these held spokes. The first one's hold ends soonest, at `untilMs`. */
+export function describeHeldWave(spokes: Assessment[], untilMs: number | undefined): string {
+  const hold = spokes[0] && holdOn(spokes[0]);
+  if (hold?.reason !== "Paused") return `${someNames(spokes)}: ${hold && describeHold(hold)}`;
+  const paused = `${someNames(spokes)} ${spokes.length > 1 ? "are" : "is"} paused`;
+  const endsByItself = untilMs !== undefined && !spokes.some(({ spoke }) => spoke.isPaused);
+  return endsByItself ? `${paused} until ${kubernetesTime(untilMs)}` : paused;
 }

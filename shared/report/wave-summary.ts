@@ -1,10 +1,8 @@
 import { someNames } from "../api/some-names.ts";
-import { kubernetesTime } from "../api/units.ts";
 import type { AlarmProblem } from "../model/alarms.ts";
 import { waveFlag } from "../rollout/releases/waves.ts";
 import type { WaveStatus } from "../rollout/scheduler/schedule.ts";
-import { type Assessment, holdOn } from "../rollout/spokes/assess.ts";
-import { describeHold } from "./holds.ts";
+import { describeHeldWave } from "./holds.ts";
 
 // The words for why a revision does not move on in a wave.
 
@@ -13,12 +11,6 @@ type Stopped = Extract<WaveStatus, { state: "Halted" | "Held" | "RolledBack" }>;
 function describeAlarm({ name, state, cause }: AlarmProblem): string {
   if (state === "Firing") return `the alarm ${name} is in ALARM`;
   return `the alarm ${name} ${state === "Missing" ? "does not exist in the stack's account and region" : `cannot be read (${cause})`}`;
-}
-
-function describePausedWave(spokes: Assessment[], untilMs: number | undefined): string {
-  const paused = `${someNames(spokes)} ${spokes.length > 1 ? "are" : "is"} paused`;
-  const endsByItself = untilMs !== undefined && !spokes.some(({ spoke }) => spoke.isPaused);
-  return endsByItself ? `${paused} until ${kubernetesTime(untilMs)}` : paused;
 }
 
 export function describeStop(bundle: string, status: Stopped): string {
@@ -42,15 +34,10 @@ export function describeStop(bundle: string, status: Stopped): string {
     case "AlarmFiring":
     case "AlarmUnavailable":
       return describeAlarm(status.alarm);
-    case "Paused":
-      return describePausedWave(status.spokes, status.dueMs);
-    case "WindowClosed":
-    case "DependencyNotReady": {
-      const hold = status.spokes[0] && holdOn(status.spokes[0]);
-      return `${someNames(status.spokes)}: ${hold && describeHold(hold)}`;
-    }
     case "RolledBack":
       return `a rollback holds ${someNames(status.spokes)}, until a push or ${promote(status.revision.number)}`;
+    default:
+      return describeHeldWave(status.spokes, status.dueMs);
   }
 }
 

@@ -31,7 +31,7 @@ export interface Decision extends Schedule, Omit<Unselected, "toEmpty"> {
   isRetry: boolean;
   /** When to decide again, even if nothing changes. */
   dueMs?: number;
-  /** A soak, a window or a pause ends at a set time, which is too exact to leave to the sweep. */
+  /** A soak, a window or a pause ends at a set time, so an execution waits for it. The sweep would come too late. */
   isTimed: boolean;
   /** A dependency requeues this Bundle when it becomes healthy. In case that is lost, the sweep does so from this time. */
   sweepMs?: number;

@@ -51,6 +51,7 @@ export function isCreatedOnce({ manifest }: RenderedObject): boolean {
   return manifestAnnotation(manifest, IGNORE_ANNOTATION) === "true";
 }
 
+/** The object is to be left out where the cluster does not serve its kind. */
 export function isIfServed({ manifest }: RenderedObject): boolean {
   return manifestAnnotation(manifest, IF_SERVED_ANNOTATION) === "true";
 }
@@ -62,6 +63,7 @@ export function removesItself({ ref, manifest }: RenderedObject): boolean {
 function hasRun(wanted: RenderedObject, entry: InventoryEntry | undefined, facts: VerdictFacts): boolean {
   if (!removesItself(wanted)) return false;
   if (!entry) return facts.isRecovery;
+  // A hash begins with the version of the algorithm that made it, and those of two versions cannot be compared.
   const hasOtherScheme = entry.hash?.startsWith(`${HASH_SCHEME}:`) === false;
   return entry.hash === wanted.hash || (facts.isRedelivery && hasOtherScheme);
 }
@@ -99,10 +101,11 @@ export function verdictFor(
   const mayBeUpToDate = (live.annotations?.[HASH_ANNOTATION] ?? wanted.hash) === wanted.hash;
   if (mayBeUpToDate && (entry?.droppedFields || hasUnsettledFields(live)))
     return { action: "apply", reason: "Unfinished" };
-  // An earlier attempt may have sent it and crashed before it could record that.
+  // A pending entry's write has no known outcome: an earlier attempt may have sent it, and crashed before it recorded that.
   if (entry?.isPending && (entry.isCorrectionDue || entry.restartToken || entry.state === "Ignored")) {
     return { action: "compare", reason: "HashUnknown" };
   }
+  // The token is set when a ConfigMap or Secret of a `restart-on-change` workload has changed.
   if (entry?.restartToken) return { action: "apply", reason: "Restart" };
   if (entry?.isCorrectionDue) return { action: "apply", reason: "Drifted" };
   if (entry?.state === "Ignored") return { action: "apply", reason: "NoLongerIgnored" };

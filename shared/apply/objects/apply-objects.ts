@@ -32,7 +32,10 @@ interface Phase extends Pick<Position, "sourcePhase" | "phase"> {
   begin(): Promise<boolean>;
 }
 
-/** Applies the objects of one phase in stages. An object that fails blocks only the objects that need it. */
+/**
+ * Applies the objects of one phase in stages, which are groups of kinds: Namespaces and CRDs first, for example. An object
+ * that fails blocks only the objects that need it.
+ */
 export function applyObjects(attempt: Attempt, phase: Phase): Promise<void> {
   return new Applier(attempt, phase).run();
 }

@@ -34,7 +34,7 @@ export interface Item {
   live: Metadata | undefined;
   /** Its inventory entry before this attempt. */
   entry: InventoryEntry | undefined;
-  /** True for a passive hook. Any change may recreate it, so recreating it needs no annotation. */
+  /** True for a hook that runs no pod, such as a Secret. Any change may recreate it, so that needs no annotation. */
   isHook?: boolean;
 }
 

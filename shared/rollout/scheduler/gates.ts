@@ -43,6 +43,7 @@ export interface WaveFacts {
   bundle: BundleState;
   wave: Wave;
   promotion: Promotion;
+  /** The wave's spokes. */
   members: Assessment[];
   /** The spokes that `maxFailures` counts. */
   counted: Assessment[];
@@ -72,11 +73,12 @@ export function judgeWave(facts: WaveFacts): Verdict {
   return behindAlarms(facts, unfinished.length > 0 ? whileUnfinished(unfinished) : onceFinished(facts));
 }
 
-/** A wave does not wait for a spoke that is paused, rolled back or unreachable. */
+const isPassedWithout = (member: Assessment): boolean => waveEffect(holdOn(member)) === "PassesWithout";
+
+/** Whether the wave has nothing to wait for on this spoke: it is ready, failed, paused, rolled back, unreachable or behind a halt. */
 function isFinished({ isBehindHalt }: WaveFacts, member: Assessment): boolean {
-  const { admission, progress, hold } = member;
-  if (waveEffect(hold) === "PassesWithout" || admission.state === "RolledBack" || countsAsUnreachable(member))
-    return true;
+  const { admission, progress } = member;
+  if (isPassedWithout(member) || admission.state === "RolledBack" || countsAsUnreachable(member)) return true;
   return isAdmitted(member) && (progress.state === "ready" || progress.state === "failed" || isBehindHalt(member));
 }
 
@@ -96,10 +98,13 @@ function whileUnfinished(unfinished: Assessment[]): Gate {
   return gate && !canAnyMove ? gate : { state: "Rolling", dueMs: gate?.dueMs };
 }
 
-/** The wave passes on health that was read after its soak and, if later waves rely on it, after the promotion began. */
+/**
+ * The wave passes only on fresh health checks: made after its soak ended and, if there are later waves, after the
+ * promotion began.
+ */
 function onceFinished({ bundle, wave, promotion, members, hasLaterSpokes, nowMs }: WaveFacts): Verdict {
   const healthy = members.filter(
-    (member) => isAdmitted(member) && member.progress.state === "ready" && waveEffect(member.hold) !== "PassesWithout",
+    (member) => isAdmitted(member) && member.progress.state === "ready" && !isPassedWithout(member),
   );
   if (healthy.length === 0) return withoutHealthySpoke(members);
 
@@ -124,7 +129,7 @@ function onceFinished({ bundle, wave, promotion, members, hasLaterSpokes, nowMs 
 
 /** A wave cannot pass unless at least one of its spokes is healthy with the revision. */
 function withoutHealthySpoke(members: Assessment[]): Gate {
-  const held = heldBy(members.filter(({ hold }) => waveEffect(hold) === "PassesWithout"));
+  const held = heldBy(members.filter(isPassedWithout));
   if (held) return held;
   const rolledBack = members.filter(({ admission }) => admission.state === "RolledBack");
   return rolledBack.length > 0
@@ -150,7 +155,7 @@ function behindAlarms({ bundle, wave, promotion, nowMs }: WaveFacts, verdict: Ve
   return verdict.state === "Rolling" ? { ...verdict, awaitsAlarms: !isOpen } : verdict;
 }
 
-/** The promotion's record after this verdict. The soak goes on through its health checks, also those that get no answer. */
+/** The promotion's record after this verdict. The soak keeps its start while the wave is Rolling for a health check, or halted because one got no answer. */
 export function promotionAfter(promotion: Promotion, gate: Gate): Promotion {
   const isSilent =
     gate.state === "Halted" && (gate.reason === "TooManyUnreachable" || gate.reason === "NoHealthySpoke");

@@ -121,7 +121,7 @@ class Scheduler {
     const rollback = rollbackAgainstNewest(this.#bundle, wave);
     if (rollback) return { ...about, state: "RolledBack", rollback };
     if (!manual) return undefined;
-    // The rollout replaces a person's promotion only if it is neither halted nor waiting for approval. Failures in this
+    // The rollout replaces a person's promotion unless the rollout is halted or waits for approval. Failures in this
     // wave do not count, since they are the promoted revision's.
     const others = this.#reachedByRollout(wave).filter((spoke) => spoke.wave !== wave);
     const failed = failuresOverBudget(others, isAdmitted);

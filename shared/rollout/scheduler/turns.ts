@@ -49,7 +49,7 @@ function isChanging({ change, admission, hold, progress, delivery }: Assessment,
   return (change !== undefined || admission.state === "Awaited") && isLeased(delivery, nowMs);
 }
 
-/** It has the revision, and waits for an approval or a dependency. No more spokes are admitted in its place. */
+/** It was admitted, and waits for a dependency or for the approval of a large prune. No other spoke is admitted in its place. */
 function isStuckHalfWay(member: Assessment): boolean {
   const { hold, progress } = member;
   const isWaiting = hold
@@ -81,7 +81,7 @@ export function takeTurns(turns: WaveTurns): SpokePlan[] {
   const { wave, members, gate, order, nowMs } = turns;
   const changing = new Set(members.filter((member) => isChanging(member, nowMs)));
 
-  // First, the changes towards what each spoke may have already.
+  // First, the changes towards a revision that the spoke is already allowed.
   const blockers = new Map<Assessment, Blocker>();
   for (const member of members.filter(needsTurn).sort((a, b) => urgency(b) - urgency(a))) {
     const blocker = member.change && findBlocker(turns, member, member.change.cause, changing.size);

@@ -22,12 +22,13 @@ export interface DeliveryFacts {
   delivery?: Delivery;
   progress: DeliveryProgress;
   hold?: Hold;
+  /** Its work is exempt from closed windows. */
   passesWindows: boolean;
 }
 
 /** How a spoke stands towards the revision that its wave gets next. */
 export type Admission =
-  /** It may have that revision, or has a later one, or one that gives it the same manifests. */
+  /** It is allowed that revision, or has a later one, or one that gives it the same manifests. */
   | { state: "Admitted" }
   /** A rollback keeps that revision from it. */
   | { state: "RolledBack" }
@@ -42,7 +43,7 @@ export interface Assessment extends DeliveryFacts {
   /** What its wave gets next. */
   next: Goal;
   admission: Admission;
-  /** Its target is higher than what its wave was released or promoted to, as in the middle of a rollout. */
+  /** It was admitted to a revision that has not been released to its wave, nor promoted to it by a person. */
   isAheadOfWave: boolean;
 }
 
@@ -56,13 +57,13 @@ const WITHOUT_TARGET: DeliveryProgress = { state: "waiting", reason: "WaveNotOpe
 
 export const hasError = ({ state }: DeliveryProgress): boolean => state === "failed" || state === "unreachable";
 
-/** What a worker will do next, now or after a back-off. A closed window then moves the retry to when it opens. */
+/** What a worker will do next, now or after a back-off. Holds are checked against this, so that they hold a retry too. */
 function comingTask({ task }: DeliveryProgress, delivery: Delivery | undefined): Task | undefined {
   return task ?? (delivery?.lastError ?? delivery?.wait)?.intent.action;
 }
 
 /**
- * A rollback passes a closed window only with manifests that the spoke has had. Comparing revisions would not be enough,
+ * A rollback is exempt from a closed window only with manifests that the spoke has had. Comparing revisions would not be enough,
  * since an old revision is rendered with today's followed values.
  */
 function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery | undefined): boolean {
@@ -70,7 +71,7 @@ function isUrgentReturn(cause: ChangeCause, { hash }: Goal, delivery: Delivery |
 }
 
 /** A spoke that has never had the Bundle waits for its dependencies, even if its first revision is a rollback. */
-function revisionToOrder(
+function revisionBehindDependencies(
   cause: ChangeCause | undefined,
   goal: Goal | undefined,
   spoke: SpokeState,
@@ -90,7 +91,7 @@ function findAdmission(
   if (ifAdmitted?.number !== next.revision.number) return { state: "RolledBack" };
   const cause = isRollback(bundle, next.revision) ? "Rollback" : "Rollout";
   const passesWindows = isUrgentReturn(cause, next, delivery);
-  const awaitsDependenciesOf = revisionToOrder(cause, next, spoke, delivery);
+  const awaitsDependenciesOf = revisionBehindDependencies(cause, next, spoke, delivery);
   return {
     state: "Awaited",
     cause,
@@ -113,6 +114,7 @@ export function assessSelected(
   const next = goalOf(nextRevisionFor(bundle, wave) as Assignment);
   const revision = targetRevision(bundle, spoke, delivery?.admitted);
   const target = revision && goalOf(revision);
+  // Gate 3: there is a change only if the target's manifests are not those that the spoke was last given, or a recheck is due.
   const change = target && findChange(context, hashes, spoke, delivery ?? newDelivery(spoke.name), target);
   const progress = target
     ? applyProgress(context, spoke, delivery, target)
@@ -128,7 +130,7 @@ export function assessSelected(
     hold: findHold(spoke, {
       task: comingTask(progress, delivery),
       passesWindows,
-      awaitsDependenciesOf: revisionToOrder(change?.cause, target, spoke, delivery),
+      awaitsDependenciesOf: revisionBehindDependencies(change?.cause, target, spoke, delivery),
     }),
     admission: findAdmission(inputs, { spoke, delivery, target, next }),
     isAheadOfWave: (revision?.number ?? 0) > (ofWave?.number ?? 0),
@@ -161,7 +163,7 @@ export function holdOn({ hold, admission }: Assessment): Hold | undefined {
   return hold ?? (admission.state === "Awaited" ? admission.hold : undefined);
 }
 
-/** The spoke waits for a dependency, but only because it is unreachable. It is then counted and shown as unreachable. */
+/** The spoke's last contact failed, so the Bundle's dependency cannot become healthy there. It is counted and shown as unreachable. */
 export function isDownBehindDependency(spoke: Assessment): boolean {
   return (
     holdOn(spoke)?.reason === "DependencyNotReady" &&

@@ -12,7 +12,7 @@ import {
   waitFor,
 } from "../../model/delivery.ts";
 import type { WaitReason } from "../../model/reasons.ts";
-import { isHealthGated } from "./health-gate.ts";
+import { mustBeHealthy } from "./must-be-healthy.ts";
 
 /** Takes about a minute, which lets a webhook restart without rolling a fleet back. */
 const TRANSIENT_ATTEMPTS_BEFORE_FAILURE = 5;
@@ -97,7 +97,7 @@ export function waitTimeout(
   delivery: Delivery,
 ): string | undefined {
   if (intent.action === "remove") return undefined;
-  return reason !== "AwaitingRemoval" || isHealthGated(health, delivery, intent.hash) ? health.timeout : undefined;
+  return reason !== "AwaitingRemoval" || mustBeHealthy(health, delivery, intent.hash) ? health.timeout : undefined;
 }
 
 /** For something that has been watched since `sinceMs`. What goes wrong mostly does so early, so polls start close together. */

@@ -10,10 +10,11 @@ import type { Snapshot } from "../snapshot.ts";
 import { dependencyCheck, type UnmetDependency } from "./dependencies.ts";
 
 /**
- * What keeps workers off one spoke, whatever its wave and the other spokes are doing. To add a new kind, add it to
- * `HoldReason` and here, and return it from `ownHoldCheck`, or from `holdCheck` if it depends on other Bundles. The type
- * checker then asks for its row in `WAVE_EFFECTS`, and for its words in shared/report. Unless it has an `untilMs`, whatever
- * ends it has to requeue the Bundle.
+ * What keeps a change from one spoke, whatever its wave and the other spokes are doing. To add a new kind:
+ * 1. Add it to `HoldReason` (model/reasons.ts), to this type and to `WAVE_EFFECTS`.
+ * 2. Return it from `ownHoldCheck`, or from `holdCheck` if it depends on other Bundles.
+ * 3. Give it a state and a sentence in report/holds.ts. The worker, the status, the commands and the console need no other edit.
+ * Unless it has an `untilMs`, whatever ends it has to requeue the Bundle. An edit to a Spoke's labels or values already does.
  */
 export type Hold =
   | { reason: "Paused"; pause: PauseInForce; untilMs?: number }
@@ -24,7 +25,7 @@ export type Hold =
  * What a held spoke means for its wave.
  * PassesWithout: the wave does not wait for it, and does not count it as healthy, failed or unreachable.
  * IsHeld: the wave and those after it wait, and the wave is shown as Held once only such spokes are left.
- * KeepsRolling: the wave waits, and a spoke that has begun its change keeps its turn.
+ * KeepsRolling: the wave waits but is still shown as Rolling, and a spoke that has begun its change keeps its turn.
  */
 type WaveEffect = "PassesWithout" | "IsHeld" | "KeepsRolling";
 
@@ -42,14 +43,18 @@ export function waveEffect(hold: Hold | undefined): WaveEffect | undefined {
 export interface Intention {
   /** Absent if there is nothing to do. */
   task?: Task;
+  /** It is exempt from closed windows. */
   passesWindows: boolean;
-  /** The revision that it would write, unless the change's cause waits for no dependency. */
+  /** The revision that it would write, if that has to wait for the Bundle's dependencies. */
   awaitsDependenciesOf?: RevisionRef;
 }
 
 export type HoldCheck = (spoke: SpokeState, intention: Intention) => Hold | undefined;
 
-/** The holds that need no other Bundle's rows. A worker checks these again before it starts on a spoke. */
+/**
+ * The holds that need no other Bundle's rows. A worker calls this again before it starts on a spoke.
+ * `holds` is the namespace's row of pauses and windows.
+ */
 export function ownHoldCheck(bundle: BundleState, holds: Holds, nowMs: number): HoldCheck {
   const closedWindow = windowCheck(holds.windows, bundle.labels, nowMs);
   return (spoke, { task, passesWindows }) => {

@@ -18,7 +18,7 @@ import {
 } from "./visit.ts";
 import type { WorkOrder } from "./work-order.ts";
 
-/** Carries out a work order on one spoke: prepare, visit, record. It ends by releasing the lease. */
+/** Carries out a work item that is still wanted, the `order`: prepare, visit, record. It ends by releasing the lease. */
 export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrder): Promise<void> {
   const { store } = ports;
   const { bundle } = order;
@@ -26,7 +26,7 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrde
   const request = await prepareVisit(ports, order, before);
 
   async function storeInventory(progress: VisitProgress, outcome: Sent["outcome"]): Promise<StoredInventory> {
-    // On a new cluster, only what this visit sends counts.
+    // `sent` says which manifests each object was last written from. Earlier ones say nothing about a new cluster.
     const earlier = isSameCluster(before, progress.clusterUID)
       ? request
       : { inventory: [], sent: request.sent.slice(0, 1).map((each): Sent => ({ ...each, outcome: "Partial" })) };
@@ -41,7 +41,7 @@ export async function deliverToSpoke(ports: Ports, lease: Lease, order: WorkOrde
   const report = await visitSpoke(ports, request, saveProgress);
 
   const result = report.applied?.result;
-  // The row is about to forget a cluster that keeps objects at this revision.
+  // The delivery is about to forget a cluster that keeps its objects, so the Bundle's row records their revision.
   const leavesCluster =
     report.otherCluster !== undefined || (order.task === "remove" && Boolean(result?.inventory.length));
   if (leavesCluster && bundle.lifecycle === "Live" && withFormerClusters(bundle, [before])) {

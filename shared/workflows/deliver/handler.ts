@@ -17,7 +17,10 @@ const BYTES_IN_FLIGHT = 32 * 1024 * 1024;
 /** With less time than this left, a spoke is left for the next round. */
 const MIN_TIME_LEFT_MS = 45 * SECOND_MS;
 
-/** The `deliver` function: serves one batch of a round. The next step finds in the table whatever it leaves undone. */
+/**
+ * The `deliver` function: serves one batch of a round. The next reconcile finds in the table whatever it leaves undone.
+ * `job` names the Bundle, and its `run` is the name of the execution.
+ */
 export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch): Promise<void> {
   const bundle = { namespace: job.namespace, name: job.bundle ?? "" };
   await ports.store.upgrade(job.namespace, ports.now());
@@ -32,11 +35,12 @@ export async function handleDeliver(ports: Ports, { job, key, from, to }: Batch)
 
   async function serve(item: WorkItem, row: RowHandle<Delivery> | undefined): Promise<void> {
     if (!row || isSuperseded || ports.now() > lastStartMs) return;
-    // Lease first, then read: a planner that commits after the read sees the row as busy, and comes back to it.
+    // Lease first, then read: a planner that commits after the read sees the delivery as leased, and comes back to it.
     const lease = await Lease.take(ports, row, item.spoke);
     if (!lease) return;
     try {
       const context = await ports.store.deliveryContext(bundle, item.spoke);
+      // For a team, the grant is checked again, and the Spoke gets the labels and values that its owner has now.
       context.spoke = await currentSpoke(ports, context.spoke);
       const order = confirmWork(context, lease.delivery, { executionName: job.run, round, nowMs: ports.now() }, item);
       isSuperseded ||= order === "Superseded";

@@ -20,8 +20,8 @@ import { scopedRollbacks } from "../../rollout/releases/assignments.ts";
 import { findRevision } from "../../rollout/releases/revisions.ts";
 import { timedWait, waitTimeout, withBackoff } from "../../rollout/spokes/backoff.ts";
 import { attemptSettingsHash } from "../../rollout/spokes/delivery-progress.ts";
-import { isHealthGated } from "../../rollout/spokes/health-gate.ts";
 import { withHeld } from "../../rollout/spokes/held-before.ts";
+import { mustBeHealthy } from "../../rollout/spokes/must-be-healthy.ts";
 import { LATE_WRITE_MS } from "../lease.ts";
 import type { VisitRequest } from "./prepare.ts";
 import {
@@ -61,7 +61,7 @@ function withChange(delivery: Delivery, { order, rendering: { hash } }: VisitReq
 function withChangeSettled(delivery: Delivery, { order, rendering: { hash } }: VisitRequest): Delivery {
   const { change, health, lastError, wait } = delivery;
   if (appliedHash(delivery) !== hash) return delivery;
-  const isGated = isHealthGated(order.policy.health, delivery, hash);
+  const isGated = mustBeHealthy(order.policy.health, delivery, hash);
   const isHealthy = !isGated || (health?.state === "Healthy" && health.hash === hash && !wait);
   const isSettled = isHealthy && !lastError && change?.hash === hash && change.isBegun;
   return { ...withHeld(delivery, order.revision, hash), change: isSettled ? undefined : change };

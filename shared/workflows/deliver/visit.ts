@@ -18,7 +18,7 @@ import type { Assignment } from "../../model/revision.ts";
 import { targetRevision } from "../../rollout/releases/assignments.ts";
 import { isPruneApproved } from "../../rollout/releases/revisions.ts";
 import { formerRevision, withFormerClusters } from "../../rollout/spokes/former-clusters.ts";
-import { isHealthGated } from "../../rollout/spokes/health-gate.ts";
+import { mustBeHealthy } from "../../rollout/spokes/must-be-healthy.ts";
 import { type Connection, withCluster } from "../contact.ts";
 import type { Ports } from "../ports.ts";
 import { claimsFromTable } from "./claims.ts";
@@ -43,7 +43,7 @@ export interface VisitReport {
   otherCluster?: { admitted?: Assignment };
 }
 
-/** Connects to the spoke, applies and prunes, and reads health. It writes nothing to the table itself. */
+/** Connects to the spoke, applies and prunes, and reads health. It does not write the delivery's row itself. */
 export async function visitSpoke(
   ports: Ports,
   request: VisitRequest,
@@ -60,6 +60,7 @@ export async function visitSpoke(
       if (task === "checkHealth") return finishVisit(ports, request, connection, { errors: [] });
       const otherCluster = findOtherCluster(request, connection.clusterUID);
       if (otherCluster) return { errors: [], otherCluster };
+      // A chart may ask which kinds the cluster serves, so the kinds that this visit's CRDs will add are recorded first.
       await noteBroughtApis(ports, request);
       const result = await apply(ports, request, connection, saveProgress);
       const applied = { clusterUID: connection.clusterUID, result };
@@ -89,8 +90,9 @@ export const isSameCluster = (delivery: Delivery, clusterUID: string): boolean =
   inventoryRef(delivery)?.clusterUID === clusterUID;
 
 /**
- * For a Spoke that now leads to another cluster. Nothing is written in this visit if the revision of the former cluster has
- * to be recorded first, or if this cluster once had a higher revision than the one that is to be delivered.
+ * A Spoke can come to lead to another cluster than its delivery says. This visit then writes nothing in three cases:
+ * the manifests were rendered for the old cluster, the new cluster once had a higher revision than this one, or the
+ * Bundle's row does not yet record which revision the old cluster keeps.
  */
 function findOtherCluster(
   { order, delivery, renderedFor }: VisitRequest,
@@ -125,7 +127,7 @@ async function apply(
     ? { inventory: request.inventory, sequence: delivery.sequence, cause: request.cause }
     : { inventory: [], cause: "Change" as const };
   const isPruneLimited = task !== "remove" && !isPruneApproved(bundle, revision.number);
-  const receivers = delivery.handovers.map((handover) => handover.bundle);
+  const handedOverTo = delivery.handovers.map((handover) => handover.bundle);
   return applyDelivery({
     ...{ cluster, bundle, objects, hash, ...earlier },
     lastObjects: request.lastObjects,
@@ -137,6 +139,7 @@ async function apply(
       pruneLimit: isPruneLimited ? { maxPrune: policy.maxPrune, objectCount: objectCountOf(request) } : undefined,
       keptIds: bundle.keptIds,
       foreignAnnotations: policy.foreignAnnotations,
+      // Whether hook and phase annotations count.
       hasRoles: request.hasRoles,
       health: policy.health,
       prunesWhenHealthy: waitsForHealth(request, clusterUID),
@@ -145,7 +148,7 @@ async function apply(
       isRedelivery: appliedRevision(delivery) === revision.number,
       mayHaveLateWrite: request.mayHaveLateWrite,
     },
-    claims: claimsFromTable(ports, bundle, spoke, clusterUID, receivers),
+    claims: claimsFromTable(ports, bundle, spoke, clusterUID, handedOverTo),
     clock: ports,
     saveProgress: (inventory, sequence) => saveProgress({ inventory, sequence, clusterUID }),
   });
@@ -164,7 +167,7 @@ export function healthSoFar({ delivery, rendering }: VisitRequest, clusterUID: s
 function waitsForHealth(request: VisitRequest, clusterUID: string): boolean {
   const { order, delivery, rendering } = request;
   const onThisCluster = { ...delivery, health: healthSoFar(request, clusterUID) };
-  return order.task !== "remove" && isHealthGated(order.policy.health, onThisCluster, rendering.hash);
+  return order.task !== "remove" && mustBeHealthy(order.policy.health, onThisCluster, rendering.hash);
 }
 
 /** Reads health only if it is checked, and this very cluster has all the manifests. */
@@ -178,7 +181,7 @@ async function withHealth(
   const { hash } = request.rendering;
   const result = report.applied?.result;
   const hasAll = result ? isApplied(result) : isSameCluster(delivery, clusterUID) && appliedHash(delivery) === hash;
-  // A wave or a new check may ask for the health of what finished without it.
+  // A delivery that finished while health was turned off is checked only if the scheduler asks for that.
   const isWanted = order.task === "checkHealth" ? order.policy.health.enabled : waitsForHealth(request, clusterUID);
   if (!isWanted || !hasAll) return report;
   try {

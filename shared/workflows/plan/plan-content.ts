@@ -37,6 +37,7 @@ export interface Candidate {
   fingerprint: string;
   /** Someone has approved this very state of the hub, after it was withheld. */
   approval?: Signature;
+  /** What the Bundle's history will say about the revision. */
   entry: Pick<NewRevision, "cause" | "sourceRef" | "commits" | "secretVersions">;
 }
 
@@ -46,6 +47,7 @@ export type ContentPlan = { stall: Stall } | { content: ContentChange; warnings:
 interface Difference {
   changes?: Changes;
   warnings: string[];
+  /** The objects whose last manifest said not to prune them. */
   keptIds?: string[];
 }
 
@@ -60,7 +62,7 @@ interface Comparison {
 const UNKNOWN_DIFFERENCE: Difference = { warnings: [] };
 const NO_DIFFERENCE_YET: Difference = { warnings: [], changes: changesBetween([], []) };
 
-/** Gate 2: content makes a revision only if it changes the manifests of at least one spoke. */
+/** Gate 2: content that is known to change no spoke's manifests is `Equivalent`. It makes no revision, and stays dormant. */
 export async function planContent(ports: Ports, stored: BundleState, candidate: Candidate): Promise<ContentPlan> {
   const { store } = ports;
   const { content: given, policy, followed, needsFirstRevision } = candidate;
@@ -88,6 +90,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
     followed,
   });
   const before = newest && (await unlessMissing(renderable(newest)));
+  // A value that moves to a Secret changes no object's hash. So that a new revision hides the value, the content has a counter of such moves.
   const content = withSecrecyChanges(
     before?.content,
     recipe ? { ...given, recipe: { ...recipe, earlier: before?.number } } : given,
@@ -110,7 +113,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
   const difference = isEquivalent ? undefined : await findDifference(ports, stored, before, comparison, policy);
   if (!difference && !needsFirstRevision) return { content: { kind: "Equivalent", hash }, warnings: trial.warnings };
 
-  // A comment in a template changes a chart's hash and none of its manifests. That must not end a rollback.
+  // A comment in a template changes a chart's hash and none of its manifests. A revision would end a rollback, so none is made.
   const isStillRolledBack = recipe && !needsFirstRevision && stored.hubContentHash && activeRollback(stored);
   const rejected = isStillRolledBack ? stored.history.find(({ rollback }) => !rollback) : undefined;
   const rejectedContent = rejected && (await unlessMissing(renderable(rejected)));
@@ -119,7 +122,7 @@ export async function planContent(ports: Ports, stored: BundleState, candidate: 
 
   const { approval } = candidate;
   const broughtBack = await findBroughtBack(ports, stored, { after, policy, spokes, budget });
-  // Where only some waves were rolled back, the others need not wait.
+  // What was rolled back in some waves waits for an approval in those. Anything else that comes back is withheld.
   const everywhere = broughtBack.find((rollback) => !rollback.canWaitForApproval);
   if (everywhere && !approval) {
     const message = describeBroughtBack({ revision: everywhere.rejected.number, by: everywhere.by });
@@ -175,6 +178,7 @@ async function findDifference(
     // Not every spoke has been rendered, so assume a change. Gate 3 still skips the spokes that have none.
     if (hashes.waiting.length > 0 || earlier?.waiting.length || known.some(hasFailed)) return UNKNOWN_DIFFERENCE;
     // Values that start or cease to be followed change no spoke today, but they decide what the next rotation does.
+    // `definitions` says where the value of each `${hashgate:…}` in the manifests comes from.
     const followedIn = ({ definitions, recipe }: Content): string =>
       hashJson([followedKeys(definitions).sort(), followedFiles(recipe)]);
     return before && followedIn(before.content) !== followedIn(content) ? NO_DIFFERENCE_YET : undefined;

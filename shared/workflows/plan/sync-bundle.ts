@@ -54,6 +54,7 @@ export interface PlanOptions {
 
 interface Comparison {
   stored: BundleState;
+  /** Its `fingerprint` is a hash of all that planning reads. The row keeps the one that was last planned. */
   hub: HubBundle;
   /** The commits, digests or versions that its remote sources resolve to. */
   remotes?: RemoteState[];
@@ -154,13 +155,14 @@ class BundleSync {
         comparison.remotes,
       );
     }
-    if (verdict === "InProgress") await this.#attempt.waitFor(stored);
-    else if ("spec" in hub.inputs) await this.#syncDependencies(hub.inputs.spec, comparison.remotes ?? []);
-    if (
-      verdict === "InProgress" ||
-      !(await this.#attempt.begin(stored, hub.fingerprint, readSafetySettings(hub.object?.spec)))
-    )
+    if (verdict === "InProgress") {
+      await this.#attempt.waitFor(stored);
       return this.#compare();
+    }
+    if ("spec" in hub.inputs) await this.#syncDependencies(hub.inputs.spec, comparison.remotes ?? []);
+    // `paused`, `prune` and `deletionPolicy` are stored at once, so that they apply even if this planner crashes.
+    const safetySettings = readSafetySettings(hub.object?.spec);
+    if (!(await this.#attempt.begin(stored, hub.fingerprint, safetySettings))) return this.#compare();
     if (this.#ifCrashed === "Retry") this.#ifCrashed = "Plan";
     try {
       const lastGood = await unlessMissing(this.#ports.store.followedValues(stored.followed?.key));
@@ -174,8 +176,8 @@ class BundleSync {
   }
 
   /**
-   * Events come in any order, so a change that came with this one may not have been planned yet. If this revision were
-   * made first, it would overtake that change. The dependencies' own events, or the poll, have them reconciled.
+   * A dependency may have been edited together with this Bundle, and its event may come later. So each is planned first,
+   * or this Bundle's new revision would not wait for it. The dependency's own event then reconciles it.
    */
   async #syncDependencies(spec: BundleSpec, remotes: RemoteState[]): Promise<void> {
     const { namespace } = this.#name;
@@ -208,20 +210,20 @@ class BundleSync {
     return comparison;
   }
 
-  /** Returns false if another planner or a command has changed the plan since it was read. A rollout's progress is no such change. */
+  /** Returns false if another planner or a command has since changed what `change` was based on. A rollout's progress does not count. */
   #commit({ stored, hub }: Comparison, change: BundleChange): Promise<boolean> {
     const basis = ({ fingerprint, lastRevision, lastSerial, lifecycle, pin }: BundleState): string =>
       hashJson({ fingerprint, lastRevision, lastSerial, lifecycle, pin });
     return this.#row.update((current = newBundleState(stored)) => {
       if (basis(current) !== basis(stored)) return undefined;
-      // A reconcile since the read may have published the status that made the row look out of date.
+      // A status that a reconcile published after the row was read makes the row look restored from a backup. That doubt is false.
       const isNewDoubt = "hub" in change && change.hub.comeback?.doubt && !stored.comeback?.doubt;
       if (isNewDoubt && current.reconciledMs !== stored.reconciledMs) return undefined;
       const changed = withHubEdit(current, applyChange(current, change), this.#ports.now());
       const planning = hasPlanningFailed(changed) ? current.planning : undefined;
       const next = { ...changed, planning, fingerprint: hub.fingerprint };
       if (isRealChange(current, next)) return withRequeue(next, this.#ports.now());
-      // A commit that changes nothing is still reported to its host, and the reconcile does that.
+      // A Git commit that changes no manifest still gets a commit status from the reconcile, if notifications ask for one.
       const isReported = next.receivers?.some(isGitHost) && hashJson(next.commits) !== hashJson(current.commits);
       return withObservedGeneration({ ...next, requeues: next.requeues + Number(isReported ?? false) });
     });

@@ -21,7 +21,7 @@ import { collectGarbage } from "./garbage.ts";
 import { readAlarms } from "./read-alarms.ts";
 
 const MAX_PASSES = 12;
-/** After this many, requeues that keep coming no longer restart the reconcile. An execution looks again a second later. */
+/** After this many passes, requeues that keep coming no longer restart the reconcile. An execution looks again a second later. */
 const MAX_RESTARTS_FOR_REQUEUES = 3;
 
 export interface ReconcileResult {
@@ -44,6 +44,7 @@ export async function reconcileOnce(ports: Ports, name: HubName, caller?: string
   for (let passes = 0; passes < MAX_PASSES; passes++) {
     const bundle = await row.read();
     if (!bundle || (await isLeftToAnother(ports, bundle, caller))) return {};
+    // The execution is about to be replaced. Its workers could still begin on a spoke, so its round is called off first.
     if (!caller && hasOpenRound(bundle)) {
       await dismissExecution(ports, row, bundle);
       continue;
@@ -59,7 +60,7 @@ export async function reconcileOnce(ports: Ports, name: HubName, caller?: string
     const decision = decide(snapshot);
     const view = describeDecision(snapshot, decision);
 
-    // Commit. Some changes outdate the snapshot, so each of those is made alone.
+    // Commit. A transition is an edit to the row that outdates the snapshot, as an automatic rollback does. It is committed alone.
     if (await cleanUpDeliveries(ports, snapshot, decision)) continue;
     const transition = findTransition(snapshot, decision);
     if (transition) {
