@@ -180,8 +180,8 @@ export class LocalCluster {
 
   async #serves(paths: string[]): Promise<boolean> {
     try {
-      const statuses = await Promise.all(paths.map((path) => this.#getStatus(path)));
-      return statuses.every((status) => status === 200);
+      for (const path of paths) if ((await this.#getStatus(path)) !== 200) return false;
+      return true;
     } catch {
       return false;
     }

@@ -37,6 +37,8 @@ export interface FleetOptions {
   gitDir?: string;
   hub?: Omit<ClusterSpec, "name">;
   accountConcurrency?: number;
+  /** More environment variables for every function. */
+  functionVariables?: Record<string, string>;
   onProgress?(message: string): void;
   /** Called before anything reaches the stack. */
   onRunner?(runner: Runner): void;
@@ -74,7 +76,7 @@ export async function startLocalFleet(options: FleetOptions): Promise<LocalFleet
 
 async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): Promise<LocalFleet> {
   const workDir = cleanup.adopt(temporaryFolder(), removeFolder);
-  const { dir = workDir, stack = {}, gitDir, accountConcurrency, onProgress } = options;
+  const { dir = workDir, stack = {}, gitDir, accountConcurrency, functionVariables, onProgress } = options;
   const logDir = join(dir, "logs");
   const assemblyDir = join(workDir, "cdk.out");
   const namespaces = Object.keys(stack.namespaces ?? { [DEFAULT_HUB_NAMESPACE]: {} });
@@ -90,7 +92,7 @@ async function assemble(options: FleetOptions, cleanup: AsyncDisposableStack): P
     ...(gitDir && { webhookSecretArn: WEBHOOK_SECRET_ARN }),
   };
   const template = synthesize(context, assemblyDir, context.agents ? await freePort() : undefined);
-  const runner = await Runner.start({ template, assemblyDir, logDir, accountConcurrency });
+  const runner = await Runner.start({ template, assemblyDir, logDir, accountConcurrency, functionVariables });
   cleanup.defer(() => runner.stop());
   options.onRunner?.(runner);
   // As with a real host, a webhook that fails is left to the sweep.

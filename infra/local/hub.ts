@@ -23,7 +23,9 @@ export async function expectOk<T = Json>(api: KubeApi, request: KubeRequest): Pr
 export async function installHub(hub: LocalCluster, namespaces: string[], busName: string): Promise<void> {
   const forwarderCode = readFileSync(bundlePath("forwarder"), "utf8");
   const items = hubManifests({ namespaces, teams: namespaces.slice(1), busName, region: REGION, forwarderCode });
-  await hub.kubectl(["apply", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  // Otherwise kubectl would have the new API server build its OpenAPI documents, which takes seconds.
+  const flags = ["--server-side", "--validate=false"];
+  await hub.kubectl(["apply", ...flags, "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   await kindsServed(hub);
 }
 

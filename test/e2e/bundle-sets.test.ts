@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, it } from "vitest";
 import { environmentUnder } from "../../infra/local/env-file.ts";
 import { LOOPBACK_URLS } from "../../shared/api/urls.ts";
 import { eventually } from "../support/eventually.ts";
-import { chartFiles, packaged, removeScratch, serveCharts, serveGit, under } from "../support/hosts.ts";
+import { chartFiles, packaged, serveCharts, serveGit, under } from "../support/hosts.ts";
 import { bundleFile } from "../support/memory/manifests.ts";
 import { configMap, targetsOf, useStage } from "../support/stage.ts";
 
@@ -53,10 +53,7 @@ beforeAll(async () => {
   await charts.publish(await packaged(chart("addon", "1.0.0")), await packaged(chart("addon", "2.0.0")));
   repository = git.repository("ops.git");
 });
-afterAll(async () => {
-  await Promise.all([git.close(), charts.close()]);
-  removeScratch();
-});
+afterAll(() => Promise.all([git.close(), charts.close()]));
 
 async function poll() {
   await stage.fleet.tick("sweep");

@@ -3,17 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { readDocuments } from "../../shared/manifest/documents.ts";
 import { eventually } from "../support/eventually.ts";
-import {
-  CHARTS,
-  chartFiles,
-  folderOf,
-  hasCharts,
-  objectsIn,
-  packaged,
-  removeScratch,
-  run,
-  serveCharts,
-} from "../support/hosts.ts";
+import { CHARTS, chartFiles, folderOf, hasCharts, objectsIn, packaged, run, serveCharts } from "../support/hosts.ts";
 import { configMap, secret, useStage } from "../support/stage.ts";
 
 const SPOKES = [
@@ -29,10 +19,7 @@ beforeAll(async () => {
   repository = await serveCharts();
   for (const { name, values } of SPOKES) await hub.patch(`spokes/${name}`, { spec: { values } });
 });
-afterAll(async () => {
-  await repository.close();
-  removeScratch();
-});
+afterAll(() => repository.close());
 
 const fromRepository = (name: string, version = "*") => ({
   sources: [{ chart: { url: repository.url, name, version } }],

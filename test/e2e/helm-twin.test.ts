@@ -1,8 +1,8 @@
-import { afterAll, describe, expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { auditMark, readAuditLog } from "../../infra/local/audit-log.ts";
 import { Dice } from "../simulation/dice.ts";
 import { eventually } from "../support/eventually.ts";
-import { folderOf, packaged, removeScratch, run, serveCharts } from "../support/hosts.ts";
+import { folderOf, packaged, run, serveCharts } from "../support/hosts.ts";
 import { chartWith, FEATURES, type Feature } from "../support/small-charts.ts";
 import { namespace, secret, useStage } from "../support/stage.ts";
 
@@ -13,7 +13,6 @@ const stage = useStage({
   keepsBundles: true,
   spokes: [{ name: "ours", labels: { by: "hashgate" } }, { name: "twin" }],
 });
-afterAll(removeScratch);
 
 const SEEDS = Number(process.env.TWIN_SEEDS ?? 3);
 const ALL = Object.keys(FEATURES) as Feature[];

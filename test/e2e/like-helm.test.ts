@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { environmentUnder } from "../../infra/local/env-file.ts";
 import { eventually } from "../support/eventually.ts";
-import { folderOf, packaged, removeScratch, run, serveCharts } from "../support/hosts.ts";
+import { folderOf, packaged, run, serveCharts } from "../support/hosts.ts";
 import { held, job, useLiveSpoke } from "../support/live.ts";
 import { chartWith, jobTemplate, templateOf } from "../support/small-charts.ts";
 import { configMap, deployment, namespace, secret } from "../support/stage.ts";
@@ -16,10 +16,7 @@ let repository: Awaited<ReturnType<typeof serveCharts>>;
 beforeAll(async () => {
   repository = await serveCharts();
 });
-afterAll(async () => {
-  await repository.close();
-  removeScratch();
-});
+afterAll(() => repository.close());
 
 /** A Bundle of these chart files, in a namespace of its name. */
 async function released(name: string, files: object, spec: object = {}) {

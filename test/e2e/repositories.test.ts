@@ -6,17 +6,7 @@ import { environmentUnder } from "../../infra/local/env-file.ts";
 import { LOOPBACK_URLS } from "../../shared/api/urls.ts";
 import { eventually } from "../support/eventually.ts";
 import { witness } from "../support/fetched.ts";
-import {
-  chartFiles,
-  folderOf,
-  objectsIn,
-  packaged,
-  removeScratch,
-  run,
-  serveCharts,
-  serveGit,
-  under,
-} from "../support/hosts.ts";
+import { chartFiles, folderOf, objectsIn, packaged, run, serveCharts, serveGit, under } from "../support/hosts.ts";
 import { newAgeKey, sops } from "../support/sops.ts";
 import { serveSsh } from "../support/ssh-host.ts";
 import { configMap, secret, targetsOf, useStage } from "../support/stage.ts";
@@ -42,10 +32,7 @@ beforeAll(async () => {
   [git, charts] = [await serveGit(), await serveCharts()];
   await charts.publish(await packaged(appChart("1.0.0")), await packaged(appChart("2.0.0")));
 });
-afterAll(async () => {
-  await Promise.all([git.close(), charts.close()]);
-  removeScratch();
-});
+afterAll(() => Promise.all([git.close(), charts.close()]));
 
 const appChart = (version: string) =>
   chartFiles(

@@ -1,14 +1,13 @@
 import { gunzipSync } from "node:zlib";
 import { DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
-import { afterAll, describe, expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { environmentUnder } from "../../infra/local/env-file.ts";
 import { viewRequest } from "../../shared/api/view.ts";
-import { chartFiles, folderOf, objectsIn, removeScratch, run } from "../support/hosts.ts";
+import { chartFiles, folderOf, objectsIn, run } from "../support/hosts.ts";
 import { configMap, deployment, secret, targetsOf, useStage } from "../support/stage.ts";
 import { allRows } from "../support/table.ts";
 
 const stage = useStage({ spokes: 1 });
-afterAll(removeScratch);
 const { hub, until, deliver, put, rest } = stage;
 const spoke = stage.spoke(1);
 

@@ -12,7 +12,6 @@ import {
   hasRegistry,
   objectsIn,
   packaged,
-  removeScratch,
   run,
   serveCharts,
   serveGit,
@@ -34,10 +33,7 @@ let git: Awaited<ReturnType<typeof serveGit>>;
 beforeAll(async () => {
   git = await serveGit();
 });
-afterAll(async () => {
-  await git.close();
-  removeScratch();
-});
+afterAll(() => git.close());
 
 const notes = (name: string) =>
   Promise.all(SPOKES.map(async (spoke) => (await stage.spoke(spoke).get(`configmaps/${name}`))?.data.v));

@@ -6,7 +6,7 @@ import { REGION } from "../../infra/local/aws/account.ts";
 import { makeKubeconfig } from "../../infra/local/kubeconfig.ts";
 import { LOOPBACK_URLS } from "../../shared/api/urls.ts";
 import { eventually } from "../support/eventually.ts";
-import { chartFiles, folderOf, removeScratch, serveGit, under } from "../support/hosts.ts";
+import { chartFiles, folderOf, serveGit, under } from "../support/hosts.ts";
 import { newCertificate, sendJson, serveHttps } from "../support/loopback.ts";
 import { bundleFile } from "../support/memory/manifests.ts";
 import { blob, caseFile, useStage } from "../support/stage.ts";
@@ -97,10 +97,7 @@ beforeAll(async () => {
     },
   );
 });
-afterAll(async () => {
-  await Promise.all([git.close(), authenticator.close()]);
-  removeScratch();
-});
+afterAll(() => Promise.all([git.close(), authenticator.close()]));
 
 async function expectFilled(name: string) {
   await eventually(async () => expect((await cluster.get(`blobs/${name}`))?.spec).toEqual({ size: `for-${name}` }));

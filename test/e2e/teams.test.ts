@@ -11,7 +11,7 @@ import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import { Store } from "../../shared/store/store.ts";
 import { eventually } from "../support/eventually.ts";
-import { chartFiles, folderOf, packaged, removeScratch, serveCharts } from "../support/hosts.ts";
+import { chartFiles, folderOf, packaged, serveCharts } from "../support/hosts.ts";
 import { templateOf } from "../support/small-charts.ts";
 import { configMap, deployment, secret, useStage } from "../support/stage.ts";
 
@@ -455,7 +455,6 @@ describe("a viewer", () => {
 
   it("compares two revisions, and renders a chart of its own with stand-ins for secret values", async () => {
     const chart = (template: string) => folderOf(chartFiles("app", "1.0.0", { "a.yaml": template }));
-    onTestFinished(removeScratch);
     const note = (name: string, v: string) =>
       `{apiVersion: v1, kind: ConfigMap, metadata: {name: ${name}}, data: {v: "${v}"}}`;
     const helm = { values: { password: "${hashgate:values.password}" } };

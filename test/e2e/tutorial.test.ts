@@ -3,15 +3,12 @@ import { afterAll, expect, it, onTestFinished } from "vitest";
 import { startClusters } from "../../infra/local/clusters.ts";
 import { removeFolder, temporaryFolder } from "../../infra/local/temporary-folder.ts";
 import { eventually } from "../support/eventually.ts";
-import { removeScratch, serveGit } from "../support/hosts.ts";
+import { serveGit } from "../support/hosts.ts";
 import { runPage } from "../support/manual-page.ts";
 import { configMap } from "../support/stage.ts";
 
 const dir = temporaryFolder();
-afterAll(() => {
-  removeFolder(dir);
-  removeScratch();
-});
+afterAll(() => removeFolder(dir));
 
 it("runs the tutorial's commands", { timeout: 400_000 }, async () => {
   await runPage("tutorial.md", { "/tmp/fleet": join(dir, "tutorial"), "/tmp/ops": join(dir, "ops") });

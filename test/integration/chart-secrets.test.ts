@@ -1,4 +1,4 @@
-import { afterAll, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { bundleSpec } from "../../shared/api/bundle.ts";
 import { previewRenderer } from "../../shared/content/previewing.ts";
@@ -10,11 +10,9 @@ import { runTool } from "../../shared/sources/tools/render.ts";
 import { Blobs } from "../../shared/store/blobs.ts";
 import { withoutWrites } from "../../shared/store/storage.ts";
 import { spoke } from "../support/bundle-content.ts";
-import { chartFiles, removeScratch } from "../support/hosts.ts";
+import { chartFiles } from "../support/hosts.ts";
 
 // What is shown of a chart that the real Helm renders with a secret value.
-
-afterAll(removeScratch);
 
 async function render(password: string, template: string, more: object = {}) {
   const files = Object.entries(chartFiles("app", "1.0.0", { "a.yaml": `{{ $p := .Values.password }}\n${template}` }));

@@ -10,7 +10,7 @@ import { usedFiles } from "../../shared/manifest/tree/used-files.ts";
 import { resolveAll } from "../../shared/sources/fetch/fetch.ts";
 import { sha256 } from "../../shared/sources/fetch/registry.ts";
 import { fetched, reachOf, witness } from "../support/fetched.ts";
-import { chartFiles, folderOf, packaged, removeScratch, serveCharts, serveGit, under } from "../support/hosts.ts";
+import { chartFiles, folderOf, packaged, serveCharts, serveGit, under } from "../support/hosts.ts";
 import { sendJson } from "../support/loopback.ts";
 
 // What the fetch function does, against hosts on loopback.
@@ -19,10 +19,7 @@ let git: Awaited<ReturnType<typeof serveGit>>;
 beforeAll(async () => {
   git = await serveGit();
 });
-afterAll(async () => {
-  await git.close();
-  removeScratch();
-});
+afterAll(() => git.close());
 
 async function tarOf(entries: [header: object, content?: string | Buffer][]): Promise<Buffer> {
   const archive = pack();

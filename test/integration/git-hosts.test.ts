@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { download, resolveAll } from "../../shared/sources/fetch/fetch.ts";
 import { fetched, reachOf, witness } from "../support/fetched.ts";
-import { folderOf, removeScratch, run, serveGit } from "../support/hosts.ts";
+import { folderOf, run, serveGit } from "../support/hosts.ts";
 import { newSshKey, serveSsh } from "../support/ssh-host.ts";
 
 // Git's own server, behind the quirks that hosts are documented to have.
@@ -13,10 +13,7 @@ let git: Awaited<ReturnType<typeof serveGit>>;
 beforeAll(async () => {
   git = await serveGit();
 });
-afterAll(async () => {
-  await git.close();
-  removeScratch();
-});
+afterAll(() => git.close());
 
 let count = 0;
 function repositoryOf(files: object) {

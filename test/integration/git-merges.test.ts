@@ -7,7 +7,7 @@ import { treeDigest, unpackTree } from "../../shared/manifest/tree/tree.ts";
 import { postCommitStatus } from "../../shared/sources/fetch/commit-status.ts";
 import { compareDownloads, download, downloadDefinitions, resolveMerged } from "../../shared/sources/fetch/fetch.ts";
 import { reachOf } from "../support/fetched.ts";
-import { removeScratch, serveGit } from "../support/hosts.ts";
+import { serveGit } from "../support/hosts.ts";
 import { serveHttp } from "../support/loopback.ts";
 
 const reach = reachOf(LOOPBACK_URLS);
@@ -16,10 +16,7 @@ let count = 0;
 beforeAll(async () => {
   host = await serveGit();
 });
-afterAll(async () => {
-  await host.close();
-  removeScratch();
-});
+afterAll(() => host.close());
 
 function repositoryOf(files: object) {
   const repository = host.repository(`r${++count}.git`);

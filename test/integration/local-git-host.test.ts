@@ -1,9 +1,7 @@
-import { afterAll, expect, it, onTestFinished, vi } from "vitest";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { findGitDir, serveRepository } from "../../infra/local/git-host.ts";
 import { eventually } from "../support/eventually.ts";
-import { folderOf, removeScratch, run, serveGit } from "../support/hosts.ts";
-
-afterAll(removeScratch);
+import { folderOf, run, serveGit } from "../support/hosts.ts";
 
 it("serves a repository to Git, tells of each commit, takes no push, and answers at no other path", async () => {
   const git = await serveGit();

@@ -1,14 +1,13 @@
 import { join } from "node:path";
-import { afterAll, afterEach, expect, it, onTestFinished, vi } from "vitest";
+import { afterEach, expect, it, onTestFinished, vi } from "vitest";
 import { openHub } from "../../cli/hub/access.ts";
-import { folderOf, removeScratch, run } from "../support/hosts.ts";
+import { folderOf, run } from "../support/hosts.ts";
 import { newCertificate, sendJson, serveHttp2, serveHttps } from "../support/loopback.ts";
 
 // The command line must be the same user to the hub that kubectl is.
 
 const tls = newCertificate();
 afterEach(() => vi.unstubAllEnvs());
-afterAll(removeScratch);
 
 /** The headers that say who is asking, in the order of their names. */
 function identityIn(rawHeaders: string[]): string[] {

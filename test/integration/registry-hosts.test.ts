@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { sha256 } from "../../shared/sources/fetch/registry.ts";
 import { fetched, witness } from "../support/fetched.ts";
-import { chartFiles, packaged, removeScratch } from "../support/hosts.ts";
+import { chartFiles, packaged } from "../support/hosts.ts";
 import { sendJson } from "../support/loopback.ts";
 
 // Registries that behave as the public ones are documented to.
@@ -15,7 +15,6 @@ let layer: Buffer;
 beforeAll(async () => {
   layer = readFileSync(await packaged(chartFiles("app", "1.0.0", {})));
 });
-afterAll(removeScratch);
 
 const manifestWith = (mediaType: string, more = {}) =>
   Buffer.from(JSON.stringify({ layers: [{ mediaType, digest: sha256(layer) }], ...more }));

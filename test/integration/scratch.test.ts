@@ -1,14 +1,13 @@
 import { readdirSync } from "node:fs";
-import { afterAll, afterEach, expect, it, vi } from "vitest";
+import { afterEach, expect, it, vi } from "vitest";
 import { handler as fetchFunction } from "../../functions/fetch.ts";
 import { handler as renderFunction } from "../../functions/render.ts";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { NAMESPACES_VARIABLE, packNamespaces } from "../../shared/api/settings.ts";
 import { PROGRAMS_VARIABLE } from "../../shared/api/tools.ts";
-import { folderOf, removeScratch } from "../support/hosts.ts";
+import { folderOf } from "../support/hosts.ts";
 
 afterEach(() => vi.unstubAllEnvs());
-afterAll(removeScratch);
 
 it.each([
   ["fetch", () => fetchFunction({ action: "resolve", namespace: "hashgate", remotes: [] }, { invokedFunctionArn: "" })],

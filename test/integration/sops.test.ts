@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import * as fc from "fast-check";
 import { loadAll } from "js-yaml";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { Keyring } from "../../shared/sources/sops/keyring.ts";
-import { removeScratch } from "../support/hosts.ts";
 import { newAgeKey, sops } from "../support/sops.ts";
 
 // What the real program encrypts, decrypted by both.
@@ -12,7 +11,6 @@ let key: Awaited<ReturnType<typeof newAgeKey>>;
 beforeAll(async () => {
   key = await newAgeKey();
 });
-afterAll(removeScratch);
 
 const encrypted = (name: string, content: string | Buffer, ...flags: string[]) =>
   sops(["--encrypt", "--age", key.recipient, ...flags], name, content);

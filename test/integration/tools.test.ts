@@ -5,7 +5,7 @@ import { readTree } from "../../cli/input/trees.ts";
 import { localPrograms } from "../../infra/local/programs.ts";
 import { packTree } from "../../shared/manifest/tree/tree.ts";
 import { runTool } from "../../shared/sources/tools/render.ts";
-import { chartFiles, folderOf, objectsIn, packaged, removeScratch, run, under } from "../support/hosts.ts";
+import { chartFiles, folderOf, objectsIn, packaged, run, under } from "../support/hosts.ts";
 import { type Loopback, serveHttp } from "../support/loopback.ts";
 import { configMap } from "../support/stage.ts";
 
@@ -15,10 +15,7 @@ let outside: Loopback;
 beforeAll(async () => {
   outside = await serveHttp((_, response) => response.end("{}"));
 });
-afterAll(async () => {
-  await outside.close();
-  removeScratch();
-});
+afterAll(() => outside.close());
 
 function render(files: object, { path = "", helm = undefined, limits = undefined } = {}) {
   const tree = new Map(

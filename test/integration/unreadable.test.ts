@@ -15,7 +15,7 @@ import { openTree } from "../../shared/sources/opening.ts";
 import { Keyring } from "../../shared/sources/sops/keyring.ts";
 import { runTool } from "../../shared/sources/tools/render.ts";
 import { Store } from "../../shared/store/store.ts";
-import { CHARTS, chartFiles, folderOf, hasCharts, packaged, removeScratch, serveGit, under } from "../support/hosts.ts";
+import { CHARTS, chartFiles, folderOf, hasCharts, packaged, serveGit, under } from "../support/hosts.ts";
 import { MemoryBucket, MemoryTable } from "../support/memory/storage.ts";
 import { configMap } from "../support/stage.ts";
 
@@ -25,10 +25,7 @@ let git: Awaited<ReturnType<typeof serveGit>>;
 beforeAll(async () => {
   git = await serveGit();
 });
-afterAll(async () => {
-  await git.close();
-  removeScratch();
-});
+afterAll(() => git.close());
 
 /** Stands for a submodule among the files of a repository. */
 const SUBMODULE = Symbol("submodule");

@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import type { Since } from "../support/fleet.ts";
-import { removeScratch } from "../support/hosts.ts";
 import { configMap, useStage } from "../support/stage.ts";
 import { recorded } from "./fixtures.ts";
 import { serveVault } from "./hosts.ts";
@@ -17,7 +16,7 @@ const RINGS = { key: "ring", operator: "In", values: ["canary", "prod"] };
 export function testUpgradeFrom(format: number) {
   const { commit } = RELEASES.find((release) => release.format === format);
   const options = fleetFor(format);
-  const stage = useStage({ ...options, keepsBundles: true });
+  const stage = useStage({ ...options, keepsBundles: true, isCheckedOnce: true });
   const { hub, until, rest, control } = stage;
   const [canary, prod] = ["canary", "prod"].map(stage.spoke);
 
@@ -28,10 +27,7 @@ export function testUpgradeFrom(format: number) {
     await restore(stage.fleet, commit, host.address);
     sinceUpgrade = stage.fleet.mark();
   });
-  afterAll(async () => {
-    await host.close();
-    removeScratch();
-  });
+  afterAll(() => host.close());
 
   async function acceptedWrites(since: Since) {
     const bySpoke = options.spokes.map(async ({ name }) =>
@@ -46,7 +42,6 @@ export function testUpgradeFrom(format: number) {
   async function writesOf(act: () => Promise<unknown>) {
     const since = stage.fleet.mark();
     await act();
-    // The reports are held against the spokes after each test.
     await stage.fleet.idle({ allowWaiting: true });
     return acceptedWrites(since);
   }

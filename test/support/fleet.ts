@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { STSClient } from "@aws-sdk/client-sts";
@@ -14,7 +13,13 @@ import { s3Bucket } from "../../shared/aws/bucket.ts";
 import { withProof } from "../../shared/aws/caller.ts";
 import { dynamoTable } from "../../shared/aws/table.ts";
 import { Store } from "../../shared/store/store.ts";
-import { CLI } from "./cli.ts";
+import { type CliResult, runCli } from "./cli.ts";
+
+/** Not for the benchmarks, which run outside Vitest. */
+const QUICK_COLD_STARTS = process.env.VITEST && {
+  NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
+  NODE_OPTIONS: `--no-warnings --require ${JSON.stringify(join(import.meta.dirname, "keep-compiled.cjs"))}`,
+};
 
 export interface CliOptions {
   stdin?: string | Uint8Array;
@@ -22,12 +27,6 @@ export interface CliOptions {
   as?: "operator" | "readOnly";
   env?: Record<string, string>;
   cwd?: string;
-}
-
-export interface CliResult {
-  stdout: string;
-  stderr: string;
-  code: number;
 }
 
 interface History {
@@ -60,8 +59,9 @@ export type Fleet = Awaited<ReturnType<typeof startFleet>>;
  * The whole product, for end-to-end tests. Beside what is added here it has all of LocalFleet: `hub` and `spokes`
  * (each with `kubectl`, `api`, `stop` and `start`), `forwarder` (`stop` and `start`), `register` and `runner`.
  * Schedules are off unless `runner.startSchedules()` is called. One fleet at a time in a test file.
+ * `run` is what runs its commands.
  */
-export async function startFleet(options: FleetOptions) {
+export async function startFleet(options: FleetOptions, run = runCli) {
   const history: History = { executions: [], events: [], invocations: [], calls: [], faults: [] };
   // With this variable, any end-to-end file runs with all of its spokes behind agents.
   const hasAgent = process.env.HASHGATE_TEST_AGENTS ? true : undefined;
@@ -69,6 +69,7 @@ export async function startFleet(options: FleetOptions) {
   const local = await startLocalFleet({
     ...options,
     spokes: setups,
+    functionVariables: QUICK_COLD_STARTS,
     onRunner: (runner) => Object.assign(history, record(runner)),
   });
   const { runner, clusters, spokes } = local;
@@ -80,6 +81,7 @@ export async function startFleet(options: FleetOptions) {
     readOnly: credentials.environmentFor(principalOfPolicy(template, "read-only", "ReadOnlyPolicy")),
   };
   // For `table`, `bucket` and any SDK client that a test makes.
+  const environmentBefore = { ...process.env };
   Object.assign(process.env, credentials.environmentFor(ADMINISTRATOR));
   const table = dynamoTable(template.find("AWS::DynamoDB::Table").name);
   const bucket = s3Bucket(template.find("AWS::S3::Bucket").name);
@@ -148,16 +150,9 @@ export async function startFleet(options: FleetOptions) {
         KUBECONFIG: local.kubeconfigPath,
         HASHGATE_DEPLOYMENT: deployment,
         NO_COLOR: "1",
-        ...CLI.env,
         ...environments[as],
       };
-      const settings = { cwd, env: { ...process.env, AWS_PROFILE: undefined, ...ours, ...env }, maxBuffer: 2 ** 28 };
-      return new Promise((resolve) => {
-        const child = execFile(process.execPath, [CLI.main, ...args], settings, (_error, stdout, stderr) =>
-          resolve({ stdout, stderr, code: child.exitCode ?? -1 }),
-        );
-        child.stdin?.on("error", () => {}).end(stdin);
-      });
+      return run(args, { stdin, cwd, env: { AWS_PROFILE: undefined, ...ours, ...env } });
     },
 
     /** `kubectl apply` on the hub, in the served namespace, of YAML or objects. */
@@ -217,6 +212,7 @@ export async function startFleet(options: FleetOptions) {
       const isMeant = (fault: string) => /^read-only |^operator .* s3:ListBucket /.test(fault);
       const faults = history.faults.filter((fault) => !isMeant(fault));
       await local.stop();
+      Object.assign(process.env, environmentBefore);
       if (faults.length > 0) throw new Error(`The local stack saw faults:\n${[...new Set(faults)].join("\n")}`);
     },
   };

@@ -19,7 +19,6 @@ export const hasRegistry = spawnSync("docker-registry", ["--version"]).status ==
 
 const scratch = mkdtempSync(join(tmpdir(), "hashgate-hosts-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
-export const removeScratch = () => rmSync(scratch, { recursive: true, force: true });
 
 /** Nothing of whoever runs the tests is read: no configuration, no credentials. */
 const ENV = { PATH: process.env.PATH, HOME: scratch, GIT_CONFIG_NOSYSTEM: "1" };

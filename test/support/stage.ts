@@ -6,6 +6,7 @@ import { eventually } from "./eventually.ts";
 import { type Fleet, startFleet } from "./fleet.ts";
 import { spokesSynced } from "./spokes-synced.ts";
 import { TruthWatch } from "./truth-watch.ts";
+import { WarmCli } from "./warm-cli.ts";
 
 export const MANIFESTS = join(import.meta.dirname, "../../../shared/manifests");
 export const hasManifests = existsSync(MANIFESTS);
@@ -149,28 +150,46 @@ export type Hands = ReturnType<typeof handsOn>;
 const textOf = (objects: object[] | string | Buffer): string =>
   Array.isArray(objects) ? objects.map((object) => JSON.stringify(object)).join("\n---\n") : String(objects);
 
-/** A spoke starts and idles on less processor time without these. hashgate does not watch it, and reads no stale list. */
-const LEAN_FLAGS = ["--watch-cache=false", "--enable-priority-and-fairness=false"];
+/** An API server starts and idles on less processor time with these. hashgate does not watch a spoke. */
+const HUB_FLAGS = ["--enable-priority-and-fairness=false"];
+const SPOKE_FLAGS = [...HUB_FLAGS, "--watch-cache=false"];
 
-/** One fleet for a test file. Unless `keepsBundles`, each test's Bundles are deleted after it. */
-export function useStage(options: FleetOptions & { keepsBundles?: boolean }) {
+interface StageOptions extends FleetOptions {
+  /** Otherwise each test's Bundles are deleted after it. */
+  keepsBundles?: boolean;
+  /** For many Bundles that each test leaves in their last state: the reports are held against the spokes at the end. */
+  isCheckedOnce?: boolean;
+}
+
+/** One fleet for a test file. After each test, what it reports is held against its spokes. */
+export function useStage(options: StageOptions) {
   let fleet: Fleet;
   let truth: TruthWatch;
+  const cli = new WarmCli();
   const hub = handsOn(() => fleet, "hub", "hashgate");
   beforeAll(async () => {
-    const spokes = spokeSetups(options.spokes).map((spoke) => ({ flags: LEAN_FLAGS, ...spoke }));
-    fleet = await startFleet({ ...options, spokes });
+    const spokes = spokeSetups(options.spokes).map((spoke) => ({ flags: SPOKE_FLAGS, ...spoke }));
+    fleet = await startFleet({ hub: { flags: HUB_FLAGS }, ...options, spokes }, (args, settings) =>
+      cli.run(args, settings),
+    );
     await fleet.idle();
     truth = new TruthWatch(fleet);
   });
   afterEach(async ({ task }) => {
     try {
-      if (task.result?.state !== "fail") await truth.check();
+      if (task.result?.state !== "fail" && !options.isCheckedOnce) await truth.check();
     } finally {
       if (!options.keepsBundles) await deleteBundles();
     }
   });
-  afterAll(() => fleet?.stop());
+  afterAll(async () => {
+    try {
+      if (options.isCheckedOnce) await truth?.check();
+    } finally {
+      cli.stop();
+      await fleet?.stop();
+    }
+  });
 
   async function deleteBundles(): Promise<void> {
     const { items } = await hub.get("bundles");

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { AwsError, REGION } from "./account.ts";
 import type { Statement } from "./resources.ts";
 import type { Template } from "./template.ts";
@@ -65,15 +65,17 @@ export const SECRET_ACCESS_KEY = "local";
 /** Tells callers apart by access key. Only STS verifies signatures, and only those of presigned calls. */
 export class Credentials {
   readonly #principals = new Map<string, Principal>();
+  readonly #salt = randomUUID();
   readonly #endpoint: string;
 
   constructor(endpoint: string) {
     this.#endpoint = endpoint;
   }
 
-  /** The variables that make an AWS SDK call the local runner as `principal`, and nothing else. */
+  /** The variables that make an AWS SDK call the local runner as `principal`, and nothing else. They are the same each time. */
   environmentFor(principal: Principal): Record<string, string> {
-    const accessKey = `LOCAL${randomBytes(8).toString("hex").toUpperCase()}`;
+    const digest = hash("sha256", this.#salt + JSON.stringify(principal));
+    const accessKey = `LOCAL${digest.slice(0, 16).toUpperCase()}`;
     this.#principals.set(accessKey, principal);
     return {
       AWS_ACCESS_KEY_ID: accessKey,

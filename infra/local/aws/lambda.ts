@@ -19,6 +19,7 @@ export interface LambdaSetup {
   logDir: string;
   credentials: Credentials;
   accountConcurrency: number;
+  functionVariables?: Record<string, string>;
   journal: Journal;
 }
 
@@ -149,7 +150,8 @@ export class Lambda {
 
 const toArn = (name: string): string => (name.startsWith("arn:") ? name : localArn("lambda", `function:${name}`));
 
-function host(resource: Hosted["resource"], { template, assemblyDir, logDir, credentials }: LambdaSetup): Hosted {
+function host(resource: Hosted["resource"], setup: LambdaSetup): Hosted {
+  const { template, assemblyDir, logDir, credentials, functionVariables } = setup;
   const { Code, Environment, Layers, MemorySize, Role } = resource.properties;
   const principal = { ...principalOfRole(template, resource.name, Role), isFunction: true };
   const logPath = join(logDir, `${resource.name}.log`);
@@ -162,6 +164,7 @@ function host(resource: Hosted["resource"], { template, assemblyDir, logDir, cre
       AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(MemorySize),
       AWS_LAMBDA_INITIALIZATION_TYPE: "on-demand",
       ...Environment.Variables,
+      ...functionVariables,
       ...(Layers && { [PROGRAMS_VARIABLE]: JSON.stringify(localPrograms()) }),
     },
     memoryMb: MemorySize,

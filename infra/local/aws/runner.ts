@@ -29,6 +29,8 @@ export interface RunnerOptions {
   logDir: string;
   /** Default: 1,000. A new AWS account often has 10. */
   accountConcurrency?: number;
+  /** More environment variables for every function. */
+  functionVariables?: Record<string, string>;
 }
 
 export interface IdleOptions {
