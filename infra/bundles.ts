@@ -89,9 +89,14 @@ function build(entryPoint: string): { code: string; inputs: string[]; bundled: s
   const sources = bundled.filter((input) => !input.includes("node_modules/"));
   return {
     bundled,
-    code: outputFiles.map((file) => file.text).join(""),
+    code: toAscii(outputFiles.map((file) => file.text).join("")),
     inputs: [...sources, "infra/bundles.ts", "package-lock.json"],
   };
+}
+
+/** esbuild leaves regular expressions and comments as they are, and one other character makes the file slower to load. */
+function toAscii(code: string): string {
+  return code.replace(/[\u0080-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 function isFresh(stampPath: string): boolean {

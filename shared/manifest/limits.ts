@@ -15,4 +15,4 @@ export const MAX_RENDERED_BYTES = MAX_SOURCE_BYTES + MAX_ALIAS_BYTES;
 /** Limits the maps, lists and scalars of a Bundle. Each takes far more memory than its text. */
 export const MAX_VALUES = 2_500_000;
 
-export const TOO_MANY_VALUES = `the Bundle passes the limit of ${MAX_VALUES.toLocaleString("en")} values. Split it.`;
+export const TOO_MANY_VALUES = `the Bundle passes the limit of ${MAX_VALUES / 1e6} million values. Split it.`;

@@ -68,7 +68,7 @@ describe("what rendering multiplies", () => {
       "small values",
       blobs(30, {}),
       { patches: [{ target: {}, mergePatch: { spec: Array(100_000).fill(0) } }] },
-      /limit of 2,500,000 values/,
+      /limit of 2.5 million values/,
     ],
   ])("is refused past the limit: %s", (_name, text, spec, message) => {
     const facts = { labels: { a: "b" }, values: { large: LARGE } };
@@ -106,7 +106,7 @@ describe("a large List", () => {
 
 it.each([
   ["one YAML document", `a: [${"1,".repeat(2_200_000)}]`, /limit of 4 MiB/],
-  ["the values of JSON", blobs(30, Array(100_000).fill(0)), /limit of 2,500,000 values/],
+  ["the values of JSON", blobs(30, Array(100_000).fill(0)), /limit of 2.5 million values/],
 ])("refuses %s before it is built", (_name, text, message) => {
   expect(() => void parseManifests([fileOf(text)])).toThrow(message);
 });

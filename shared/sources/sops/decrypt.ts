@@ -11,7 +11,7 @@ export interface PlainFile {
 }
 
 const ENCRYPTED = /^ENC\[AES256_GCM,data:(.*),iv:(.+),tag:(.+),type:(\w+)\]$/;
-const WITHOUT_EXPONENT = new Intl.NumberFormat("en-US", { useGrouping: false, maximumSignificantDigits: 21 });
+const WITHOUT_EXPONENT = { useGrouping: false, maximumSignificantDigits: 21 };
 
 /** Undefined for a value that is not encrypted. @throws if it has been changed, or moved to another key */
 function openValue(
@@ -35,7 +35,7 @@ function typedValue(text: string, type: string): Json {
 /** A plain value as SOPS feeds it to the MAC. */
 function macText(value: string | number | bigint | boolean): string {
   if (typeof value === "boolean") return value ? "True" : "False";
-  return typeof value === "number" ? WITHOUT_EXPONENT.format(value) : String(value);
+  return typeof value === "number" ? value.toLocaleString("en-US", WITHOUT_EXPONENT) : String(value);
 }
 
 /** Decrypts the documents of one file, in order, and works out its MAC on the way. */
