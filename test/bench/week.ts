@@ -78,6 +78,7 @@ async function join(gitFleet: GitFleet, round: number) {
     await gitFleet.untilReady();
   });
   const renders = since.invocations("render").length;
+  const coldStarts = since.invocations().filter(({ isCold }) => isCold).length;
   const managedFields = await managedFieldsIn(ours);
   await fleet.hub.kubectl(["delete", "-n", "hashgate", `spoke/${ours.name}`]);
   await gitFleet.untilReady();
@@ -90,7 +91,7 @@ async function join(gitFleet: GitFleet, round: number) {
     run("sh", ["-c", installAll, twin.kubeconfigPath], repository.folder),
   );
   await twin.stop();
-  progress(`a new cluster: ${hashgateMs} ms and ${renders} renders; Helm: ${helmMs} ms`);
+  progress(`a new cluster: ${hashgateMs} ms, ${renders} renders and ${coldStarts} cold starts; Helm: ${helmMs} ms`);
   return { hashgateMs, helmMs, renders, managedFields };
 }
 
