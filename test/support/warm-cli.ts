@@ -7,7 +7,7 @@ import { CLI_MAIN, type CliResult, type CliSettings, cliEnvironment, NODE_FLAGS 
 const HOST = join(import.meta.dirname, "cli-host.mjs");
 
 /**
- * Runs commands in processes that stay, since loading the command line takes ten times as long as most commands. A
+ * Runs commands in processes that stay, since loading the command line takes longer than most commands do. A
  * process serves one folder and one environment, and so one set of credentials.
  */
 export class WarmCli {
