@@ -18,7 +18,7 @@ const contactSchema = z.object({
   error: accessErrorSchema.optional(),
   /** When it last went from reachable to unreachable, or back. */
   sinceMs: z.number(),
-  /** When it was last probed, or last responded differently than before. */
+  /** When it was last probed, or last responded differently than before. 0 while new credentials wait for a probe. */
   triedMs: z.number(),
 });
 
@@ -142,3 +142,6 @@ export const FORMER_SPOKE_FORMAT: Format<z.infer<typeof renderInputsSchema>> = {
   schema: renderInputsSchema,
   migrations: [],
 };
+
+/** Its credentials have changed, and may lead to another cluster. The sweep probes it if the planner could not. */
+export const isProbeDue = (spoke: SpokeState): boolean => spoke.contact?.triedMs === 0 && !grantOf(spoke);

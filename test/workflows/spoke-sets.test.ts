@@ -107,6 +107,22 @@ describe("from EKS", () => {
     expect(password()).not.toBe(first);
   });
 
+  it("fills a cluster that is made again, although the planner fails between the Spoke's row and its probe", async () => {
+    const fleet = await withClusters("dev");
+    await fleet.wait(1000);
+    fleet.createEksCluster("dev");
+    let reads = 0;
+    const restore = fleet.failOnHub(
+      ({ method, path }) => method === "GET" && path.endsWith("/spokes/dev") && ++reads > 1,
+      500,
+    );
+    await fleet.sweep();
+    expect(fleet.data("dev", "app")).toBeUndefined();
+    restore();
+    await fleet.sweep();
+    expect(fleet.values("app")).toEqual(["1"]);
+  });
+
   it("removes nothing while a listing fails, and still adds", async () => {
     const fleet = await withClusters("dev", "prod");
     fleet.world.eks.clusters.delete("eu-west-1/dev");

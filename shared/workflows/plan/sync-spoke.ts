@@ -7,7 +7,7 @@ import { readFromHub } from "../../kubernetes/hub.ts";
 import type { LiveObject } from "../../kubernetes/resources.ts";
 import { qualifiedName } from "../../model/marks.ts";
 import { withEntries } from "../../model/record.ts";
-import { agentOf, grantOf, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
+import { agentOf, grantOf, isProbeDue, type SpokeConfig, type SpokeState } from "../../model/spoke.ts";
 import { objectVersion } from "../../sources/hub-inputs.ts";
 import { probe } from "../contact.ts";
 import { recallPause, rememberPause } from "../former-pauses.ts";
@@ -34,11 +34,10 @@ export function spokeFingerprint({ metadata, spec }: LiveObject, secretVersion: 
 export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState | undefined> {
   const row = ports.store.spoke(name);
   await row.read();
-  let isProbeDue = false;
   for (let comparisons = 0; comparisons < MAX_COMPARISONS; comparisons++) {
     const before = row.last;
     const found = await readSpokeConfig(ports, name, before);
-    if (found === "Unchanged") return before && isProbeDue ? probe(ports, before) : before;
+    if (found === "Unchanged") return before && isProbeDue(before) ? probe(ports, before) : before;
     const config = found === "Deleted" ? undefined : found.config;
     if (!config && before) await rememberPause(ports, before);
     const isNew = found !== "Deleted" && (!before || grantOf(before));
@@ -58,7 +57,6 @@ export async function syncSpoke(ports: Ports, name: HubName): Promise<SpokeState
     const unused = copies.filter((key) => key !== storedCredentialsKey(row.last));
     if (unused.length > 0) await ports.store.bucket.remove([...new Set(unused)]);
     if (agentOf(before)) await cutOffIfRevoked(ports, name, row.last);
-    isProbeDue ||= needsProbe(before, config);
   }
   throw new Error(`the Spoke ${qualifiedName(name)} kept changing`);
 }
@@ -74,12 +72,14 @@ function withConfig(current: SpokeState | undefined, config: SpokeConfig, requeu
   const readByBundles = ({ uid, labels, values, isPaused, accessHash }: SpokeConfig): string =>
     hashJson({ uid, labels, values, isPaused, accessHash });
   if (current && readByBundles(current) === readByBundles(config)) return { ...current, ...config };
-  return { ...current, ...config, requeueToken, formerLabels: current?.formerLabels ?? current?.labels };
+  const contact =
+    current?.contact && needsProbe(current, config) ? { ...current.contact, triedMs: 0 } : current?.contact;
+  return { ...current, ...config, contact, requeueToken, formerLabels: current?.formerLabels ?? current?.labels };
 }
 
 /** New credentials need no request, unless they lead to another address, are broken, or replace ones that failed. */
-function needsProbe(before: SpokeState | undefined, config: SpokeConfig | undefined): boolean {
-  if (!config || !before?.contact || config.accessHash === before.accessHash) return false;
+function needsProbe(before: SpokeState, config: SpokeConfig): boolean {
+  if (!before.contact || config.accessHash === before.accessHash) return false;
   return config.endpointHash !== before.endpointHash || before.contact.error !== undefined || "error" in config.access;
 }
 

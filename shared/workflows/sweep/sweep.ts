@@ -3,7 +3,7 @@ import type { HubName } from "../../api/names.ts";
 import { SET_KINDS } from "../../api/sets.ts";
 import { HOUR_MS } from "../../api/units.ts";
 import { type BundleState, isGone, isUnreadable, REMEMBERED_MS, tombstone } from "../../model/bundle-state.ts";
-import { grantOf, type SpokeState } from "../../model/spoke.ts";
+import { grantOf, isProbeDue, type SpokeState } from "../../model/spoke.ts";
 import { statusHeadline } from "../../report/headline.ts";
 import { ownHeadline } from "../../report/sets.ts";
 import { isPlanningRetryDue } from "../../rollout/planning/planning.ts";
@@ -148,17 +148,17 @@ export class Sweep {
     return stalled;
   }
 
-  /** One request to each unreachable spoke replaces the retries of all its Bundles. */
+  /** One request to each unreachable spoke replaces the retries of all its Bundles. A probe that a planner owes is made too. */
   async #probeUnreachable(namespace: string): Promise<void> {
     const ports = this.#ports;
     const readEarlier = await this.#readSpokes(namespace);
-    if (!readEarlier.some(({ contact, requeueToken }) => contact?.error || requeueToken)) return;
+    if (!readEarlier.some((spoke) => spoke.contact?.error || spoke.requeueToken || isProbeDue(spoke))) return;
     const spokes = await ports.store.spokes(namespace);
-    const unreachable = spokes.filter((spoke) => spoke.contact?.error && !grantOf(spoke));
-    const longestUntried = unreachable.sort((a, b) => (a.contact?.triedMs ?? 0) - (b.contact?.triedMs ?? 0));
+    const due = spokes.filter((spoke) => (spoke.contact?.error && !grantOf(spoke)) || isProbeDue(spoke));
+    const longestUntried = due.sort((a, b) => (a.contact?.triedMs ?? 0) - (b.contact?.triedMs ?? 0));
     const probeOne = (spoke: SpokeState): Promise<unknown> => this.#failures.note(probe(ports, spoke));
     await pMap(longestUntried.slice(0, MAX_PROBES), probeOne, { concurrency: 100 });
-    const probed = unreachable.length > 0 ? await ports.store.spokes(namespace) : spokes;
+    const probed = due.length > 0 ? await ports.store.spokes(namespace) : spokes;
     this.#spokes.set(namespace, probed);
     await requeueForSpokes(ports, namespace, probed);
   }
